@@ -28,12 +28,12 @@ azurite_runs() {
 }
 
 azurite_start() {
-    local path=$1/conda/bin:$PATH program=$1/node_modules/.bin/azurite-blob
+    local program=$1/node_modules/.bin/azurite-blob
     mkdir -p "$1/data"
-    [[ -x $1/conda/bin/node ]] || micromamba create -qy -p "$1/conda" -c conda-forge nodejs=22
-    [[ -x $program ]] || PATH=$path npm install --silent --no-audit --prefix "$1" azurite@3.37
+    use_node
+    [[ -x $program ]] || npm install --silent --no-audit --prefix "$1" azurite@3.37
     if ! azurite_runs "$1"; then
-        PATH=$path AZURITE_ACCOUNTS=$azurite_account:$azurite_key \
+        AZURITE_ACCOUNTS=$azurite_account:$azurite_key \
             nohup "$program" --blobHost 127.0.0.1 --blobPort "$azurite_port" --location "$1/data" \
             --silent --disableTelemetry --skipApiVersionCheck </dev/null >"$1/server.log" 2>&1 &
         echo $! >"$1/pid"

@@ -38,7 +38,7 @@ mariadb_runs() {
 }
 
 mariadb_start() {
-    [[ -x /usr/sbin/mariadbd ]] || apt_install mariadb-server-core mariadb-client-core openssl
+    apt_install mariadb-server-core mariadb-client-core
     [[ -d $1/data/mysql ]] || mariadb_create "$1"
     mariadb_runs "$1" ||
         setsid --fork /usr/sbin/mariadbd --defaults-file="$1/my.cnf" --port "$mariadb_port" \

@@ -18,7 +18,7 @@ minio_runs() {
 
 minio_start() {
     mkdir -p "$1/data"
-    [[ -x $1/conda/bin/minio ]] || micromamba create -qy -p "$1/conda" -c conda-forge minio-server
+    conda_install "$1/conda" minio minio-server
     if ! minio_runs "$1"; then
         MINIO_ROOT_USER=$minio_key_id MINIO_ROOT_PASSWORD=$minio_secret \
             MINIO_UPDATE=off MINIO_BROWSER=off \

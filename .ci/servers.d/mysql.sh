@@ -39,8 +39,7 @@ mysql_runs() {
 
 mysql_start() {
     mkdir -p "$1"
-    [[ -x $1/programs/bin/mysqld ]] ||
-        micromamba create -q -y -p "$1/programs" -c conda-forge mysql-server mysql-client
+    conda_install "$1/programs" mysqld mysql-server mysql-client
     [[ -d $1/data/tablecast ]] || mysql_create "$1"
     mysql_runs "$1" ||
         "$1/programs/bin/mysqld" --defaults-file="$1/my.cnf" --port "$mysql_port" --daemonize

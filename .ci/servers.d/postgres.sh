@@ -31,7 +31,7 @@ CONF
 }
 
 postgres_start() {
-    [[ -n $(postgres_programs) ]] || apt_install postgresql openssl
+    [[ -n $(postgres_programs) ]] || apt_install postgresql
     [[ -f $1/data/PG_VERSION ]] || postgres_create "$1"
     postgres_ctl "$1" status >/dev/null ||
         postgres_ctl "$1" start --wait --log "$1/server.log" --options "-p $postgres_port"
