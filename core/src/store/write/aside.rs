@@ -18,7 +18,7 @@ impl View {
     /// Writes a read aside. Drop the result with [`View::discard`]; after a crash, `gc` does.
     pub async fn set_aside(&self, read: TableRead) -> Result<Staged> {
         let ((table, options), name) = (scratch_table()?, read.name.clone());
-        let (read, notices) = ((read.with_extent(Extent::Whole), Vec::new()), Notices::default());
+        let (read, notices) = (read.with_extent(Extent::Whole), Notices::default());
         let staged = self.stage_read(&table, &options, read, Start::Reset, &notices).await;
         staged.map_err(|error| error.table(name))
     }

@@ -1,13 +1,13 @@
 //! Stages a version whose files other machines write.
 
-use std::sync::Arc;
-
-use itertools::Itertools;
-
-use super::{Shape, Staged, Start, aside::scratch_table};
+use super::{
+    Staged, Start,
+    aside::scratch_table,
+    target::{self, Edit},
+};
 use crate::{
     Error, Name, Notices, Result, TableRead,
-    store::{Order, Receipt, TableOptions, View, layout::Layout},
+    store::{Order, Receipt, TableOptions, View},
 };
 
 impl View {
@@ -22,20 +22,19 @@ impl View {
         notices: &Notices,
         write: impl FnOnce(Order) -> F,
     ) -> Result<Staged> {
-        let name = read.name.clone();
+        let TableRead { name, schema, extent, state, .. } = read;
         let stage = async {
-            let (head, quiet) = (self.head(table), Notices::default());
-            let given = read.schema.clone().ok_or_else(|| Error::bug("a read has no columns"))?;
-            let shape = Shape::settle(head, options, (&given, read.extent), start, &quiet)?;
-            if !shape.schema.key().is_empty() {
+            let given = schema.ok_or_else(|| Error::bug("a read has no columns"))?;
+            let target = self.target(table, options, (&given, extent), start, notices).await?;
+            if target.is_keyed() {
                 return Err(Error::bug("the rows of a keyed table must be compared here"));
             }
-            let layout = Arc::new(Layout::new(shape.schema, head.map(|head| &*head.layout)));
-            let receipts = write(Order::new(&self.store.files.of(table), &layout, given)?).await?;
+            let receipts = write(Order::new(&target.folder, &target.layout, given)?).await?;
             let rows = receipts.iter().map(Receipt::rows).sum();
-            let files = receipts.into_iter().map(|it| (it.object, it.rows)).collect_vec();
-            let staged = self.stage_read(table, options, (read, files), start, notices).await?;
-            Ok(Staged { rows, ..staged })
+            let files = receipts.into_iter().map(|it| (it.object, it.rows)).collect();
+            let added = target::number(files, target.listing.next_row_id);
+            let edit = target.make_room(Edit { added, ..Edit::default() }, options).await?;
+            Ok(Staged { draft: target.draft(edit).await?, state, rows })
         };
         Box::pin(stage).await.map_err(|error| error.table(name))
     }

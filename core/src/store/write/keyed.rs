@@ -9,14 +9,14 @@ use nohash_hasher::IntSet;
 use roaring::RoaringTreemap;
 
 use super::{
-    Edit, Target,
     intake::{Arrival, Intake},
     spool::{MOST_STORED, Spool},
+    target::{self, Edit, Target},
 };
 use crate::{
-    Batches, Cells, Error, Part, Result, Schema,
+    Batches, Cells, Error, Extent, Part, Result, Schema,
     store::{
-        Kind, RowSet,
+        Kind, RowSet, TableOptions,
         digest::{self, Digest, Hasher},
         ledger::{Census, Entry, Ledger, Side},
         task,
@@ -30,11 +30,28 @@ const FEW_KEYS: usize = 1 << 20;
 #[derive(Clone, Copy)]
 pub(super) struct Rules {
     /// The run has every key, so a stored row that it lacks is deleted.
-    pub whole: bool,
+    whole: bool,
     /// A key may come twice, in an order that matters.
-    pub ordered: bool,
+    ordered: bool,
     /// The column whose highest value wins.
-    pub rank: Option<usize>,
+    rank: Option<usize>,
+}
+
+impl Rules {
+    /// Those for a read of this schema and extent.
+    pub fn new(
+        target: &Target,
+        options: &TableOptions,
+        (read, extent): (&Schema, Extent),
+    ) -> Result<Self> {
+        let table = &target.layout.schema;
+        Ok(Self {
+            whole: target.is_replaced,
+            ordered: target.kind == Kind::Merge
+                && (extent == Extent::Changes || read.key() != table.key()),
+            rank: options.latest_by.as_ref().map(|it| table.require(it)).transpose()?,
+        })
+    }
 }
 
 /// What becomes of a stored row whose key a run doesn't bring.
@@ -127,18 +144,19 @@ impl Arrived {
 }
 
 impl Target {
-    /// `old` is the stored rows that the new ones are compared with.
+    /// Compares the parts' rows with the stored ones, and writes those that differ.
     pub(super) async fn take_keyed(
         &self,
         intake: &Intake,
         (parts, all_keys): (Vec<Part>, Option<Batches>),
-        old: RowSet,
         rules: Rules,
     ) -> Result<Edit> {
-        let hasher = Hasher::new(&self.layout.schema, rules.rank);
-        if old.count() == 0 {
+        let (hasher, old) = (Hasher::new(&self.layout.schema, rules.rank), self.stored());
+        let comparable = self.head.as_ref().is_some_and(|it| self.layout.continues(&it.layout));
+        if old.count() == 0 || !comparable {
             let arrivals = hashed(intake, parts, rules, (&hasher, Hasher::keys_of));
-            return self.load_first(arrivals, &hasher).await;
+            let edit = self.load_first(arrivals, &hasher).await?;
+            return Ok(Edit { removed: edit.removed | old.ids(), ..edit });
         }
         let mut arrivals = hashed(intake, parts, rules, (&hasher, Hasher::rows));
         let all_keys = all_keys.filter(|_| !rules.whole);
@@ -187,7 +205,7 @@ impl Target {
         let written = self.folder.write(self.layout.stored(), spool.take(verdict.kept)?).await?;
         let (removed, updated) = (verdict.removed, verdict.updated);
         Ok(Edit {
-            added: self.number(written, self.next_row_id),
+            added: target::number(written, self.listing.next_row_id),
             removed,
             updated,
             origins: Vec::new(),
@@ -213,8 +231,9 @@ impl Target {
         };
         let batches = arrivals.try_filter_map(|arrived| future::ready(note(arrived)));
         let written = self.folder.write(self.layout.stored(), batches.boxed()).await?;
-        let (added, first_id) = (self.number(written, self.next_row_id), self.next_row_id);
-        let loaded = RowSet::new(self.folder.clone(), self.layout.clone(), &added);
+        let (added, first_id) =
+            (target::number(written, self.listing.next_row_id), self.listing.next_row_id);
+        let loaded = self.rows_in(&added);
         let mut edit = Edit { added, ..Edit::default() };
         if census.proves_unique().await? {
             return Ok(edit);

@@ -1,0 +1,78 @@
+//! A version between its files and its commit.
+
+use std::{collections::HashSet, ops::Range, sync::Arc};
+
+use roaring::RoaringTreemap;
+
+use crate::{
+    Name, Result,
+    store::{
+        Counts, Kind, RowSet, Slots, Version,
+        catalog::Listing,
+        files::{DataFile, Folder, SyncDepth},
+        layout::Layout,
+        locks::Pin,
+    },
+};
+
+/// A version whose files are written, and which isn't committed yet.
+pub struct Draft {
+    pub(in crate::store) table: Name,
+    pub(in crate::store) base: Option<Version>,
+    pub(in crate::store) listing: Listing,
+    pub(in crate::store) kind: Kind,
+    pub(in crate::store) layout: Arc<Layout>,
+    pub(in crate::store) files: Vec<Arc<DataFile>>,
+    pub(in crate::store) added: RoaringTreemap,
+    pub(in crate::store) next_row_id: u64,
+    pub(in crate::store) origins: Vec<Origin>,
+    pub(in crate::store) counts: Counts,
+    pub(in crate::store) restores: Option<u64>,
+    pub(in crate::store) slots: Slots,
+    pub(in crate::store) folder: Folder,
+    /// Keeps `gc` from its files, even once its view is dropped.
+    pub(in crate::store) _pin: Arc<Pin>,
+}
+
+/// The rows that one named part gave.
+pub(in crate::store) struct Origin {
+    pub name: String,
+    pub ids: Range<u64>,
+}
+
+impl Draft {
+    /// Its table.
+    pub fn table(&self) -> &Name {
+        &self.table
+    }
+
+    /// How it differs from the table's newest version.
+    pub fn counts(&self) -> Counts {
+        self.counts
+    }
+
+    /// All its rows.
+    pub fn rows(&self) -> RowSet {
+        RowSet::new(self.folder.clone(), self.layout.clone(), &self.files)
+    }
+
+    /// Gives it the producer's state, which a rollback to it restores.
+    #[must_use]
+    pub fn with_slots(self, slots: Slots) -> Self {
+        Self { slots, ..self }
+    }
+
+    /// Syncs the files that the version before doesn't have.
+    pub(in crate::store) async fn sync(&self) -> Result<()> {
+        let names = |files: &[Arc<DataFile>]| -> HashSet<String> {
+            let objects = files
+                .iter()
+                .flat_map(|it| [Some(&it.object), it.deletion.as_ref().map(|it| &it.object)]);
+            objects.flatten().map(|object| object.name.clone()).collect()
+        };
+        let depth =
+            if self.listing.files.is_empty() { SyncDepth::NewFolders } else { SyncDepth::Files };
+        let new = &names(&self.files) - &names(&self.listing.files);
+        self.folder.sync(new.into_iter().collect(), depth).await
+    }
+}

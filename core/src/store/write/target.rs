@@ -1,0 +1,146 @@
+//! The table that a run writes, and the draft that an edit of its rows makes.
+
+use std::sync::Arc;
+
+use roaring::{MultiOps, RoaringTreemap};
+
+use super::{Draft, Shape, Start, draft::Origin};
+use crate::{
+    Extent, Name, Notices, Result, Schema,
+    store::{
+        Counts, Kind, RowSet, Slots, Store, TableOptions, Version, View,
+        catalog::Listing,
+        files::{DataFile, Folder, Object},
+        layout::Layout,
+        locks::Pin,
+    },
+};
+
+/// A table with the kind and the columns that a run gives it, and the rows that it has so far.
+pub(super) struct Target {
+    pub store: Store,
+    pub folder: Folder,
+    pub kind: Kind,
+    pub layout: Arc<Layout>,
+    pub head: Option<Version>,
+    pub listing: Listing,
+    /// The run's rows take the place of all that it has.
+    pub is_replaced: bool,
+    table: Name,
+    pin: Arc<Pin>,
+}
+
+/// What a run does to a table's rows.
+#[derive(Default)]
+pub(super) struct Edit {
+    pub added: Vec<Arc<DataFile>>,
+    pub removed: RoaringTreemap,
+    /// How many of the added rows take the place of a removed one.
+    pub updated: u64,
+    pub origins: Vec<Origin>,
+}
+
+impl Edit {
+    pub fn added_ids(&self) -> RoaringTreemap {
+        self.added.iter().map(|file| &file.row_ids).union()
+    }
+}
+
+impl View {
+    /// Readies a table for a read of this schema and extent.
+    pub(super) async fn target(
+        &self,
+        table: &Name,
+        options: &TableOptions,
+        read: (&Schema, Extent),
+        start: Start,
+        notices: &Notices,
+    ) -> Result<Target> {
+        let head = self.head(table);
+        let Shape { kind, schema } = Shape::settle(head, options, read, start, notices)?;
+        let listing = match head {
+            Some(head) => self.store.catalog.listing(head).await?,
+            None => Listing::default(),
+        };
+        Ok(Target {
+            store: self.store.clone(),
+            folder: self.store.files.of(table),
+            kind,
+            layout: Arc::new(Layout::new(schema, head.map(|head| &*head.layout))),
+            head: head.cloned(),
+            listing,
+            is_replaced: start != Start::Resume || matches!(kind, Kind::Snapshot | Kind::Blink),
+            table: table.clone(),
+            pin: self.pin.clone(),
+        })
+    }
+}
+
+impl Target {
+    pub fn is_keyed(&self) -> bool {
+        !self.layout.schema.key().is_empty()
+    }
+
+    /// The rows of some of its files.
+    pub fn rows_in(&self, files: &[Arc<DataFile>]) -> RowSet {
+        RowSet::new(self.folder.clone(), self.layout.clone(), files)
+    }
+
+    /// The rows of its newest version.
+    pub fn stored(&self) -> RowSet {
+        self.rows_in(&self.listing.files)
+    }
+
+    /// Its next version, unless the edit changes nothing.
+    pub async fn draft(self, edit: Edit) -> Result<Option<Draft>> {
+        let written = edit.added_ids();
+        let Edit { added, removed, updated, origins } = edit;
+        // Rows that came and went within the run change nothing.
+        let same_rows = written == removed;
+        let same_shape =
+            self.head.as_ref().is_some_and(|it| it.kind == self.kind && it.layout == self.layout);
+        // Every run replaces a keyless snapshot, even an empty one with no rows.
+        if same_rows && same_shape && (self.is_keyed() || self.kind != Kind::Snapshot) {
+            return Ok(None);
+        }
+        let mut files = Vec::new();
+        for file in self.listing.files.iter().chain(&added) {
+            let live = file.live_ids();
+            if live.is_disjoint(&removed) {
+                files.push(file.clone());
+            } else if !live.is_subset(&removed) {
+                let deleted = &file.row_ids - (live - &removed);
+                let deletion = Some(self.folder.write_deletion(file, deleted).await?);
+                files.push(Arc::new(DataFile { deletion, ..DataFile::clone(file) }));
+            }
+        }
+        let (added, deleted) = (&written - &removed, removed.difference_len(&written));
+        Ok(Some(Draft {
+            table: self.table,
+            base: self.head,
+            next_row_id: written.max().map_or(self.listing.next_row_id, |last| last + 1),
+            listing: self.listing,
+            kind: self.kind,
+            layout: self.layout,
+            files,
+            counts: Counts { inserted: added.len() - updated, updated, deleted: deleted - updated },
+            added,
+            origins,
+            restores: None,
+            slots: Slots::new(),
+            folder: self.folder,
+            _pin: self.pin,
+        }))
+    }
+}
+
+/// Gives the rows of new files their ids, from `next` on.
+pub(super) fn number(written: Vec<(Object, u64)>, mut next: u64) -> Vec<Arc<DataFile>> {
+    let number = |(object, rows)| {
+        let mut ids = RoaringTreemap::new();
+        ids.insert_range(next..next + rows);
+        next += rows;
+        Arc::new(DataFile::new(object, ids))
+    };
+    written.into_iter().map(number).collect()
+}
