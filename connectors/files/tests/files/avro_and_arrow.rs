@@ -7,9 +7,10 @@ use arrow::{
     datatypes::Int8Type,
     ipc::{
         CompressionType,
-        writer::{IpcWriteOptions, StreamWriter},
+        writer::{FileWriter, IpcWriteOptions, StreamWriter},
     },
 };
+use tablecast_core::ErrorKind;
 
 use crate::folder::{Folder, assert_refused, declaring, read, read_with};
 
@@ -97,4 +98,29 @@ async fn a_compressed_arrow_stream_with_a_dictionary_is_read() {
     let folder = Folder::new();
     let table = read(&folder.file("t.arrows", writer.into_inner().unwrap())).await.unwrap();
     assert_eq!(table.json(), [r#"{"kind":"a","note":""}"#, r#"{"kind":"a","note":null}"#]);
+}
+
+#[tokio::test]
+async fn an_arrow_file_that_states_a_vast_size_anywhere_is_refused_or_read_right() {
+    let kinds: ArrayRef = Arc::new(DictionaryArray::<Int8Type>::from_iter(["a"; 500]));
+    let batch = RecordBatch::try_from_iter([("kind", kinds)]).unwrap();
+    let (folder, schema) = (Folder::new(), batch.schema());
+    for compression in [None, Some(CompressionType::LZ4_FRAME), Some(CompressionType::ZSTD)] {
+        let options = IpcWriteOptions::default().try_with_compression(compression).unwrap();
+        let mut file = FileWriter::try_new_with_options(vec![], &schema, options.clone()).unwrap();
+        let mut stream = StreamWriter::try_new_with_options(vec![], &schema, options).unwrap();
+        file.write(&batch).and(stream.write(&batch)).unwrap();
+        for whole in [file.into_inner().unwrap(), stream.into_inner().unwrap()] {
+            assert_eq!(read(&folder.file("t.arrow", &whole)).await.unwrap().json().len(), 500);
+            // Every size is a little-endian `i64` at a multiple of 8.
+            for top in (7..whole.len()).step_by(8) {
+                let mut damaged = whole.clone();
+                damaged[top] ^= 0x10;
+                match read(&folder.file("t.arrow", damaged)).await {
+                    Ok(table) => assert_eq!(table.json().len(), 500, "byte {top}"),
+                    Err(error) => assert_eq!(error.kind(), ErrorKind::Data, "{error:?}"),
+                }
+            }
+        }
+    }
 }

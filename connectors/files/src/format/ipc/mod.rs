@@ -1,5 +1,7 @@
 //! Arrow IPC. Both its file and its stream form are read, and the file form is written.
 
+mod sizes;
+
 use std::{
     io::{BufReader, Read, Seek},
     mem,
@@ -16,6 +18,7 @@ use arrow::{
 use futures::StreamExt;
 use tablecast_core::{Batches, ColumnType, Error, Result, Schema, async_trait};
 
+use self::sizes::Sizes;
 use super::{Decoder, Pieces, Survey, fields, stated};
 use crate::{ByteStream, blocking, file::File, reading::Target};
 
@@ -50,12 +53,15 @@ fn reader(mut file: std::fs::File) -> Result<Reader> {
     let mut start = Vec::new();
     file.rewind()?;
     file.by_ref().take(6).read_to_end(&mut start)?;
-    file.rewind()?;
-    let file = BufReader::new(file);
     let reader = match &*start {
-        b"ARROW1" => FileReader::try_new(file, None).map(|it| Box::new(it) as Reader),
+        b"ARROW1" => {
+            Sizes::of(&file)?.check_file()?;
+            FileReader::try_new(BufReader::new(file), None).map(|it| Box::new(it) as Reader)
+        }
         [0xFF, 0xFF, 0xFF, 0xFF, ..] => {
-            StreamReader::try_new(file, None).map(|it| Box::new(it) as Reader)
+            Sizes::of(&file)?.check_stream()?;
+            file.rewind()?;
+            StreamReader::try_new(BufReader::new(file), None).map(|it| Box::new(it) as Reader)
         }
         _ => {
             return Err(Error::data("the file doesn't start as Arrow IPC does")
