@@ -17,6 +17,9 @@ pub(crate) const QUOTING: Quoting = Quoting::DoubleQuotes;
 
 /// The driver itself asks for UTF-8, ISO dates and UTC. These are set once connected, because
 /// poolers refuse them at start-up. A transaction of ours idles while the other side works.
+///
+/// The driver can't send keepalives, so the server does. They stop a firewall from forgetting a
+/// quiet connection, and free the locks of a client that has vanished.
 const SETTINGS: &str = "
     set intervalstyle = iso_8601;
     set extra_float_digits = 3;
@@ -25,7 +28,10 @@ const SETTINGS: &str = "
     set standard_conforming_strings = on;
     set synchronize_seqscans = off;
     set client_min_messages = warning;
-    set idle_in_transaction_session_timeout = 0";
+    set idle_in_transaction_session_timeout = 0;
+    set tcp_keepalives_idle = 60;
+    set tcp_keepalives_interval = 10;
+    set tcp_keepalives_count = 6";
 
 /// Connects and signs in.
 pub(crate) async fn connect(login: &Login) -> Result<PgConnection> {

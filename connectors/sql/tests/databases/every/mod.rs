@@ -9,3 +9,4 @@ mod once;
 mod references;
 mod selecting;
 mod types_page;
+mod unreachable;

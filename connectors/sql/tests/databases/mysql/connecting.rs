@@ -2,7 +2,6 @@
 
 use futures::{StreamExt, TryStreamExt};
 use tablecast_sql::Login;
-use tokio::net::{TcpListener, TcpSocket};
 
 use crate::prelude::*;
 
@@ -71,19 +70,6 @@ async fn a_connection_lost_halfway_is_an_error<P: Product>() {
     database.execute(&format!("kill {}", database.rows(ours).await[0])).await;
     let error = pieces.try_for_each(async |_| Ok(())).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Transient, "{error}");
-}
-
-#[tokio::test]
-async fn a_server_that_is_down_or_silent_is_worth_another_try() {
-    let down = TcpSocket::new_v4().unwrap();
-    down.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    for address in [down.local_addr().unwrap(), silent.local_addr().unwrap()] {
-        let url = format!("mysql://me:hunter2@{address}/shop?connect_timeout=1");
-        let error = read_all(&tablecast_mysql::MySqlSource::new(url)).await.unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Transient);
-        assert_says(&error, &format!("can't connect to {address}/shop"));
-    }
 }
 
 on_mysql_and_mariadb!(

@@ -3,7 +3,6 @@
 use tablecast_core::{ErrorKind, Source};
 use tablecast_postgres::PostgresSource;
 use tablecast_sql::Login;
-use tokio::net::{TcpListener, TcpSocket};
 
 use crate::{postgres::Scratch, reading::read_all};
 
@@ -52,16 +51,11 @@ async fn tls_follows_sslmode() {
 }
 
 #[tokio::test]
-async fn a_server_that_is_down_or_silent_is_worth_another_try() {
-    let down = TcpSocket::new_v4().unwrap();
-    down.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    for address in [down.local_addr().unwrap(), silent.local_addr().unwrap()] {
-        let url = format!("postgres://me:hunter2@{address}/shop?connect_timeout=1");
-        let error = read_all(&PostgresSource::new(url)).await.unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Transient);
-        assert!(
-            error.message().starts_with(&format!("can't connect to Postgres at {address}/shop"))
-        );
-    }
+#[ignore = "needs Postgres"]
+async fn the_server_probes_a_quiet_connection() {
+    let database = Scratch::new("").await;
+    // The server reads this from the socket.
+    let source = PostgresSource::new(database.url())
+        .query("idle", "select current_setting('tcp_keepalives_idle')");
+    assert_eq!(read_all(&source).await.unwrap()["idle"].rows, ["60"]);
 }
