@@ -1,5 +1,6 @@
 //! SQL and data frames over stored tables, on DataFusion.
 
+mod arithmetic;
 mod confined;
 mod lineage;
 mod query;
@@ -13,6 +14,7 @@ use std::{
 
 use chrono::{DateTime, Utc};
 use datafusion::{
+    arrow::error::ArrowError::ArithmeticOverflow,
     catalog::{
         CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList,
         MemorySchemaProvider,
@@ -35,10 +37,12 @@ use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use tablecast_core::{Batches, DEFAULT_COLLECTION, Error, ErrorKind, Name, Result, Schema};
 
+#[cfg(feature = "ballista")]
+pub(crate) use arithmetic::checked_functions;
 pub(crate) use query::Query;
 pub(crate) use relation::Relation;
 #[cfg(feature = "ballista")]
-pub(crate) use relation::{Op, plan_properties};
+pub(crate) use relation::{Op, plan_properties, row_count};
 
 const CATALOG: &str = "tablecast";
 
@@ -88,6 +92,7 @@ impl Sql {
         let builder = SessionStateBuilder::new()
             .with_config(config)
             .with_default_features()
+            .with_analyzer_rule(arithmetic::rule())
             .with_physical_optimizer_rule(Arc::new(yielding::YieldingJoins))
             .with_runtime_env(self.runtime.clone());
         let context = SessionContext::new_with_state(builder.build());
@@ -147,7 +152,8 @@ impl Session {
                     .build(),
             );
             let condition = self.state.create_logical_expr(sql, &columns)?;
-            let condition = simplifier.simplify(simplifier.coerce(condition, &columns)?)?;
+            let condition = arithmetic::checked(simplifier.coerce(condition, &columns)?, &columns)?;
+            let condition = simplifier.simplify(condition)?;
             self.state.create_physical_expr(condition, &columns)
         };
         plan().map_err(failure)
@@ -189,12 +195,17 @@ pub(crate) fn ignoring_case<'a>(
 }
 
 pub(crate) fn failure(error: DataFusionError) -> Error {
-    use DataFusionError::{NotImplemented, Plan, ResourcesExhausted, SQL, SchemaError};
+    use DataFusionError::{ArrowError, NotImplemented, Plan, ResourcesExhausted, SQL, SchemaError};
     match error.find_root() {
         ResourcesExhausted(_) => Error::config("the query needs more memory than its limit")
             .hint("raise the memory limit, or join and group by fewer rows at once"),
         root @ (SQL(..) | Plan(_) | SchemaError(..) | NotImplemented(_)) => {
             Error::new(ErrorKind::Config, root.strip_backtrace())
+        }
+        ArrowError(cause, _) if let ArithmeticOverflow(what) = &**cause => {
+            let operation = what.trim_start_matches("Overflow happened on: ");
+            Error::data(format!("a result doesn't fit its type: {operation}"))
+                .hint("cast an operand to a wider type, such as `bigint` or `decimal(38, 0)`")
         }
         _ => error.into(),
     }

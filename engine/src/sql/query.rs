@@ -1,6 +1,6 @@
 //! One read-only SQL query: parsing it, the tables that it names, and planning it.
 
-use std::ops::ControlFlow;
+use std::{convert::Infallible, ops::ControlFlow};
 
 use datafusion::{
     common::{SchemaError, TableReference},
@@ -10,7 +10,10 @@ use datafusion::{
     sql::{
         parser::{DFParser, Statement},
         resolve::resolve_table_references,
-        sqlparser::ast::{self, Expr, visit_expressions_mut},
+        sqlparser::ast::{
+            self, Expr, Select, SelectFlavor, SelectItem, VisitMut, VisitorMut,
+            visit_expressions_mut,
+        },
     },
 };
 use futures::future::BoxFuture;
@@ -40,7 +43,10 @@ impl Query {
         let statement = only.map_err(|_| Error::config("the SQL must be exactly one query"))?;
         let (tables, _) = resolve_table_references(&statement, false).map_err(super::failure)?;
         match statement {
-            Statement::Statement(statement) if matches!(*statement, ast::Statement::Query(_)) => {
+            Statement::Statement(mut statement)
+                if matches!(*statement, ast::Statement::Query(_)) =>
+            {
+                let ControlFlow::Continue(()) = statement.visit(&mut BareFrom);
                 Ok(Self { statement: *statement, tables })
             }
             _ => Err(Error::config("only a query can run here, and it can change nothing")
@@ -98,6 +104,21 @@ impl Query {
                 }
             }
         })
+    }
+}
+
+/// Gives `from t` all the columns, as DuckDB does. DataFusion would give it none.
+struct BareFrom;
+
+impl VisitorMut for BareFrom {
+    type Break = Infallible;
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Infallible> {
+        if select.flavor == SelectFlavor::FromFirstNoSelect {
+            select.flavor = SelectFlavor::Standard;
+            select.projection = vec![SelectItem::Wildcard(Default::default())];
+        }
+        ControlFlow::Continue(())
     }
 }
 

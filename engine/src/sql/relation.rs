@@ -155,6 +155,12 @@ pub(crate) fn plan_properties(schema: SchemaRef, partitions: usize) -> Arc<PlanP
     ))
 }
 
+/// The statistics of a plan node that gives about so many rows. They show a join its smaller side.
+pub(crate) fn row_count(node: &dyn ExecutionPlan, rows: u64) -> Arc<Statistics> {
+    let rows = Precision::Inexact(rows as usize);
+    Arc::new(Statistics::new_unknown(&node.schema()).with_num_rows(rows))
+}
+
 fn external(error: Error) -> DataFusionError {
     DataFusionError::External(error.into())
 }
@@ -204,9 +210,7 @@ impl ExecutionPlan for Scan {
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
 
-    /// The count lets a join build its table from the smaller side.
     fn partition_statistics(&self, _: Option<usize>) -> FusionResult<Arc<Statistics>> {
-        let rows = Precision::Inexact(self.relation.count() as usize);
-        Ok(Arc::new(Statistics::new_unknown(&self.schema()).with_num_rows(rows)))
+        Ok(row_count(self, self.relation.count()))
     }
 }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use futures::TryStreamExt;
 use tablecast_core::{
-    Column, ColumnType, ReadRequest, Result, Schema, Source, TableRead,
+    Column, ColumnType, ErrorKind, ReadRequest, Result, Schema, Source, TableRead,
     arrow::array::{RecordBatch, StringArray},
     async_trait,
     store::Store,
@@ -63,6 +64,65 @@ async fn names_match_in_any_case_and_literals_are_exact() {
     );
     assert_eq!(select(&engine, "select 0.1 + 0.2 from \"main/Docs@1\"").await, "0.3");
     assert_eq!(select(&engine, "select count(*) from generate_series(1, 3)").await, "3");
+}
+
+#[tokio::test]
+async fn from_alone_gives_every_column() {
+    assert_eq!(select(&documents().await, "from (from Docs)").await, "[1]");
+}
+
+/// `query`, with a table `t` whose `n` is an `int`: 2, 100000 and NULL.
+fn on_ints(query: &str) -> String {
+    format!("with t as (select column1::int as n from (values (2), (100000), (null))) {query}")
+}
+
+#[tokio::test]
+async fn integers_that_overflow_are_an_error() {
+    let engine = documents().await;
+    for (query, operation) in [
+        ("select n * n from t", "100000 * 100000"),
+        ("select sum(n * n) from t", "100000 * 100000"),
+        ("select 1 from t a join t b on a.n * a.n = b.n", "100000 * 100000"),
+        ("select (select max(n * n) from t)", "100000 * 100000"),
+        ("select 9223372036854775806 + 1 + 1 - 5", "9223372036854775807 + 1"),
+        ("select n::int unsigned - 3::int unsigned from t", "2 - 3"),
+    ] {
+        let rows = async {
+            engine.query(&on_ints(query)).await?.into_batches().try_collect::<Vec<_>>().await
+        };
+        let error = rows.await.expect_err(query);
+        assert_eq!(error.message(), format!("a result doesn't fit its type: {operation}"));
+        assert_eq!(error.kind(), ErrorKind::Data);
+    }
+}
+
+#[tokio::test]
+async fn arithmetic_that_fits_works_anywhere_in_a_query() {
+    let engine = documents().await;
+    let long = format!("select max(n{}) from t", " + n".repeat(99));
+    for (query, expected) in [
+        ("select max(n::bigint * n), min(10 - n - (n - 1)) from t", "10000000000,-199989"),
+        ("select count(n + n), sum(case when n < 9 then n * n end) from t", "2,4"),
+        ("select n + 1 from t group by rollup(n + 1) having n + 1 < 9", "3"),
+        (
+            "select n + 1, count(*) filter (where n + 1 > 9) from t where n > 0 group by 1 order by 1",
+            "3,0 100001,1",
+        ),
+        (
+            "select sum(n + 1) over (order by 0 - n) from t where n > 0 order by n limit 2 - 1",
+            "100004",
+        ),
+        ("select (select count(*) + 1 from t b where b.n = a.n + 1) from t a where n = 2", "1"),
+        ("select min(m + m) from (select n as m from t union all select 0.25)", "0.50"),
+        (
+            "with recursive r as (select 1 as i union all select i + 1 from r where i < 3) from r",
+            "1 2 3",
+        ),
+        (&long, "10000000"),
+    ] {
+        let query = if query.starts_with("with") { query.to_owned() } else { on_ints(query) };
+        assert_eq!(select(&engine, &query).await, expected, "{query}");
+    }
 }
 
 #[tokio::test]

@@ -20,6 +20,7 @@ use super::{
     scan::{Reading, Scan},
     write::Write,
 };
+use crate::sql;
 
 /// It leads a node of ours, with the version that must match. No protobuf message begins with 0.
 const MARK: &str = concat!("\0tablecast ", env!("CARGO_PKG_VERSION"), "\0");
@@ -130,8 +131,8 @@ impl PhysicalExtensionCodec for Codec {
     }
 
     fn try_decode_udf(&self, name: &str, _: &[u8]) -> FusionResult<Arc<ScalarUDF>> {
-        let found = self.udfs.iter().find(|udf| udf.name() == name);
-        found.cloned().map(Arc::new).ok_or_else(|| {
+        let mut known = self.udfs.iter().cloned().chain(sql::checked_functions());
+        known.find(|udf| udf.name() == name).map(Arc::new).ok_or_else(|| {
             let error = Error::config(format!("the cluster has no SQL function `{name}`"));
             sealed(
                 error.hint("add it with `Settings::udf`, and start the cluster from that program"),

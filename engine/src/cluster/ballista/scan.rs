@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use ballista_core::config::BallistaConfig;
 use datafusion::{
     catalog::Session,
-    common::{Statistics, stats::Precision, tree_node::TreeNodeRecursion},
+    common::{Statistics, tree_node::TreeNodeRecursion},
     error::Result as FusionResult,
     execution::{SendableRecordBatchStream, TaskContext},
     physical_expr::PhysicalExpr,
@@ -22,7 +22,7 @@ use super::{
     codec::{Site, sealed},
     slips,
 };
-use crate::sql::{Op, Relation, plan_properties};
+use crate::sql::{Op, Relation, plan_properties, row_count};
 
 /// A task reads at least this many rows, about a row group's, unless the table has fewer.
 const LEAST_ROWS: u64 = 100_000;
@@ -135,9 +135,7 @@ impl ExecutionPlan for Scan {
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches.map_err(sealed))))
     }
 
-    /// The count lets a join send its smaller side to every task.
     fn partition_statistics(&self, _: Option<usize>) -> FusionResult<Arc<Statistics>> {
-        let rows = Precision::Inexact(self.reading.rows as usize);
-        Ok(Arc::new(Statistics::new_unknown(&self.schema()).with_num_rows(rows)))
+        Ok(row_count(self, self.reading.rows))
     }
 }
