@@ -166,7 +166,10 @@ impl Session {
 
 /// A data frame's columns, which keep the logical types of those that they pass on.
 pub(crate) fn columns(frame: &DataFrame) -> Result<Schema> {
-    lineage::schema(frame.logical_plan())
+    // Until it is analyzed, a `case` or a `union` has the type of its first branch.
+    let (state, plan) = frame.clone().into_parts();
+    let analyzed = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| ());
+    lineage::schema(&analyzed.map_err(failure)?)
 }
 
 /// Starts a data frame.

@@ -77,6 +77,19 @@ fn on_ints(query: &str) -> String {
 }
 
 #[tokio::test]
+async fn branches_of_different_types_give_the_type_that_holds_them_all() {
+    let engine = documents().await;
+    for (query, expected) in [
+        ("select case when n = 2 then 0 else n * 0.5 end from t where n > 0", "0.0 50000.0"),
+        ("select n from t where n = 2 union all select 5000000000 order by 1", "2 5000000000"),
+        ("select x from (select null as x union select 'a') where x is not null", "a"),
+        ("select (select max(case when n = 2 then 1 else 1.5 end) from t)", "1.5"),
+    ] {
+        assert_eq!(select(&engine, &on_ints(query)).await, expected, "{query}");
+    }
+}
+
+#[tokio::test]
 async fn integers_that_overflow_are_an_error() {
     let engine = documents().await;
     for (query, operation) in [
