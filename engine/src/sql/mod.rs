@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod confined;
+mod dialect;
 mod lineage;
 mod query;
 mod relation;
@@ -38,7 +39,7 @@ use itertools::Itertools;
 use tablecast_core::{Batches, DEFAULT_COLLECTION, Error, ErrorKind, Name, Result, Schema};
 
 #[cfg(feature = "ballista")]
-pub(crate) use arithmetic::checked_functions;
+pub(crate) use arithmetic::checked_function;
 pub(crate) use query::Query;
 pub(crate) use relation::Relation;
 #[cfg(feature = "ballista")]

@@ -1,6 +1,6 @@
 //! One read-only SQL query: parsing it, the tables that it names, and planning it.
 
-use std::{convert::Infallible, ops::ControlFlow};
+use std::ops::ControlFlow;
 
 use datafusion::{
     common::{SchemaError, TableReference},
@@ -10,10 +10,7 @@ use datafusion::{
     sql::{
         parser::{DFParser, Statement},
         resolve::resolve_table_references,
-        sqlparser::ast::{
-            self, Expr, Select, SelectFlavor, SelectItem, VisitMut, VisitorMut,
-            visit_expressions_mut,
-        },
+        sqlparser::ast::{self, Expr, visit_expressions_mut},
     },
 };
 use futures::future::BoxFuture;
@@ -46,7 +43,7 @@ impl Query {
             Statement::Statement(mut statement)
                 if matches!(*statement, ast::Statement::Query(_)) =>
             {
-                let ControlFlow::Continue(()) = statement.visit(&mut BareFrom);
+                super::dialect::amend(&mut statement)?;
                 Ok(Self { statement: *statement, tables })
             }
             _ => Err(Error::config("only a query can run here, and it can change nothing")
@@ -104,21 +101,6 @@ impl Query {
                 }
             }
         })
-    }
-}
-
-/// Gives `from t` all the columns, as DuckDB does. DataFusion would give it none.
-struct BareFrom;
-
-impl VisitorMut for BareFrom {
-    type Break = Infallible;
-
-    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Infallible> {
-        if select.flavor == SelectFlavor::FromFirstNoSelect {
-            select.flavor = SelectFlavor::Standard;
-            select.projection = vec![SelectItem::Wildcard(Default::default())];
-        }
-        ControlFlow::Continue(())
     }
 }
 

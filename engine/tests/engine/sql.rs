@@ -71,6 +71,56 @@ async fn from_alone_gives_every_column() {
     assert_eq!(select(&documents().await, "from (from Docs)").await, "[1]");
 }
 
+/// `query`, with `orders` of the customers 1 and 2, and `customers` 2 and 3.
+fn on_orders(query: &str) -> String {
+    format!(
+        "with orders (id, total) as (values (1, 10), (2, 20)),
+              customers (id, name) as (values (2, 'b'), (3, 'c')) {query}"
+    )
+}
+
+#[tokio::test]
+async fn a_left_join_with_using_keeps_the_key_of_a_row_that_has_no_match() {
+    let engine = documents().await;
+    for (query, expected) in [
+        ("select * from orders left join customers using (id) where total = 10", "1,10,NULL"),
+        ("select id from orders left join customers using (id) order by 1", "1 2"),
+        ("select c.id from orders left join customers c using (id) order by 1", "2 NULL"),
+        (
+            "select 0, * from orders o join (select 1 as id) a using (id)
+             left join customers using (id)",
+            "0,1,10,NULL",
+        ),
+        ("select * from (select '[2]' as Doc) z left join main.Docs using (Doc)", "[2]"),
+    ] {
+        assert_eq!(select(&engine, &on_orders(query)).await, expected, "{query}");
+    }
+}
+
+#[tokio::test]
+async fn what_datafusion_would_answer_wrongly_is_refused() {
+    let engine = documents().await;
+    for (query, named) in [
+        ("select id from orders full join customers using (id)", "a full join with `using`"),
+        ("select * from orders right join customers using (id)", "a right or"),
+        ("select * from orders natural left join customers", "a natural outer join"),
+        ("select * from (orders left join customers using (id))", "in parentheses"),
+        ("from orders |> left join customers using (id)", "after `|>`"),
+        ("select * exclude (name) from orders left join customers using (id)", "this `*`"),
+        ("select * from (select 1 as id) left join customers using (id)", "this `*`"),
+        ("select id from orders except all select 1 union select 2", "`except all`"),
+        ("select * from (select id from orders intersect all select 1)", "`intersect all`"),
+        ("select * from orders tablesample (1 percent)", "`tablesample`"),
+        ("select id from orders group by id with rollup", "`with` after `group by`"),
+        ("select id from orders start with id = 1 connect by prior id = total", "`connect by`"),
+        ("select id from orders prewhere id = 1", "`prewhere`"),
+    ] {
+        let error = engine.query(&on_orders(query)).await.err().expect(query);
+        assert!(error.message().contains(named), "{query}: {error}");
+        assert_eq!(error.kind(), ErrorKind::Config);
+    }
+}
+
 /// `query`, with a table `t` whose `n` is an `int`: 2, 100000 and NULL.
 fn on_ints(query: &str) -> String {
     format!("with t as (select column1::int as n from (values (2), (100000), (null))) {query}")
@@ -112,7 +162,7 @@ async fn integers_that_overflow_are_an_error() {
 #[tokio::test]
 async fn arithmetic_that_fits_works_anywhere_in_a_query() {
     let engine = documents().await;
-    let long = format!("select max(n{}) from t", " + n".repeat(99));
+    let long = format!("select max(n{}) from t", " + n - n + n".repeat(33));
     for (query, expected) in [
         ("select max(n::bigint * n), min(10 - n - (n - 1)) from t", "10000000000,-199989"),
         ("select count(n + n), sum(case when n < 9 then n * n end) from t", "2,4"),
@@ -131,7 +181,7 @@ async fn arithmetic_that_fits_works_anywhere_in_a_query() {
             "with recursive r as (select 1 as i union all select i + 1 from r where i < 3) from r",
             "1 2 3",
         ),
-        (&long, "10000000"),
+        (&long, "3400000"),
     ] {
         let query = if query.starts_with("with") { query.to_owned() } else { on_ints(query) };
         assert_eq!(select(&engine, &query).await, expected, "{query}");
