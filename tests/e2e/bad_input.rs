@@ -158,3 +158,35 @@ fn a_repointed_source() {
     assert_eq!(sandbox.read("t.csv"), "n\n1\n");
     assert_transcript!(sandbox);
 }
+
+/// A project whose one transformer runs `sql` over a table `t`, in which `n` is 1.
+fn transforming(sql: &str) -> Sandbox {
+    let sandbox = Sandbox::with_project(&format!(
+        "publisher.load = {{ source = 't.csv', tables = ['t'] }}\ntransformer.long.sql.out = '{sql}'"
+    ));
+    sandbox.write("t.csv", "n\n1\n");
+    sandbox
+}
+
+#[test]
+fn sql_at_the_limit_of_its_size_runs() {
+    let mut sandbox = transforming(&format!("select n{} as n from t", "::int".repeat(1000)));
+    sandbox.ok("run");
+    assert_eq!(sandbox.ok("sql 'from out' --format csv"), "n\n1\n");
+}
+
+#[test]
+fn sql_past_the_limit_of_its_size_is_refused() {
+    for (sql, named) in [
+        (format!("select n{} from t", "::int".repeat(1001)), "1000 operators"),
+        (format!("select n{} from t", "+1".repeat(130_000)), "1000 operators"),
+        (format!("from t{}", " union select 1".repeat(1001)), "1000 unions"),
+        (format!("from t{}", ", t".repeat(1000)), "1000 tables"),
+        (format!("from t{}", " |> limit 1".repeat(1001)), "1000 tables"),
+    ] {
+        let output = transforming(&sql).command("run").output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(2), "{message}");
+        assert!(message.contains(named), "{message}");
+    }
+}

@@ -14,6 +14,8 @@ use itertools::Itertools;
 use tablecast_core::{ColumnType, Error, Result, Schema, cast, store::RowSet};
 use xxhash_rust::xxh3::xxh3_128;
 
+use crate::sql;
+
 /// A rule, bound to the columns of one run.
 pub(crate) enum Probe {
     NotNull(Vec<usize>),
@@ -41,7 +43,8 @@ impl Probe {
                 rows.retain(|&row| hashes[row].is_some_and(|hash| !keys.known.contains(&hash)));
             }
             Self::Condition(condition) => {
-                let values = condition.evaluate(batch)?.into_array(batch.num_rows())?;
+                let values = condition.evaluate(batch).map_err(sql::failure)?;
+                let values = values.into_array(batch.num_rows())?;
                 let values = values
                     .as_boolean_opt()
                     .ok_or_else(|| Error::config("the condition isn't true or false"))?;

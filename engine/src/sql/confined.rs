@@ -3,78 +3,37 @@
 use std::{ops::ControlFlow, sync::Arc};
 
 use datafusion::sql::sqlparser::ast::{
-    self, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, SetExpr, Value, Visit,
-    Visitor,
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Value, visit_expressions,
 };
 use tablecast_core::{Error, Result};
 
-use super::{Query, Sql};
+use super::{Query, Sql, size::require_few_parts};
 use crate::{Answer, Engine};
 
 /// The longest text or list that one call may ask for.
 const MAX_SIZE: u64 = 1000;
 
-/// Planning can't be interrupted, and its time grows much faster than a query's depth.
-const MAX_DEPTH: usize = 100;
+/// Planning can't be interrupted, and its time grows much faster than a query's size.
+const MAX_PARTS: usize = 100;
 
 impl Engine {
     /// As [`Engine::query`], on one core, and in memory apart from the functions'.
     ///
     /// DataFusion counts what joins, sorts and aggregates hold, but not single values. So a call
     /// that makes a value of any size it is told, such as `repeat`, must be told a small one. A
-    /// very long chain of operators or unions is refused too.
+    /// very long chain of operators, joins or unions is refused too.
     #[doc(hidden)]
     pub async fn query_within(&self, sql: &str, memory_limit: usize) -> Result<Answer> {
-        if let ControlFlow::Break(error) =
-            Query::parse(sql)?.statement.visit(&mut Screen::default())
-        {
-            return Err(error);
-        }
+        let statement = Query::parse(sql)?.statement;
+        require_few_parts(&statement, MAX_PARTS)?;
+        let screened = visit_expressions(&statement, |expr| match expr {
+            Expr::Function(call) if let Some(error) = refusal(call) => ControlFlow::Break(error),
+            _ => ControlFlow::Continue(()),
+        });
+        screened.break_value().map_or(Ok(()), Err)?;
         let own = Sql::new(memory_limit, self.store.scratch(), self.settings.udfs.clone())?;
         Self { sql: Arc::new(Sql { partitions: 1, ..own }), ..self.clone() }.query(sql).await
     }
-}
-
-/// Stops at the first part of a query that is refused.
-#[derive(Default)]
-struct Screen {
-    depth: usize,
-}
-
-impl Visitor for Screen {
-    type Break = Error;
-
-    fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<Error> {
-        let mut sets = vec![(query.body.as_ref(), 0)];
-        while let Some((set, depth)) = sets.pop() {
-            if let SetExpr::SetOperation { left, right, .. } = set {
-                require_shallow(depth + 1)?;
-                sets.extend([(left.as_ref(), depth + 1), (right.as_ref(), depth + 1)]);
-            }
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Error> {
-        self.depth += 1;
-        match expr {
-            Expr::Function(call) if let Some(error) = refusal(call) => ControlFlow::Break(error),
-            _ => require_shallow(self.depth),
-        }
-    }
-
-    fn post_visit_expr(&mut self, _: &Expr) -> ControlFlow<Error> {
-        self.depth -= 1;
-        ControlFlow::Continue(())
-    }
-}
-
-fn require_shallow(depth: usize) -> ControlFlow<Error> {
-    if depth > MAX_DEPTH {
-        let error = Error::config(format!("it chains more than {MAX_DEPTH} operators or unions"));
-        return ControlFlow::Break(error.hint("write a long list as `in (…)` or `values`"));
-    }
-    ControlFlow::Continue(())
 }
 
 fn refusal(call: &Function) -> Option<Error> {

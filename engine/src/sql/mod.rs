@@ -6,6 +6,7 @@ mod dialect;
 mod lineage;
 mod query;
 mod relation;
+mod size;
 mod yielding;
 
 use std::{
@@ -140,7 +141,10 @@ impl Session {
 
     /// A SQL condition on rows that have these columns.
     pub fn condition(&self, sql: &str, columns: &Schema) -> Result<Arc<dyn PhysicalExpr>> {
-        query::require_short(sql)?;
+        size::require_short(sql)?;
+        let dialect = self.state.config_options().sql_parser.dialect;
+        let parsed = self.state.sql_to_expr_with_alias(sql, &dialect).map_err(failure)?;
+        size::require_few_parts(&parsed.expr, size::MAX_PARTS)?;
         let plan = || {
             let columns = Arc::new(DFSchema::try_from(columns.arrow())?);
             // Only the simplifier gives `now()` its value.
@@ -152,7 +156,7 @@ impl Session {
                     )
                     .build(),
             );
-            let condition = self.state.create_logical_expr(sql, &columns)?;
+            let condition = self.state.create_logical_expr_from_sql_expr(parsed, &columns)?;
             let condition = arithmetic::checked(simplifier.coerce(condition, &columns)?, &columns)?;
             let condition = simplifier.simplify(condition)?;
             self.state.create_physical_expr(condition, &columns)

@@ -17,15 +17,7 @@ use futures::future::BoxFuture;
 use itertools::Itertools;
 use tablecast_core::{Error, Result};
 
-/// Far above any query that a person writes, and it bounds the depth of the parsed tree.
-const MAX_BYTES: usize = 256 << 10;
-
-pub(super) fn require_short(sql: &str) -> Result<()> {
-    if sql.len() > MAX_BYTES {
-        return Err(Error::config(format!("the SQL is longer than {} KiB", MAX_BYTES >> 10)));
-    }
-    Ok(())
-}
+use super::size;
 
 pub(crate) struct Query {
     pub(super) statement: ast::Statement,
@@ -34,10 +26,13 @@ pub(crate) struct Query {
 
 impl Query {
     pub fn parse(sql: &str) -> Result<Self> {
-        require_short(sql)?;
+        size::require_short(sql)?;
         let statements = DFParser::parse_sql(sql).map_err(super::failure)?;
         let only = statements.into_iter().exactly_one();
         let statement = only.map_err(|_| Error::config("the SQL must be exactly one query"))?;
+        if let Statement::Statement(statement) = &statement {
+            size::require_few_parts(statement, size::MAX_PARTS)?;
+        }
         let (tables, _) = resolve_table_references(&statement, false).map_err(super::failure)?;
         match statement {
             Statement::Statement(mut statement)

@@ -68,8 +68,10 @@ async fn rows_and_memory_are_limited() {
         ("select 1 where exists (select REPEAT('x', 1000 * 1000))", 400, "up to 1000"),
         ("select lpad('x', 1001)", 400, "up to 1000"),
         ("select range(1000000)", 400, "can't make a list"),
-        (&format!("select 1{}", "+1".repeat(32_000)), 400, "more than 100 operators"),
-        (&format!("select 1{}", " union select 1".repeat(101)), 400, "more than 100 operators"),
+        (&format!("select 1{}", "+1".repeat(32_000)), 400, "operators in one chain"),
+        (&format!("select 1{}", "+1".repeat(101)), 400, "over 100 operators"),
+        (&format!("select 1{}", " union select 1".repeat(101)), 400, "over 100 unions"),
+        (&format!("select 1 from t{}", ", t".repeat(100)), 400, "over 100 tables"),
         (&format!("select '{}'", "x".repeat(64 << 10)), 413, "limit"),
     ] {
         assert_refused(site.sql(query, "json").await, status, words).await;
