@@ -207,7 +207,8 @@ pub(crate) fn failure(error: DataFusionError) -> Error {
     match error.find_root() {
         ResourcesExhausted(_) => Error::config("the query needs more memory than its limit")
             .hint("raise the memory limit, or join and group by fewer rows at once"),
-        root @ (SQL(..) | Plan(_) | SchemaError(..) | NotImplemented(_)) => {
+        SQL(cause, _) => Error::config(cause.to_string()),
+        root @ (Plan(_) | SchemaError(..) | NotImplemented(_)) => {
             Error::new(ErrorKind::Config, root.strip_backtrace())
         }
         ArrowError(cause, _) if let ArithmeticOverflow(what) = &**cause => {
