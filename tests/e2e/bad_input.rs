@@ -176,6 +176,14 @@ fn sql_at_the_limit_of_its_size_runs() {
 }
 
 #[test]
+fn joins_nested_deeper_than_a_tasks_budget_finish() {
+    let joins = (1..=130).map(|at| format!(" join t t{at} on t{at}.n = t0.n"));
+    let mut sandbox = transforming(&format!("select t0.n from t t0{}", String::from_iter(joins)));
+    sandbox.ok("run");
+    assert_eq!(sandbox.ok("sql 'from out' --format csv"), "n\n1\n");
+}
+
+#[test]
 fn sql_past_the_limit_of_its_size_is_refused() {
     for (sql, named) in [
         (format!("select n{} from t", "::int".repeat(1001)), "1000 operators"),

@@ -13,6 +13,10 @@ use datafusion::{
     physical_plan::{ExecutionPlan, coop::CooperativeExec},
 };
 
+/// A wrapper takes one of the 128 units of a Tokio task's budget before it polls its join. With that
+/// many nested, the task would give way before it reached a scan, and never get further.
+const MAX_NESTED: usize = 100;
+
 #[derive(Debug)]
 pub(super) struct YieldingJoins;
 
@@ -22,11 +26,7 @@ impl PhysicalOptimizerRule for YieldingJoins {
         plan: Arc<dyn ExecutionPlan>,
         _: &ConfigOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let wrap = |node: Arc<dyn ExecutionPlan>| match node.children().len() {
-            2 => Ok(Transformed::yes(Arc::new(CooperativeExec::new(node)) as _)),
-            _ => Ok(Transformed::no(node)),
-        };
-        plan.transform_up(wrap).data()
+        wrap_joins(plan, MAX_NESTED).data()
     }
 
     fn name(&self) -> &str {
@@ -36,4 +36,19 @@ impl PhysicalOptimizerRule for YieldingJoins {
     fn schema_check(&self) -> bool {
         true
     }
+}
+
+/// Wraps the outermost `levels` joins on each path to a scan.
+fn wrap_joins(
+    plan: Arc<dyn ExecutionPlan>,
+    levels: usize,
+) -> Result<Transformed<Arc<dyn ExecutionPlan>>> {
+    if levels == 0 {
+        return Ok(Transformed::no(plan));
+    }
+    if plan.children().len() != 2 {
+        return plan.map_children(|child| wrap_joins(child, levels));
+    }
+    let join = plan.map_children(|child| wrap_joins(child, levels - 1)).data()?;
+    Ok(Transformed::yes(Arc::new(CooperativeExec::new(join))))
 }
