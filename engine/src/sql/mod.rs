@@ -4,6 +4,7 @@ mod arithmetic;
 mod confined;
 mod dialect;
 mod lineage;
+mod postgres;
 mod query;
 mod relation;
 mod size;

@@ -1,0 +1,90 @@
+//! One signature of a function or an operator, with the code that computes it.
+
+use tablecast_core::{
+    Error, Result,
+    arrow::array::{Array, ArrayRef},
+};
+
+use super::scalar::{Input, Reader};
+use crate::sql::postgres::types::{Kind, Type};
+
+/// What a parameter takes, or a function gives.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Slot {
+    /// This kind, in any of its carriers. An argument is cast to it as Postgres would.
+    Of(Kind),
+    /// Any type, as it is.
+    Any,
+    /// The one type that holds every `Element` argument, and the elements of every `Array`.
+    Element,
+    /// An array of that type.
+    Array,
+}
+
+pub(crate) struct Overload {
+    /// Its name, or an operator's symbol. `cast` and `key` are ours: see [`super::cast`] and
+    /// [`super::key`].
+    pub name: &'static str,
+    pub parameters: Vec<Slot>,
+    /// Whether the last parameter may come any number of times, or not at all.
+    pub variadic: bool,
+    pub result: Slot,
+    pub run: fn(&Call) -> Result<ArrayRef>,
+}
+
+/// An overload's arguments for one batch.
+pub(crate) struct Call<'a> {
+    /// Each has a value for every row, or a single one for all rows.
+    pub arguments: &'a [ArrayRef],
+    pub types: &'a [Type],
+    pub result: &'a Type,
+    pub rows: usize,
+}
+
+impl<'a> Call<'a> {
+    /// Reads an argument by row. A constant is decoded once.
+    pub fn reader<T: Input<'a>>(&self, place: usize) -> Result<Reader<'a, Option<T>>> {
+        let array = self.arguments.get(place).ok_or_else(|| Error::bug("an argument is missing"))?;
+        let read = T::nullable_reader(array)?;
+        if array.len() == self.rows {
+            return Ok(read);
+        }
+        let constant = read(0);
+        Ok(Box::new(move |_| constant.clone()))
+    }
+}
+
+/// An [`Overload`] from a closure on one row's values, whose types give its signature.
+///
+/// ```text
+/// function!("left", |text: &str, count: i64| -> &str { left(text, count) })
+/// ```
+///
+/// The body may fail with `?`. A NULL argument gives NULL, unless its parameter is an `Option`, and
+/// so does a result of `None`.
+macro_rules! function {
+    ($name:expr, |$($argument:ident: $input:ty),+| -> $output:ty $body:block) => {{
+        use $crate::sql::postgres::functions::{Input, Output, Overload, Slot};
+        Overload {
+            name: $name,
+            parameters: vec![$(Slot::Of(<$input as Input>::kind())),+],
+            variadic: false,
+            result: Slot::Of(<$output as Output>::kind()),
+            run: |call| {
+                let mut places = 0..;
+                $(let $argument = call.reader::<$input>(places.next().unwrap_or_default())?;)+
+                let mut values = Vec::with_capacity(call.rows);
+                for row in 0..call.rows {
+                    $(let Some($argument) = $argument(row)? else {
+                        values.push(None);
+                        continue;
+                    };)+
+                    let value: $output = $body;
+                    values.push(Some(value));
+                }
+                Output::array(values, &call.result.carrier)
+            },
+        }
+    }};
+}
+pub(crate) use function;

@@ -1,0 +1,6 @@
+//! SQL means what it means in Postgres.
+
+#![allow(dead_code, unused)]
+
+pub(crate) mod functions;
+pub(crate) mod types;
