@@ -1,7 +1,29 @@
-//! To come.
+//! Numbers: their casts, operators and functions.
+
+mod arithmetic;
+mod carriers;
+mod casts;
+mod float;
+mod notation;
+mod numeric;
+mod operators;
+mod powers;
+mod rounding;
+mod series;
+mod trigonometry;
+mod whole;
+
+pub(crate) use numeric::Numeric;
 
 use super::Overload;
 
 pub(super) fn overloads() -> Vec<Overload> {
-    Vec::new()
+    let all = [
+        casts::overloads(),
+        operators::overloads(),
+        rounding::overloads(),
+        powers::overloads(),
+        trigonometry::overloads(),
+    ];
+    all.into_iter().flatten().collect()
 }
