@@ -33,6 +33,7 @@ pub(crate) fn cast(array: &ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef>
         _ if from.carrier == DataType::Null => Ok(new_null_array(&to.carrier, array.len())),
         (Unknown, _) | (Enum(_), Text | Char | Enum(_)) | (Opaque(_), Text | Char) => as_text(),
         (Array(_), Text) if from.carrier == DataType::Utf8 => Ok(array.clone()),
+        (Array(_) | Struct(_), Json | Jsonb) => json::pack(array, from, to),
         (Array(_), _) if from.carrier == DataType::Utf8 => as_text(),
         (Text, Char) | (Json | Jsonb | Kind::Uuid, Text) | (Jsonb, Json) => Ok(array.clone()),
         (Char, Text) => each_text(array, |text| Ok(text.trim_end_matches(' '))),
@@ -44,7 +45,6 @@ pub(crate) fn cast(array: &ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef>
         (Text, Array(_)) => arrays::parse(array, to),
         (Array(_), Text) => arrays::print(array, from),
         (Json | Jsonb, Array(_) | Struct(_)) => json::unpack(array, to),
-        (Array(_) | Struct(_), Json | Jsonb) => json::pack(array, from, to),
         (Array(ours), Array(theirs)) if let DataType::List(item) = &to.carrier => {
             let (_, offsets, elements, nulls) = arrays::compact(array)?.into_parts();
             let elements = cast(&elements, ours, theirs)?;

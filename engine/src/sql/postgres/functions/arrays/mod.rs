@@ -1,25 +1,46 @@
-//! To come.
+//! Arrays, which are Arrow lists and count from one.
+//!
+//! A list of lists stands for an array of several dimensions where the two would agree.
 
-use super::Overload;
+mod compose;
+mod dimensions;
+mod lists;
+mod literal;
+mod search;
+mod series;
+#[cfg(test)]
+pub(super) mod tests;
+
+use tablecast_core::{Error, Result, arrow::array::ArrayRef};
+
+use super::{Call, Overload, Slot};
+use crate::sql::postgres::types::{Kind, Type};
+pub(super) use lists::compact;
+pub(super) use literal::{parse, print};
+
+const BIGINT: Slot = Slot::Of(Kind::BigInt);
+const INT: Slot = Slot::Of(Kind::Int);
 
 pub(super) fn overloads() -> Vec<Overload> {
-    Vec::new()
+    let all = [
+        compose::overloads(),
+        dimensions::overloads(),
+        literal::overloads(),
+        search::overloads(),
+        series::overloads(),
+    ];
+    all.into_iter().flatten().collect()
 }
 
-use tablecast_core::{Error, Result, arrow::array::{ArrayRef, AsArray, ListArray}};
-use crate::sql::postgres::types::Type;
-
-/// Reads Postgres's text for an array, such as `{1,NULL}`.
-pub(super) fn parse(_texts: &ArrayRef, _to: &Type) -> Result<ArrayRef> {
-    Err(Error::bug("to come"))
+pub(super) fn element_type(array: &Type) -> Result<&Type> {
+    array.element().ok_or_else(|| Error::config(format!("{} is not an array", array.kind)))
 }
 
-/// Writes arrays as Postgres's text.
-pub(super) fn print(_arrays: &ArrayRef, _from: &Type) -> Result<ArrayRef> {
-    Err(Error::bug("to come"))
-}
-
-/// The same arrays, holding no element that a slice or a NULL hides.
-pub(super) fn compact(arrays: &ArrayRef) -> Result<ListArray> {
-    Ok(arrays.as_list().clone())
+fn overload<const N: usize>(
+    name: &'static str,
+    parameters: [Slot; N],
+    result: Slot,
+    run: fn(&Call) -> Result<ArrayRef>,
+) -> Overload {
+    Overload { name, parameters: parameters.into(), variadic: false, result, run }
 }
