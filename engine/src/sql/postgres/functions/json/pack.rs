@@ -34,8 +34,8 @@ pub(super) fn written(values: &ArrayRef, ty: &Type) -> Result<Vec<Option<String>
         Kind::Json | Kind::Jsonb => each(values, str::to_owned),
         Kind::Char => each(values, quoted),
         Kind::Boolean => each(&texts()?, str::to_owned),
-        Kind::Timestamp | Kind::Instant => {
-            Err(tablecast_core::Error::config("a timestamp can't be written as JSON"))
+        Kind::Date | Kind::Timestamp | Kind::Instant => {
+            each(&datetime::json_text(values, ty)?, quoted)
         }
         // JSON has no number for NaN or an infinity.
         kind if kind.is_number() => each(&texts()?, |number| {
