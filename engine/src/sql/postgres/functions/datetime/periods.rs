@@ -8,9 +8,13 @@ use super::{
     arithmetic::Point,
     values::{Instant, Interval, Moment, Time, TimeWithZone, Timestamp},
 };
-use crate::sql::postgres::functions::{Overload, function};
+use crate::sql::postgres::{
+    functions::{Output, Overload, Slot, function},
+    types::Kind,
+};
 
 const LONGEST_SERIES: usize = 10_000_000;
+const MOST_IN_A_BATCH: usize = 5 * LONGEST_SERIES;
 
 pub(super) fn overloads() -> Vec<Overload> {
     let overlaps = [
@@ -70,10 +74,35 @@ fn overlap<T: Point>(first: Period<T>, second: Period<T>) -> Option<bool> {
 }
 
 fn series<const ZONED: bool>() -> Overload {
-    function!("generate_series", |start: Moment<ZONED>,
-                                  end: Moment<ZONED>,
-                                  step: Interval|
-     -> Vec<Option<Moment<ZONED>>> { steps(start, end, step)? })
+    let kind = <Moment<ZONED> as Output>::kind();
+    Overload {
+        name: "generate_series",
+        parameters: [kind.clone(), kind.clone(), Kind::Interval].map(Slot::Of).into(),
+        variadic: false,
+        result: Slot::Of(Kind::array_of(kind)),
+        run: |call| {
+            let (start, end, step) = (call.reader(0)?, call.reader(1)?, call.reader(2)?);
+            let (mut all, mut total) = (Vec::with_capacity(call.rows), 0);
+            for row in 0..call.rows {
+                let bounds = start(row)?.zip(end(row)?).zip(step(row)?);
+                let series = bounds
+                    .map(|((start, end), step)| steps::<ZONED>(start, end, step))
+                    .transpose()?;
+                total += series.as_ref().map_or(0, Vec::len);
+                if total > MOST_IN_A_BATCH {
+                    return Err(too_long(
+                        "the series for one batch of rows have over 50 million elements",
+                    ));
+                }
+                all.push(series);
+            }
+            Output::array(all, &call.result.carrier)
+        },
+    }
+}
+
+fn too_long(message: &str) -> Error {
+    Error::data(message).hint("take a longer step")
 }
 
 /// Each step is from the last, so months from 31 January stay on the 28th after February.
@@ -92,9 +121,9 @@ fn steps<const ZONED: bool>(
     while next.cmp(&end) != past {
         if all.len() == LONGEST_SERIES || !next.is_finite() || expected > 2 * LONGEST_SERIES as i128
         {
-            let series = format!("a series from {start} to {end} by {step}");
-            return Err(Error::data(format!("{series} has over 10 million elements"))
-                .hint("take a longer step"));
+            return Err(too_long(&format!(
+                "a series from {start} to {end} by {step} has over 10 million elements"
+            )));
         }
         all.push(Some(next));
         next = next.plus(step)?;

@@ -183,6 +183,7 @@ impl FromStr for Pattern {
             let unpadded = take(text, "FM", false).is_some();
             let translated = !unpadded && take(text, "TM", false).is_some();
             if take(text, "FX", false).is_some() {
+                take(text, "TH", false);
                 pieces.push(Piece::Fixed);
             } else if let Some((code, name, case)) = code(text) {
                 let ordinal = take(text, "TH", false);

@@ -31,6 +31,8 @@ struct Amount<'a> {
     whole: i64,
     /// From its point on.
     fraction: Option<&'a str>,
+    /// Whether it is read as one float, as in ISO 8601, where `17.9` has a fraction just below 0.9.
+    as_float: bool,
 }
 
 impl<'a> Amount<'a> {
@@ -39,7 +41,19 @@ impl<'a> Amount<'a> {
         text.run(|it| it == ' ');
         let (whole, fraction) = (text.digits(), text.fraction().filter(|it| it.len() > 1));
         whole.or(fraction)?;
-        Some(Self { sign, whole: whole.map_or(Some(0), |it| it.parse().ok())?, fraction })
+        let whole = whole.map_or(Some(0), |it| it.parse().ok())?;
+        Some(Self { sign, whole, fraction, as_float: false })
+    }
+
+    fn read_iso(text: &mut Scanner<'a>) -> Option<Self> {
+        let plain = !text.0.starts_with('+');
+        Some(Self { as_float: true, ..Self::read(text).filter(|_| plain)? })
+    }
+
+    fn signed_fraction(self) -> f64 {
+        let fraction = self.fraction.and_then(|it| it.parse().ok()).unwrap_or(0.0);
+        let whole = if self.as_float { self.whole as f64 } else { 0.0 };
+        (whole + fraction - whole) * self.sign as f64
     }
 
     /// The next field of the same number, as the minutes in `-1:30` are.
@@ -68,8 +82,7 @@ impl Sum {
     /// A fraction of a year is rounded to months. Any other spills into days and microseconds.
     fn add(&mut self, amount: Amount<'_>, unit: Field) -> Option<()> {
         let whole = i128::from(amount.sign * amount.whole);
-        let fraction =
-            amount.fraction.and_then(|it| it.parse().ok()).unwrap_or(0.0) * amount.sign as f64;
+        let fraction = amount.signed_fraction();
         match unit {
             Field::Quarter => return None,
             Month => {
@@ -125,7 +138,7 @@ impl Sum {
 }
 
 fn verbose(text: &mut Scanner<'_>) -> Option<Sum> {
-    let mut sum = Sum::default();
+    let (mut sum, mut after_clock) = (Sum::default(), false);
     text.gap();
     text.one_of("@");
     text.gap();
@@ -135,8 +148,10 @@ fn verbose(text: &mut Scanner<'_>) -> Option<Sum> {
             sum = Sum { months: -sum.months, days: -sum.days, nanos: -sum.nanos, ..sum };
             break;
         }
-        let amount = Amount::read(text)?;
+        // Postgres loses the time that such a fraction stands for.
+        let amount = Amount::read(text).filter(|it| !after_clock || it.fraction.is_none())?;
         if text.one_of(":").is_some() {
+            after_clock = true;
             sum.claim(&[Hour, Minute, Second, Millisecond, Microsecond])?;
             sum.add_clock(amount, text)?;
         } else if text.one_of("-").is_some() {
@@ -144,9 +159,15 @@ fn verbose(text: &mut Scanner<'_>) -> Option<Sum> {
             sum.add(amount.next(text, 12).filter(|it| it.fraction.is_none())?, Month)?;
             sum.add(amount, Year)?;
         } else {
-            text.gap();
-            let unit = text.word().map_or_else(|| implied_unit(*text), Field::find)?;
+            let word = text.attempt(|text| {
+                text.gap();
+                text.word()
+            });
+            let unit = word.map_or_else(|| implied_unit(*text), Field::find)?;
             sum.claim(&[unit])?;
+            if unit == Second && amount.fraction.is_some() {
+                sum.claim(&[Millisecond, Microsecond])?;
+            }
             sum.add(amount, unit)?;
         }
         if !text.gap() && text.0.starts_with(['+', '-', '.']) {
@@ -158,6 +179,7 @@ fn verbose(text: &mut Scanner<'_>) -> Option<Sum> {
 
 /// A bare number is seconds if it comes last, and days if hours follow.
 fn implied_unit(mut rest: Scanner<'_>) -> Option<Field> {
+    rest.gap();
     if rest.is_done() {
         return Some(Second);
     }
@@ -174,7 +196,7 @@ fn designated(text: &mut Scanner<'_>) -> Option<Sum> {
         if text.is_done() && in_time {
             return Some(sum);
         }
-        let amount = Amount::read(text)?;
+        let amount = Amount::read_iso(text)?;
         let unit = match (text.one_of("YMWDHS")?, in_time) {
             ('Y', false) => Year,
             ('M', false) => Month,
@@ -198,7 +220,7 @@ fn positional(text: &mut Scanner<'_>) -> Option<Sum> {
     for (unit, end) in
         [(Year, "-"), (Month, "-"), (Day, "T"), (Hour, ":"), (Minute, ":"), (Second, "")]
     {
-        sum.add(Amount::read(text)?, unit)?;
+        sum.add(Amount::read_iso(text)?, unit)?;
         if text.is_done() && matches!(unit, Day | Second) {
             return Some(sum);
         }

@@ -1,7 +1,7 @@
 //! Reads dates, times and timestamps, in those of Postgres's forms that leave no doubt.
 //!
-//! A text is a weekday, a date, a time, and then `pm`, a zone and `BC` in any order. Each part may be
-//! missing. A date of three numbers starts with its month, unless the first has over two digits.
+//! A text is a weekday, a date, a time, and then `pm`, a zone and `BC` in any order. Each part may
+//! be missing. A date of three numbers starts with its month, unless the first has over two digits.
 
 use std::str::FromStr;
 
@@ -103,10 +103,10 @@ impl Reading {
             let apart = text.gap();
             let repeated = if text.is_done() {
                 break;
-            } else if let Some(found) = text.keyword(&["am", "pm"]) {
-                half.replace(found == 1).is_some() || clock.is_none()
-            } else if let Some(found) = text.keyword(&["ad", "bc"]) {
-                era.replace(found == 1).is_some()
+            } else if let Some(found) = mark(text, ["am", "pm"]) {
+                half.replace(found).is_some() || clock.is_none()
+            } else if let Some(found) = mark(text, ["ad", "bc"]) {
+                era.replace(found).is_some()
             } else if !apart && clock.is_none() && text.0.starts_with('-') {
                 return None;
             } else {
@@ -242,6 +242,11 @@ impl Clock {
         };
         Time::new(hour, self.minute, self.nanos)
     }
+}
+
+/// Whether the next word is the second of two. To Postgres, `pm-3` is the name of a zone.
+fn mark(text: &mut Scanner<'_>, marks: [&str; 2]) -> Option<bool> {
+    text.attempt(|text| Some(text.keyword(&marks)? == 1).filter(|_| !text.0.starts_with('-')))
 }
 
 fn read_zone(text: &mut Scanner<'_>) -> Option<Zone> {
