@@ -8,6 +8,7 @@ mod fixture;
 mod generators;
 mod graph;
 mod incremental;
+mod postgres;
 mod rings;
 mod serving;
 mod sql;
