@@ -17,7 +17,7 @@ use itertools::Itertools;
 pub(crate) use cast::{can_cast, cast};
 pub(crate) use key::{key, key_type};
 pub(crate) use overload::{Call, Overload, Slot, function};
-pub(crate) use scalar::{Input, Output, Reader, miscarried};
+pub(crate) use scalar::{Input, Output, Reader, batch_size, miscarried};
 
 static CATALOG: LazyLock<HashMap<&str, Vec<Overload>>> = LazyLock::new(|| {
     let all = [

@@ -44,7 +44,8 @@ pub(crate) struct Call<'a> {
 impl<'a> Call<'a> {
     /// Reads an argument by row. A constant is decoded once.
     pub fn reader<T: Input<'a>>(&self, place: usize) -> Result<Reader<'a, Option<T>>> {
-        let array = self.arguments.get(place).ok_or_else(|| Error::bug("an argument is missing"))?;
+        let array =
+            self.arguments.get(place).ok_or_else(|| Error::bug("an argument is missing"))?;
         let read = T::nullable_reader(array)?;
         if array.len() == self.rows {
             return Ok(read);
@@ -64,7 +65,7 @@ impl<'a> Call<'a> {
 /// so does a result of `None`.
 macro_rules! function {
     ($name:expr, |$($argument:ident: $input:ty),+| -> $output:ty $body:block) => {{
-        use $crate::sql::postgres::functions::{Input, Output, Overload, Slot};
+        use $crate::sql::postgres::functions::{Input, Output, Overload, Slot, batch_size};
         Overload {
             name: $name,
             parameters: vec![$(Slot::Of(<$input as Input>::kind())),+],
@@ -73,13 +74,14 @@ macro_rules! function {
             run: |call| {
                 let mut places = 0..;
                 $(let $argument = call.reader::<$input>(places.next().unwrap_or_default())?;)+
-                let mut values = Vec::with_capacity(call.rows);
+                let (mut values, mut size) = (Vec::with_capacity(call.rows), 0);
                 for row in 0..call.rows {
                     $(let Some($argument) = $argument(row)? else {
                         values.push(None);
                         continue;
                     };)+
                     let value: $output = $body;
+                    size = batch_size(size + Output::size(&value))?;
                     values.push(Some(value));
                 }
                 Output::array(values, &call.result.carrier)

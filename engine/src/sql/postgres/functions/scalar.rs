@@ -44,6 +44,19 @@ pub(crate) trait Output: Sized {
     /// Writes to any carrier of its kind. A value is rounded to the carrier's scale or unit, and
     /// one that is out of its range is an error.
     fn array(values: Vec<Option<Self>>, carrier: &DataType) -> Result<ArrayRef>;
+
+    /// How many bytes of text or `bytea` it holds.
+    fn size(&self) -> usize {
+        0
+    }
+}
+
+/// Refuses more text or bytes than one array holds.
+pub(crate) fn batch_size(size: usize) -> Result<usize> {
+    if size > i32::MAX as usize {
+        return Err(Error::data("a function's results for one batch are over 2 GiB"));
+    }
+    Ok(size)
 }
 
 /// The error for an array that the type rules should never have given.
@@ -83,6 +96,10 @@ impl<T: Output> Output for Option<T> {
     fn array(values: Vec<Option<Self>>, carrier: &DataType) -> Result<ArrayRef> {
         T::array(values.into_iter().map(Option::flatten).collect(), carrier)
     }
+
+    fn size(&self) -> usize {
+        self.as_ref().map_or(0, T::size)
+    }
 }
 
 impl<'a, T: Input<'a>> Input<'a> for Vec<Option<T>> {
@@ -112,6 +129,10 @@ impl<T: Output> Output for Vec<Option<T>> {
         let offsets = OffsetBuffer::from_lengths(lengths);
         let elements = T::array(values.into_iter().flatten().flatten().collect(), item.data_type());
         Ok(Arc::new(ListArray::try_new(item.clone(), offsets, elements?, Some(nulls))?))
+    }
+
+    fn size(&self) -> usize {
+        self.iter().map(Output::size).sum()
     }
 }
 
@@ -169,9 +190,12 @@ macro_rules! varying_output {
             }
 
             fn array(values: Vec<Option<Self>>, _: &DataType) -> Result<ArrayRef> {
-                i32::try_from(values.iter().flatten().map(|value| value.len()).sum::<usize>())
-                    .map_err(|_| Error::data("a function's results for one batch are over 2 GiB"))?;
+                batch_size(values.iter().map(Output::size).sum())?;
                 Ok(Arc::new(<$array>::from_iter(values)))
+            }
+
+            fn size(&self) -> usize {
+                self.len()
             }
         }
     )+};

@@ -16,7 +16,7 @@ use super::{
     whole::Whole,
 };
 use crate::sql::postgres::{
-    functions::{Input, Output, Reader, miscarried},
+    functions::{Input, Output, Reader, batch_size, miscarried},
     types::Kind,
 };
 
@@ -92,9 +92,7 @@ fn printed(values: &[Option<Numeric>]) -> Result<ArrayRef> {
         };
         text.clear();
         write!(text, "{value}").map_err(Error::bug)?;
-        if texts.values_slice().len() + text.len() > i32::MAX as usize {
-            return Err(Error::data("a function's results for one batch are over 2 GiB"));
-        }
+        batch_size(texts.values_slice().len() + text.len())?;
         texts.append_value(&text);
     }
     Ok(Arc::new(texts.finish()))

@@ -1,4 +1,4 @@
-//! `real` and `double precision`: their text, and arithmetic that fails where it leaves their range.
+//! `real` and `double precision`: their text, and arithmetic that stays in their range.
 
 use std::{
     fmt::{Display, LowerExp},

@@ -7,9 +7,12 @@ mod float;
 mod notation;
 mod numeric;
 mod operators;
+mod picture;
 mod powers;
 mod rounding;
 mod series;
+#[cfg(test)]
+pub(super) mod tests;
 mod trigonometry;
 mod whole;
 
@@ -23,6 +26,7 @@ pub(super) fn overloads() -> Vec<Overload> {
         operators::overloads(),
         rounding::overloads(),
         powers::overloads(),
+        picture::overloads(),
         trigonometry::overloads(),
     ];
     all.into_iter().flatten().collect()

@@ -78,8 +78,8 @@ impl Numeric {
 
     /// Bytes in the order of the values, of which none begins with another.
     ///
-    /// After a byte for the class come the magnitude, the digits without trailing zeros, and a zero.
-    /// For a negative number these are inverted.
+    /// After a byte for the class come the magnitude, the digits without trailing zeros, and a
+    /// zero. For a negative number these are inverted.
     pub fn key(&self) -> Vec<u8> {
         let decimal = match &self.0 {
             Value::NegInfinity => return vec![0],
@@ -109,7 +109,7 @@ impl From<i64> for Numeric {
 
 pub(super) fn out_of_range() -> Error {
     Error::data(format!(
-        "a numeric holds at most {MAX_WHOLE_DIGITS} digits before the point and {MAX_SCALE} after it"
+        "a numeric has at most {MAX_WHOLE_DIGITS} digits before the point and {MAX_SCALE} after it"
     ))
 }
 

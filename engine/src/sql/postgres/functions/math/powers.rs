@@ -1,7 +1,7 @@
 //! Roots, logarithms and powers: where each is defined, and the scale of a numeric result.
 //!
-//! Postgres estimates the size of a result before it computes it, and gives it enough decimals for 16
-//! significant digits. So `sqrt(2.0)` has 15 decimals, and `exp(-10.0)` has 20.
+//! Postgres estimates the size of a result before it computes it, and gives it enough decimals for
+//! 16 significant digits. So `sqrt(2.0)` has 15 decimals, and `exp(-10.0)` has 20.
 
 use std::{
     f64::consts::{LN_10, LOG10_E},

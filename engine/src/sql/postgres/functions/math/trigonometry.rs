@@ -51,7 +51,8 @@ fn defined(x: f64, function: fn(f64) -> f64) -> Result<f64> {
     }
 }
 
-/// An angle in degrees as the one from 0 to 90 that mirrors it, and the signs of its sine and cosine.
+/// An angle in degrees as the one from 0 to 90 that mirrors it, and the signs of its sine and
+/// cosine.
 fn mirrored(angle: f64) -> (f64, f64, f64) {
     let angle = angle % 360.0;
     let (angle, sine) = if angle < 0.0 { (-angle, -1.0) } else { (angle, 1.0) };
