@@ -3,12 +3,12 @@
 mod arithmetic;
 mod confined;
 mod dialect;
+mod execution;
 mod lineage;
 mod postgres;
 mod query;
 mod relation;
 mod size;
-mod yielding;
 
 use std::{
     path::Path,
@@ -96,7 +96,8 @@ impl Sql {
             .with_config(config)
             .with_default_features()
             .with_analyzer_rule(arithmetic::rule())
-            .with_physical_optimizer_rule(Arc::new(yielding::YieldingJoins))
+            .with_physical_optimizer_rule(Arc::new(execution::OrderConditions))
+            .with_physical_optimizer_rule(Arc::new(execution::Supervise::new(&self.runtime)))
             .with_runtime_env(self.runtime.clone());
         let context = SessionContext::new_with_state(builder.build());
         self.udfs.iter().for_each(|udf| context.register_udf(udf.clone()));

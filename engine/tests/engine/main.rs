@@ -4,6 +4,7 @@ mod blink;
 mod checks;
 mod cycles;
 mod delivery;
+mod execution;
 mod fixture;
 mod generators;
 mod graph;

@@ -1,0 +1,14 @@
+//! How a plan runs: it can be stopped, it keeps to the memory limit, and its conditions guard
+//! one another. These are the last two rules that a physical plan meets.
+
+mod conditions;
+mod feed;
+mod join;
+mod memory;
+mod spool;
+mod supervised;
+mod window;
+mod yielding;
+
+pub(super) use conditions::OrderConditions;
+pub(super) use supervised::Supervise;
