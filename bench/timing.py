@@ -20,7 +20,7 @@ class Cost:
 
 def process(command: Sequence[str | Path], folder: Path) -> Cost:
     """Time a whole process."""
-    return _run(command, folder)[0]
+    return with_output(command, folder)[0]
 
 
 def shell(pipeline: str, folder: Path) -> Cost:
@@ -31,12 +31,13 @@ def shell(pipeline: str, folder: Path) -> Cost:
 def peer(name: str, folder: Path, *arguments: str | Path) -> Cost:
     """Time a function of peers.py in a new process, without Python's start and imports."""
     script = Path(__file__).with_name("peers.py").resolve()
-    whole, printed = _run([sys.executable, script, name, *arguments], folder)
+    whole, printed = with_output([sys.executable, script, name, *arguments], folder)
     seconds, cpu = map(float, printed.splitlines()[-1].split())
     return replace(whole, seconds=seconds, cpu=cpu)
 
 
-def _run(command: Sequence[str | Path], folder: Path) -> tuple[Cost, str]:
+def with_output(command: Sequence[str | Path], folder: Path) -> tuple[Cost, str]:
+    """Time a whole process, and give what it printed."""
     # A child of this process would inherit its peak memory, and a child of `time` doesn't.
     with tempfile.NamedTemporaryFile("r") as usage:
         measured = ["time", "--format=%U %S %M", f"--output={usage.name}", *command]

@@ -37,8 +37,8 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// The bytes that all running SQL and data frames share. Past it, sorts and aggregates spill
-    /// to disk. The default is 1 GiB.
+    /// The bytes that all running SQL and data frames share. Past it, sorts, aggregates and
+    /// joins spill to disk. The default is 1 GiB.
     #[must_use]
     pub fn memory_limit(self, memory_limit: usize) -> Self {
         Self { memory_limit, ..self }

@@ -65,7 +65,9 @@ pub(super) async fn probe(
 /// Whether the rows are in an order that the plan may rely on, even if its columns are gone.
 fn is_sorted(plan: &Arc<dyn ExecutionPlan>) -> bool {
     let mut inputs = plan.children().into_iter().zip(plan.maintains_input_order());
-    plan.output_ordering().is_some() || inputs.any(|(input, kept)| kept && is_sorted(input))
+    // `generate_series` declares its order here alone.
+    plan.equivalence_properties().output_ordering().is_some()
+        || inputs.any(|(input, kept)| kept && is_sorted(input))
 }
 
 fn with_place(schema: &Schema) -> SchemaRef {

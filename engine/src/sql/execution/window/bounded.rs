@@ -20,7 +20,7 @@ use datafusion::{
     common::ScalarValue,
     error::Result,
     execution::{SendableRecordBatchStream, TaskContext},
-    logical_expr::{PartitionEvaluator, WindowFrame},
+    logical_expr::{LimitEffect, PartitionEvaluator, WindowFrame},
     physical_expr::{
         PhysicalExpr,
         window::{StandardWindowExpr, StandardWindowFunctionExpr},
@@ -108,6 +108,10 @@ impl StandardWindowFunctionExpr for Gauge {
 
     fn create_evaluator(&self) -> Result<Box<dyn PartitionEvaluator>> {
         Ok(Box::new(self.clone()))
+    }
+
+    fn limit_effect(&self) -> LimitEffect {
+        LimitEffect::None
     }
 }
 

@@ -61,10 +61,12 @@ pub(crate) fn key(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
             let columns = array.as_struct().columns().iter().zip(fields);
             let keys: Vec<_> = columns.map(|(column, (_, ty))| key(column, ty)).try_collect()?;
             let fields = rows(&keys)?;
-            let joined = (0..array.len()).map(|at| array.is_valid(at).then(|| fields.row(at).data()));
+            let joined =
+                (0..array.len()).map(|at| array.is_valid(at).then(|| fields.row(at).data()));
             Arc::new(BinaryArray::from_iter(joined))
         }
-        (Kind::Numeric, DataType::Utf8) | (Kind::Interval | Kind::Jsonb | Kind::TimeWithZone, _) => {
+        (Kind::Numeric, DataType::Utf8)
+        | (Kind::Interval | Kind::Jsonb | Kind::TimeWithZone, _) => {
             let takes = [Slot::Of(ty.kind.clone())];
             let overload = overloads("key").iter().find(|it| it.parameters == takes);
             let overload = overload.ok_or_else(|| Error::bug(format!("{} has no key", ty.kind)))?;
