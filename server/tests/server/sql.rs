@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{StreamExt, future::join_all};
 use serde_json::{Value, json};
 
 use crate::fixture::{Site, assert_refused, options, text};
@@ -85,6 +85,19 @@ async fn a_query_with_no_end_is_stopped() {
     let site = Site::new(options).await;
     let endless = "select max(value) from range(1000000000000000)";
     assert_refused(site.sql(endless, "json").await, 422, "longer than the limit").await;
+}
+
+#[tokio::test]
+async fn joins_that_keep_no_pair_are_stopped_and_free_their_turns() {
+    let mut options = options();
+    options.limits.time = Duration::from_secs(3);
+    let site = Site::new(options).await;
+    let join = "select count(*) from range(3000000) a join range(3000000) b \
+                on a.value > b.value + 3000000";
+    for answer in join_all([(); 4].map(|()| site.sql(join, "json"))).await {
+        assert_refused(answer, 422, "longer than the limit").await;
+    }
+    assert_eq!(text(site.sql("select 1 n", "csv").await).await, "n\n1\n");
 }
 
 /// The join would keep this test's one thread, and so its timer, for hours.

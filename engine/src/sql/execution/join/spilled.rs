@@ -65,7 +65,7 @@ pub(super) async fn probe(
 /// Whether the rows are in an order that the plan may rely on, even if its columns are gone.
 fn is_sorted(plan: &Arc<dyn ExecutionPlan>) -> bool {
     let mut inputs = plan.children().into_iter().zip(plan.maintains_input_order());
-    // `generate_series` declares its order here alone.
+    // `generate_series` has its order among its equivalences alone.
     plan.equivalence_properties().output_ordering().is_some()
         || inputs.any(|(input, kept)| kept && is_sorted(input))
 }
