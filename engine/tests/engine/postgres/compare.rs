@@ -46,6 +46,8 @@ struct Leeway {
     choice: bool,
     /// A `numeric` has 16 significant digits or 16 decimals.
     quotient: bool,
+    /// A `stddev` has only as many decimals as its square, the variance, needs for 16 digits.
+    deviation: bool,
     last_bits: bool,
     summation: bool,
 }
@@ -66,6 +68,7 @@ impl Leeway {
             quotient: last_bits
                 || code.contains('/')
                 || words.iter().filter(|word| **word != "varchar").any(statistic),
+            deviation: code.contains("stddev"),
             last_bits,
             summation,
         }
@@ -75,6 +78,10 @@ impl Leeway {
         use Value::{Double, Duration, Exact, List, Real};
         let float = |text: &str| text.parse().unwrap_or(f64::NAN);
         let is_rounded = self.quotient && *family == Family::Numeric;
+        let last_place = |theirs: &str| match self.deviation {
+            true => (1e-15 * float(theirs).powi(2)).clamp(1e-16, 0.5),
+            false => 1e-16,
+        };
         match (theirs, ours) {
             (List(theirs), List(ours)) if let Family::Array(item) = family => {
                 let same = |(theirs, ours)| {
@@ -83,11 +90,12 @@ impl Leeway {
                 theirs.len() == ours.len() && theirs.iter().zip(ours).all(same)
             }
             (Exact(theirs), Exact(ours)) => {
-                theirs == ours || is_rounded && near(float(theirs), float(ours), 1e-15, 1e-16)
+                theirs == ours
+                    || is_rounded && near(float(theirs), float(ours), 1e-15, last_place(theirs))
             }
             (Exact(theirs), Double(ours)) => {
                 digits(&ours.to_string()).as_ref() == Some(theirs)
-                    || is_rounded && near(float(theirs), *ours, 1e-14, 1e-16)
+                    || is_rounded && near(float(theirs), *ours, 1e-14, last_place(theirs))
             }
             (Exact(theirs), Real(ours)) => digits(&ours.to_string()).as_ref() == Some(theirs),
             (Double(theirs), Double(ours)) => self.same_float(*theirs, *ours, f64::EPSILON),

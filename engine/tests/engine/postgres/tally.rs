@@ -3,15 +3,15 @@
 use std::{collections::HashMap, fmt, sync::LazyLock};
 
 use itertools::Itertools;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::judge::Outcome;
 
 const DIFFERENCES_SHOWN: usize = 2000;
 
-/// The parts of a message that tell one query from the next: numbers, and values in quotes.
+/// The parts of a message that tell one query from the next: numbers, and whatever is quoted.
 static PARTICULARS: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"'[^']*'|"[^"]*"|`[^`]*\d[^`]*`|-?\b\d[\d.]*"#).unwrap());
+    LazyLock::new(|| Regex::new(r#"'[^']*'|"[^"]*"|`[^`]*`|-?\b\d[\d.]*"#).unwrap());
 
 #[derive(Default)]
 pub struct Tally {
@@ -87,8 +87,12 @@ impl fmt::Display for Tally {
 
 impl Groups {
     fn add(&mut self, sql: String, message: String) {
-        let first_line = message.lines().next().unwrap_or_default();
-        let key = format!("{:.100}", PARTICULARS.replace_all(first_line, "_"));
+        // A word or a symbol names what was refused, so it is kept.
+        let general = |found: &Captures| match found[0].contains(|c| "0123456789.,{".contains(c)) {
+            true => "_".to_owned(),
+            false => found[0].to_owned(),
+        };
+        let key = format!("{:.150}", PARTICULARS.replace_all(&message, general));
         let new = || Group { count: 0, shortest: sql.clone(), message: message.clone() };
         let group = self.0.entry(key).or_insert_with(new);
         group.count += 1;

@@ -89,7 +89,7 @@ impl Grammar {
     pub fn query(&self, seed: u64, number: u64) -> String {
         let mut random = Random(Random(Random(seed).next() ^ number).next());
         let scope = Scope { depth: *random.pick(&[0, 1, 1, 1, 2]), ..Scope::default() };
-        self.expand("query", &scope, &mut random)
+        self.expand("query", &scope, &mut random).replace(" )", ")")
     }
 
     fn expand(&self, name: &str, scope: &Scope, random: &mut Random) -> String {
@@ -122,7 +122,7 @@ impl Grammar {
                 }
             }
         }
-        sql
+        sql.trim_start().replace("( ", "(")
     }
 
     fn fill(&self, hole: &str, scope: &Scope, random: &mut Random) -> String {

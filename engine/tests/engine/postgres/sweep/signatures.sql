@@ -10,6 +10,8 @@ select
      join pg_type on pg_type.oid = id)
 from pg_proc left join pg_aggregate on aggfnoid = pg_proc.oid
 where provolatile <> 'v' and aggkind is distinct from 'h' and pronamespace = 'pg_catalog'::regnamespace
+    -- A series between extremes would not end. The generated queries have these functions.
+    and not proretset
     -- What is stable and takes nothing tells the time, or something of the server.
     and (pronargs > 0 or provolatile = 'i')
 union
