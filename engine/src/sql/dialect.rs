@@ -4,9 +4,8 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     ExcludeSelectItem, GroupByExpr, Join, JoinConstraint, JoinOperator, ObjectName, PipeOperator,
-    Query, Select, SelectFlavor, SelectItem, SelectItemQualifiedWildcardKind, SetExpr, SetOperator,
-    SetQuantifier, Statement, TableFactor, TableWithJoins, VisitMut, VisitorMut,
-    WildcardAdditionalOptions,
+    Query, Select, SelectFlavor, SelectItem, SelectItemQualifiedWildcardKind, Statement,
+    TableFactor, TableWithJoins, VisitMut, VisitorMut, WildcardAdditionalOptions,
 };
 use tablecast_core::{Error, Result};
 
@@ -23,16 +22,6 @@ impl VisitorMut for Amender {
         let merges = |step: &_| matches!(step, PipeOperator::Join(it) if Keys::of(it).are_outer());
         if query.pipe_operators.iter().any(merges) {
             return refuse("an outer join with `using` or `natural`, after `|>`,", JOIN_ON);
-        }
-        // DataFusion's `except all` and `intersect all` don't count equal rows.
-        let mut pending = vec![&*query.body];
-        while let Some(set) = pending.pop() {
-            let SetExpr::SetOperation { left, op, set_quantifier, right } = set else { continue };
-            if *op != SetOperator::Union && *set_quantifier == SetQuantifier::All {
-                let operator = op.to_string().to_lowercase();
-                return refuse(&format!("`{operator} all`"), "leave out `all`, or use `exists`");
-            }
-            pending.extend([&**left, &**right]);
         }
         ControlFlow::Continue(())
     }

@@ -42,6 +42,8 @@ use tablecast_core::{Batches, DEFAULT_COLLECTION, Error, ErrorKind, Name, Result
 
 #[cfg(feature = "ballista")]
 pub(crate) use arithmetic::checked_function;
+#[cfg(feature = "ballista")]
+pub(crate) use postgres::subqueries::functions as subquery_functions;
 pub(crate) use query::Query;
 pub(crate) use relation::Relation;
 #[cfg(feature = "ballista")]
@@ -96,6 +98,7 @@ impl Sql {
             .with_config(config)
             .with_default_features()
             .with_analyzer_rule(arithmetic::rule())
+            .with_analyzer_rule(Arc::new(postgres::subqueries::Decorrelate))
             .with_physical_optimizer_rule(Arc::new(execution::OrderConditions))
             .with_physical_optimizer_rule(Arc::new(execution::Supervise::new(&self.runtime)))
             .with_runtime_env(self.runtime.clone());

@@ -13,5 +13,6 @@ mod postgres;
 mod rings;
 mod serving;
 mod sql;
+mod subqueries;
 mod ticking;
 mod workers;

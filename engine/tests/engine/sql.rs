@@ -108,8 +108,6 @@ async fn what_datafusion_would_answer_wrongly_is_refused() {
         ("from orders |> left join customers using (id)", "after `|>`"),
         ("select * exclude (name) from orders left join customers using (id)", "this `*`"),
         ("select * from (select 1 as id) left join customers using (id)", "this `*`"),
-        ("select id from orders except all select 1 union select 2", "`except all`"),
-        ("select * from (select id from orders intersect all select 1)", "`intersect all`"),
         ("select * from orders tablesample (1 percent)", "`tablesample`"),
         ("select id from orders group by id with rollup", "`with` after `group by`"),
         ("select id from orders start with id = 1 connect by prior id = total", "`connect by`"),

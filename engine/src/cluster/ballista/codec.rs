@@ -131,7 +131,8 @@ impl PhysicalExtensionCodec for Codec {
     }
 
     fn try_decode_udf(&self, name: &str, _: &[u8]) -> FusionResult<Arc<ScalarUDF>> {
-        let mut known = self.udfs.iter().cloned().chain([sql::checked_function()]);
+        let ours = sql::subquery_functions().into_iter().chain([sql::checked_function()]);
+        let mut known = self.udfs.iter().cloned().chain(ours);
         known.find(|udf| udf.name() == name).map(Arc::new).ok_or_else(|| {
             let error = Error::config(format!("the cluster has no SQL function `{name}`"));
             sealed(

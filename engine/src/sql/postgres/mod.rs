@@ -3,4 +3,5 @@
 #![allow(dead_code, unused)]
 
 pub(crate) mod functions;
+pub(crate) mod subqueries;
 pub(crate) mod types;

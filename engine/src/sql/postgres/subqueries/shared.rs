@@ -1,0 +1,245 @@
+//! Rows that a plan reads in several places, which must be the same rows in each.
+//!
+//! Mostly they are just computed again. But a `limit` may pick other rows the second time, and a sum
+//! of floats may differ in its last digit. Such rows are computed once and held in memory.
+
+use std::{
+    any::Any,
+    collections::BTreeSet,
+    fmt,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use async_trait::async_trait;
+use datafusion::{
+    arrow::{
+        array::{RecordBatch, RecordBatchOptions},
+        datatypes::SchemaRef,
+    },
+    catalog::{Session, TableProvider},
+    common::{
+        internal_datafusion_err,
+        tree_node::{TreeNode, TreeNodeRecursion},
+    },
+    datasource::{cte_worktable::CteWorkTable, provider_as_source, source_as_provider},
+    error::{DataFusionError, Result},
+    execution::{
+        SendableRecordBatchStream, SessionState, TaskContext,
+        memory_pool::{MemoryConsumer, MemoryReservation},
+    },
+    logical_expr::{Distinct, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, TableType},
+    physical_plan::{
+        ExecutionPlan, execute_stream,
+        stream::RecordBatchStreamAdapter,
+        streaming::{PartitionStream, StreamingTableExec},
+    },
+};
+use futures::{TryStreamExt, stream};
+use itertools::Itertools;
+use tokio::sync::OnceCell;
+
+use super::{build, correlation::references, refuse};
+
+/// A plan with more nodes is held rather than copied, or a chain of subqueries would double it at
+/// each link.
+const MAX_COPIED: usize = 100;
+
+/// The most nodes of one that can't be held, since it uses outer columns itself.
+const MAX_NESTED: usize = 2000;
+
+/// A plan that gives the same rows wherever it is put.
+pub(super) fn for_reading_twice(plan: LogicalPlan) -> Result<LogicalPlan> {
+    if reads_recursion(&plan) {
+        return Err(refuse(
+            "this subquery can't use the columns of a recursive query's own rows",
+            "compare them only with `=` in its `where`, or write it as a join",
+        ));
+    }
+    if !references(&plan).is_empty() && (!is_repeatable(&plan) || size(&plan) > MAX_NESTED) {
+        return Err(refuse(
+            "these subqueries depend on each other too deeply",
+            "move the inner one to a table that `with` names, and join that",
+        ));
+    }
+    if_it_can_be(plan)
+}
+
+/// The same, or the plan as it is if its rows can't be held.
+pub(super) fn if_it_can_be(plan: LogicalPlan) -> Result<LogicalPlan> {
+    if (is_repeatable(&plan) && size(&plan) <= MAX_COPIED)
+        || !references(&plan).is_empty()
+        || reads_recursion(&plan)
+    {
+        return Ok(plan);
+    }
+    let schema = plan.schema().clone();
+    let values = build::columns(&schema).into_iter().enumerate();
+    let plan = build::project(plan, values.map(|(at, it)| it.alias(at.to_string())).collect())?;
+    let held = Held { plan, wanted: Mutex::default(), rows: OnceCell::new() };
+    let source = provider_as_source(Arc::new(Table(held.into())));
+    let scan = LogicalPlanBuilder::scan("held rows", source, None)?.build()?;
+    let values = build::named_as(build::columns(scan.schema()), &schema);
+    build::project(scan, values)
+}
+
+pub(super) fn is_volatile(plan: &LogicalPlan) -> bool {
+    plan.exists(|node| Ok(node.expressions().iter().any(Expr::is_volatile))).unwrap_or(true)
+}
+
+fn is_repeatable(plan: &LogicalPlan) -> bool {
+    let is_exact = |call: &Expr, input: &LogicalPlan| match call.clone().unalias_nested().data {
+        Expr::AggregateFunction(it) => match it.func.name() {
+            "count" | "min" | "max" | "bool_and" | "bool_or" => true,
+            "sum" | "avg" => call.get_type(input.schema()).is_ok_and(|ty| !ty.is_floating()),
+            _ => false,
+        },
+        _ => false,
+    };
+    let visit = plan.apply_with_subqueries(|node| {
+        let repeatable = match node {
+            LogicalPlan::Limit(_)
+            | LogicalPlan::Window(_)
+            | LogicalPlan::Distinct(Distinct::On(_))
+            | LogicalPlan::Extension(_) => false,
+            LogicalPlan::Sort(sort) => sort.fetch.is_none(),
+            LogicalPlan::Aggregate(it) => it.aggr_expr.iter().all(|call| is_exact(call, &it.input)),
+            _ => true,
+        };
+        Ok(match repeatable && !node.expressions().iter().any(Expr::is_volatile) {
+            true => TreeNodeRecursion::Continue,
+            false => TreeNodeRecursion::Stop,
+        })
+    });
+    visit.is_ok_and(|it| it != TreeNodeRecursion::Stop)
+}
+
+fn size(plan: &LogicalPlan) -> usize {
+    let mut nodes = 0;
+    let _ = plan.apply(|_| {
+        nodes += 1;
+        Ok(TreeNodeRecursion::Continue)
+    });
+    nodes
+}
+
+/// Whether it reads the rows of the last round of a `with recursive`, which can be read only once.
+fn reads_recursion(plan: &LogicalPlan) -> bool {
+    let visit = plan.apply(|node| {
+        Ok(match node {
+            LogicalPlan::RecursiveQuery(_) => TreeNodeRecursion::Jump,
+            LogicalPlan::TableScan(scan)
+                if source_as_provider(&scan.source)
+                    .is_ok_and(|it| (&*it as &dyn Any).is::<CteWorkTable>()) =>
+            {
+                TreeNodeRecursion::Stop
+            }
+            _ => TreeNodeRecursion::Continue,
+        })
+    });
+    visit.is_ok_and(|it| it == TreeNodeRecursion::Stop)
+}
+
+#[derive(Debug)]
+struct Held {
+    /// Its columns are named by their positions.
+    plan: LogicalPlan,
+    /// The columns that some scan reads. Every scan is planned before the first one runs.
+    wanted: Mutex<BTreeSet<usize>>,
+    rows: OnceCell<(Vec<RecordBatch>, MemoryReservation)>,
+}
+
+impl Held {
+    async fn compute(
+        &self,
+        state: &SessionState,
+        context: Arc<TaskContext>,
+    ) -> Result<(Vec<RecordBatch>, MemoryReservation)> {
+        let wanted = self.wanted.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let values = wanted.iter().map(|at| self.plan.schema().qualified_field(*at).into());
+        // The plan has been through the analyzer.
+        let plan = build::project(self.plan.clone(), values.collect())?;
+        let plan = state.optimizer().optimize(plan, state, |_, _| ())?;
+        let plan = state.query_planner().create_physical_plan(&plan, state).await?;
+        let memory = MemoryConsumer::new("held rows").register(context.memory_pool());
+        let (mut batches, mut rows) = (execute_stream(plan, context)?, Vec::new());
+        while let Some(batch) = batches.try_next().await? {
+            memory.try_grow(batch.get_array_memory_size())?;
+            rows.push(batch);
+        }
+        Ok((rows, memory))
+    }
+}
+
+#[derive(Debug)]
+struct Table(Arc<Held>);
+
+#[async_trait]
+impl TableProvider for Table {
+    fn schema(&self) -> SchemaRef {
+        self.0.plan.schema().inner().clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Temporary
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let state = session.as_any().downcast_ref::<SessionState>();
+        let state = state.ok_or_else(|| internal_datafusion_err!("a session of another kind"))?;
+        let all = self.schema();
+        let columns = projection.cloned().unwrap_or_else(|| (0..all.fields().len()).collect());
+        let schema = Arc::new(all.project(&columns)?);
+        self.0.wanted.lock().unwrap_or_else(PoisonError::into_inner).extend(columns);
+        let scan =
+            Scan { held: self.0.clone(), state: state.clone().into(), schema: schema.clone() };
+        Ok(Arc::new(StreamingTableExec::try_new(
+            schema,
+            vec![Arc::new(scan)],
+            None,
+            [],
+            false,
+            None,
+        )?))
+    }
+}
+
+#[derive(Clone)]
+struct Scan {
+    held: Arc<Held>,
+    state: Arc<SessionState>,
+    schema: SchemaRef,
+}
+
+impl fmt::Debug for Scan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("held rows")
+    }
+}
+
+impl PartitionStream for Scan {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let Self { held, state, schema } = self.clone();
+        let batches = async move {
+            let (rows, _) = held.rows.get_or_try_init(|| held.compute(&state, context)).await?;
+            let own_columns = move |batch: RecordBatch| {
+                let places = schema.fields().iter().map(|it| batch.schema().index_of(it.name()));
+                let columns = places.map_ok(|at| batch.column(at).clone()).try_collect()?;
+                let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+                Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+            };
+            Ok::<_, DataFusionError>(stream::iter(rows.clone().into_iter().map(own_columns)))
+        };
+        let batches = stream::once(batches).try_flatten();
+        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))
+    }
+}
