@@ -30,7 +30,8 @@ pub use tablecast_core::{
 pub use tablecast_engine::{
     Answer, Argument, Body, Check, Collected, Collection, Context, Cycle, Engine, Event, Function,
     FunctionInfo, Generator, OnFailure, Outcome, Output, Outputs, Planned, Publisher, Ring, Role,
-    Selection, Settings, Status, Subscriber, Transformer, Update, Verdict, Verified, datafusion,
+    Selection, Settings, SqlSession, Status, Subscriber, Transformer, Update, Verdict, Verified,
+    datafusion,
 };
 #[cfg(feature = "files")]
 pub use tablecast_files as files;

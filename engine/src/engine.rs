@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use tablecast_core::{
-    Batches, Error, Name, Result, Schema,
+    Batches, Error, Name, Notices, Result, Schema,
     store::{Commit, Progress, Reference, Store, Version, View},
 };
 
@@ -32,17 +32,28 @@ pub struct Engine {
 pub struct Answer {
     schema: Schema,
     batches: Batches,
+    notices: Notices,
     view: View,
 }
 
 impl Answer {
     pub(crate) fn of(relation: &Relation, view: View) -> Self {
-        Self { schema: relation.columns().clone(), batches: relation.stream(), view }
+        Self {
+            schema: relation.columns().clone(),
+            batches: relation.stream(),
+            notices: Notices::default(),
+            view,
+        }
     }
 
     /// Its columns.
     pub fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    /// What its reader should know, such as that the query means something else in Postgres.
+    pub fn notices(&self) -> Vec<String> {
+        self.notices.all()
     }
 
     /// Its rows, which are computed as they are pulled.
@@ -152,8 +163,9 @@ impl Engine {
             let version = self.resolve(&view, &written).await?;
             session.register(&written, Relation::of(view.rows(&version).await?))?;
         }
-        let (schema, batches) = sql::execute(session.query(&query).await?).await?;
-        Ok(Answer { schema, batches, view })
+        let notices = Notices::default();
+        let (schema, batches) = sql::execute(session.query(&query).await?, &notices).await?;
+        Ok(Answer { schema, batches, notices, view })
     }
 
     fn locate<'a>(&self, view: &'a View, text: &str) -> Result<&'a Version> {

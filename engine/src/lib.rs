@@ -39,6 +39,7 @@ pub use function::{
 pub use plan::Planned;
 pub use selection::Selection;
 pub use settings::Settings;
+pub use sql::SqlSession;
 pub use updates::Update;
 pub use upkeep::Collected;
 pub use verify::{Verdict, Verified};

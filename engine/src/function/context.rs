@@ -6,9 +6,10 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use datafusion::prelude::SessionContext;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tablecast_core::{Notices, Result, State};
+
+use crate::SqlSession;
 
 /// A body's view of its run. What it saves commits with the run's tables, or not at all.
 ///
@@ -16,7 +17,7 @@ use tablecast_core::{Notices, Result, State};
 #[derive(Clone, Default)]
 pub struct Context {
     time: DateTime<Utc>,
-    session: SessionContext,
+    session: Arc<SqlSession>,
     notices: Notices,
     memory: Arc<Mutex<Memory>>,
 }
@@ -31,11 +32,11 @@ pub(crate) struct Memory {
 impl Context {
     pub(crate) fn new(
         time: DateTime<Utc>,
-        session: SessionContext,
+        session: SqlSession,
         notices: Notices,
         memory: Memory,
     ) -> Self {
-        Self { time, session, notices, memory: Arc::new(Mutex::new(memory)) }
+        Self { time, session: session.into(), notices, memory: Arc::new(Mutex::new(memory)) }
     }
 
     /// When the cycle began. It is the same for all the cycle's functions, and is SQL's `now()`.
@@ -44,7 +45,7 @@ impl Context {
     }
 
     /// A SQL session with the function's inputs, and the user's own SQL functions.
-    pub fn session(&self) -> &SessionContext {
+    pub fn session(&self) -> &SqlSession {
         &self.session
     }
 

@@ -108,8 +108,9 @@ impl Job {
         let mut reads = Vec::new();
         for (output, frame) in frames {
             if let Some(frame) = frame {
-                let (schema, batches) =
-                    sql::execute(frame).await.map_err(|error| error.table(&output))?;
+                let (schema, batches) = sql::execute(frame, &self.notices)
+                    .await
+                    .map_err(|error| error.table(&output))?;
                 let read =
                     TableRead::new(output.bare(), schema).with_extent(extent).with_rows(batches);
                 reads.push((output, read));

@@ -103,7 +103,7 @@ impl Job {
                 ),
                 Rule::Condition(sql) => {
                     let session = self.engine.sql.session(table.collection(), self.time);
-                    Probe::Condition(session.condition(sql, schema)?)
+                    Probe::Condition(session.condition(sql, schema, &self.notices)?)
                 }
                 Rule::References { columns, table: parent, to } => {
                     let parent = Name::parse(parent, table.collection())?;

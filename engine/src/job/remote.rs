@@ -26,7 +26,7 @@ impl Job {
         }
         let mut written = Vec::new();
         for (table, frame) in frames {
-            let (read, options) = (rowless(&table, &frame)?, graph.options(&table));
+            let (read, options) = (self.rowless(&table, &frame)?, graph.options(&table));
             let write = |order| cluster.write(frame, order);
             let staged =
                 self.view.stage_elsewhere(&table, &options, read, start, &self.notices, write);
@@ -44,7 +44,7 @@ impl Job {
     ) -> Result<Vec<Written>> {
         let (mut reads, mut aside) = (Vec::new(), Vec::<Draft>::new());
         for (table, frame) in frames {
-            let (shape, read) = (rowless(&table, &frame)?, rowless(&table, &frame)?);
+            let (shape, read) = (self.rowless(&table, &frame)?, self.rowless(&table, &frame)?);
             let staged = self.view.set_aside_elsewhere(shape, |order| cluster.write(frame, order));
             let draft = staged.await?.draft;
             reads.push((
@@ -59,8 +59,9 @@ impl Job {
         }
         written
     }
-}
 
-fn rowless(table: &Name, frame: &DataFrame) -> Result<TableRead> {
-    Ok(TableRead::new(table.bare(), sql::columns(frame).map_err(|error| error.table(table))?))
+    fn rowless(&self, table: &Name, frame: &DataFrame) -> Result<TableRead> {
+        let columns = sql::columns(frame, &self.notices).map_err(|error| error.table(table))?;
+        Ok(TableRead::new(table.bare(), columns))
+    }
 }

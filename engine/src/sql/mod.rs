@@ -1,13 +1,11 @@
 //! SQL and data frames over stored tables, on DataFusion.
 
-mod arithmetic;
 mod confined;
-mod dialect;
 mod execution;
-mod lineage;
 mod postgres;
 mod query;
 mod relation;
+mod session;
 mod size;
 
 use std::{
@@ -17,14 +15,12 @@ use std::{
 
 use chrono::{DateTime, Utc};
 use datafusion::{
-    arrow::error::ArrowError::ArithmeticOverflow,
     catalog::{
         CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList,
         MemorySchemaProvider,
     },
     common::{DFSchema, TableReference},
     datasource::provider_as_source,
-    error::DataFusionError,
     execution::{
         SessionState, SessionStateBuilder,
         memory_pool::FairSpillPool,
@@ -34,20 +30,21 @@ use datafusion::{
     optimizer::simplify_expressions::ExprSimplifier,
     physical_expr::PhysicalExpr,
     prelude::{DataFrame, SessionConfig, SessionContext},
+    sql::sqlparser::ast::ExprWithAlias,
 };
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
-use tablecast_core::{Batches, DEFAULT_COLLECTION, Error, ErrorKind, Name, Result, Schema};
+use tablecast_core::{Batches, DEFAULT_COLLECTION, Name, Notices, Result, Schema};
 
 #[cfg(feature = "ballista")]
-pub(crate) use arithmetic::checked_function;
-#[cfg(feature = "ballista")]
-pub(crate) use postgres::subqueries::functions as subquery_functions;
+pub(crate) use postgres::runtime::wire;
+pub(crate) use postgres::{external, failure};
 pub(crate) use query::Query;
 pub(crate) use relation::Relation;
 #[cfg(feature = "ballista")]
 pub(crate) use relation::{Op, plan_properties, row_count};
+pub use session::SqlSession;
 
 const CATALOG: &str = "tablecast";
 
@@ -88,21 +85,13 @@ impl Sql {
         let mut config = SessionConfig::new()
             .with_default_catalog_and_schema(CATALOG, DEFAULT_COLLECTION)
             .with_target_partitions(self.partitions);
-        let options = config.options_mut();
-        options.sql_parser.parse_float_as_decimal = true;
-        options.sql_parser.enable_ident_normalization = false;
-        options.sql_parser.map_string_types_to_utf8view = false;
         // Dealing batches out to several partitions would lose a plain `select`'s order.
-        options.optimizer.enable_round_robin_repartition = false;
+        config.options_mut().optimizer.enable_round_robin_repartition = false;
         let builder = SessionStateBuilder::new()
-            .with_config(config)
-            .with_default_features()
-            .with_analyzer_rule(arithmetic::rule())
-            .with_analyzer_rule(Arc::new(postgres::subqueries::Decorrelate))
             .with_physical_optimizer_rule(Arc::new(execution::OrderConditions))
             .with_physical_optimizer_rule(Arc::new(execution::Supervise::new(&self.runtime)))
             .with_runtime_env(self.runtime.clone());
-        let context = SessionContext::new_with_state(builder.build());
+        let context = SessionContext::new_with_state(postgres::session(builder, config));
         self.udfs.iter().for_each(|udf| context.register_udf(udf.clone()));
         context.state()
     }
@@ -145,47 +134,53 @@ impl Session {
     }
 
     /// A SQL condition on rows that have these columns.
-    pub fn condition(&self, sql: &str, columns: &Schema) -> Result<Arc<dyn PhysicalExpr>> {
+    pub fn condition(
+        &self,
+        sql: &str,
+        columns: &Schema,
+        notices: &Notices,
+    ) -> Result<Arc<dyn PhysicalExpr>> {
         size::require_short(sql)?;
-        let dialect = self.state.config_options().sql_parser.dialect;
-        let parsed = self.state.sql_to_expr_with_alias(sql, &dialect).map_err(failure)?;
-        size::require_few_parts(&parsed.expr, size::MAX_PARTS)?;
+        let mut expr = postgres::syntax::parse_expression(sql)?;
+        size::require_few_parts(&expr, size::MAX_PARTS)?;
+        postgres::syntax::amend(&mut expr)?;
         let plan = || {
-            let columns = Arc::new(DFSchema::try_from(columns.arrow())?);
+            let names = Arc::new(DFSchema::try_from(columns.arrow())?);
+            let written = ExprWithAlias { expr, alias: None };
+            let written = self.state.create_logical_expr_from_sql_expr(written, &names)?;
+            let condition = postgres::condition(&written, columns, notices)?;
             // Only the simplifier gives `now()` its value.
             let simplifier = ExprSimplifier::new(
                 SimplifyContext::builder()
-                    .with_schema(columns.clone())
+                    .with_schema(names.clone())
                     .with_query_execution_start_time(
                         self.state.execution_props().query_execution_start_time,
                     )
                     .build(),
             );
-            let condition = self.state.create_logical_expr_from_sql_expr(parsed, &columns)?;
-            let condition = arithmetic::checked(simplifier.coerce(condition, &columns)?, &columns)?;
-            let condition = simplifier.simplify(condition)?;
-            self.state.create_physical_expr(condition, &columns)
+            let condition = simplifier.simplify(simplifier.coerce(condition, &names)?)?;
+            self.state.create_physical_expr(condition, &names)
         };
         plan().map_err(failure)
     }
 
-    pub fn context(&self) -> SessionContext {
-        SessionContext::new_with_state(self.state.clone())
+    pub fn context(&self) -> SqlSession {
+        SqlSession(SessionContext::new_with_state(self.state.clone()))
     }
 }
 
-/// A data frame's columns, which keep the logical types of those that they pass on.
-pub(crate) fn columns(frame: &DataFrame) -> Result<Schema> {
-    // Until it is analyzed, a `case` or a `union` has the type of its first branch.
-    let (state, plan) = frame.clone().into_parts();
-    let analyzed = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| ());
-    lineage::schema(&analyzed.map_err(failure)?)
+/// A data frame's columns. What its user should know of it goes to `notices`.
+pub(crate) fn columns(frame: &DataFrame, notices: &Notices) -> Result<Schema> {
+    postgres::columns(frame.logical_plan().clone(), notices).map_err(failure)
 }
 
 /// Starts a data frame.
-pub(crate) fn execute(frame: DataFrame) -> BoxFuture<'static, Result<(Schema, Batches)>> {
+pub(crate) fn execute(
+    frame: DataFrame,
+    notices: &Notices,
+) -> BoxFuture<'_, Result<(Schema, Batches)>> {
     Box::pin(async move {
-        let schema = columns(&frame)?;
+        let schema = columns(&frame, notices)?;
         let batches = frame.execute_stream().await.map_err(failure)?.map_err(failure);
         let columns = schema.clone();
         Ok((schema, batches.map(move |batch| columns.conform(&batch?)).boxed()))
@@ -204,23 +199,5 @@ pub(crate) fn ignoring_case<'a>(
     match alike.exactly_one() {
         Ok(only) => Some(only),
         Err(mut several) => several.find(|it| *it == name),
-    }
-}
-
-pub(crate) fn failure(error: DataFusionError) -> Error {
-    use DataFusionError::{ArrowError, NotImplemented, Plan, ResourcesExhausted, SQL, SchemaError};
-    match error.find_root() {
-        ResourcesExhausted(_) => Error::config("the query needs more memory than its limit")
-            .hint("raise the memory limit, or join and group by fewer rows at once"),
-        SQL(cause, _) => Error::config(cause.to_string()),
-        root @ (Plan(_) | SchemaError(..) | NotImplemented(_)) => {
-            Error::new(ErrorKind::Config, root.strip_backtrace())
-        }
-        ArrowError(cause, _) if let ArithmeticOverflow(what) = &**cause => {
-            let operation = what.trim_start_matches("Overflow happened on: ");
-            Error::data(format!("a result doesn't fit its type: {operation}"))
-                .hint("cast an operand to a wider type, such as `bigint` or `decimal(38, 0)`")
-        }
-        _ => error.into(),
     }
 }

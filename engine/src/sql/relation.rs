@@ -10,7 +10,7 @@ use datafusion::{
     },
     catalog::{Session, TableProvider},
     common::{Statistics, stats::Precision, tree_node::TreeNodeRecursion},
-    error::{DataFusionError, Result as FusionResult},
+    error::Result as FusionResult,
     execution::{SendableRecordBatchStream, TaskContext},
     logical_expr::{Expr, TableType},
     physical_expr::{EquivalenceProperties, PhysicalExpr},
@@ -23,9 +23,11 @@ use datafusion::{
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
-    Batches, Column, ColumnType, Error, Result, Schema,
+    Batches, Column, ColumnType, Result, Schema,
     store::{Changes, RowSet},
 };
+
+use super::external;
 
 /// A version's rows, or changes with their `_op` as a first column.
 #[derive(Clone)]
@@ -159,10 +161,6 @@ pub(crate) fn plan_properties(schema: SchemaRef, partitions: usize) -> Arc<PlanP
 pub(crate) fn row_count(node: &dyn ExecutionPlan, rows: u64) -> Arc<Statistics> {
     let rows = Precision::Inexact(rows as usize);
     Arc::new(Statistics::new_unknown(&node.schema()).with_num_rows(rows))
-}
-
-fn external(error: Error) -> DataFusionError {
-    DataFusionError::External(error.into())
 }
 
 #[derive(Debug)]

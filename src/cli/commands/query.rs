@@ -7,6 +7,7 @@ use crate::{
     cli::{
         Exit, Session,
         output::{self, Format, Nulls},
+        report::say,
     },
     workspace::IfMissing,
 };
@@ -24,6 +25,7 @@ pub(super) async fn diff(session: Session, from: &str, to: Option<&str>) -> Resu
 }
 
 async fn print(answer: Answer, format: Format) -> Result<Exit> {
+    answer.notices().iter().for_each(|notice| say(format_args!("note: {notice}")));
     let schema = answer.schema().clone();
     output::print(format, Nulls::Spelled, &schema, answer.into_batches()).await?;
     Ok(Exit::Done)

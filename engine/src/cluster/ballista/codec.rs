@@ -6,7 +6,7 @@ use ballista_core::serde::BallistaPhysicalExtensionCodec;
 use datafusion::{
     error::{DataFusionError, Result as FusionResult},
     execution::TaskContext,
-    logical_expr::ScalarUDF,
+    logical_expr::{AggregateUDF, ScalarUDF},
     physical_plan::ExecutionPlan,
 };
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
@@ -130,9 +130,21 @@ impl PhysicalExtensionCodec for Codec {
         serde_json::to_writer(bytes, &ours).map_err(|error| sealed(error.into()))
     }
 
-    fn try_decode_udf(&self, name: &str, _: &[u8]) -> FusionResult<Arc<ScalarUDF>> {
-        let ours = sql::subquery_functions().into_iter().chain([sql::checked_function()]);
-        let mut known = self.udfs.iter().cloned().chain(ours);
+    fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> FusionResult<()> {
+        bytes.extend(sql::wire::describe(function).map_err(sealed)?);
+        Ok(())
+    }
+
+    fn try_decode_udaf(&self, name: &str, _: &[u8]) -> FusionResult<Arc<AggregateUDF>> {
+        sql::wire::aggregate(name)
+            .ok_or_else(|| sealed(unsendable(format_args!("its aggregate `{name}`"))))
+    }
+
+    fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> FusionResult<Arc<ScalarUDF>> {
+        if !bytes.is_empty() {
+            return sql::wire::function(bytes).map(Arc::new).map_err(sealed);
+        }
+        let mut known = self.udfs.iter().cloned().chain(sql::wire::named_functions());
         known.find(|udf| udf.name() == name).map(Arc::new).ok_or_else(|| {
             let error = Error::config(format!("the cluster has no SQL function `{name}`"));
             sealed(

@@ -159,7 +159,8 @@ fn can_fail(condition: &Condition, schema: &Schema) -> bool {
         } else if let Some(cast) = part.downcast_ref::<CastExpr>() {
             cast.expr().data_type(schema)?.is_string()
         } else {
-            part.is::<ScalarFunctionExpr>()
+            part.downcast_ref::<ScalarFunctionExpr>()
+                .is_some_and(|it| crate::sql::postgres::can_fail(it.fun()))
         })
     };
     condition.exists(fails).unwrap_or(true)

@@ -2,10 +2,10 @@
 
 mod arrays;
 mod cast;
-mod datetime;
+pub(crate) mod datetime;
 mod json;
 mod key;
-mod math;
+pub(crate) mod math;
 mod overload;
 mod scalar;
 mod text;

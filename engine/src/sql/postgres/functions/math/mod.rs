@@ -11,6 +11,7 @@ mod picture;
 mod powers;
 mod rounding;
 mod series;
+mod statistics;
 #[cfg(test)]
 pub(super) mod tests;
 mod trigonometry;
@@ -27,6 +28,7 @@ pub(super) fn overloads() -> Vec<Overload> {
         rounding::overloads(),
         powers::overloads(),
         picture::overloads(),
+        statistics::overloads(),
         trigonometry::overloads(),
     ];
     all.into_iter().flatten().collect()

@@ -1,75 +1,20 @@
-//! Amends or refuses the SQL that DataFusion would answer wrongly, and without an error.
+//! Outer joins with `using`, whose merged keys DataFusion may take from the wrong side.
 
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    ExcludeSelectItem, GroupByExpr, Join, JoinConstraint, JoinOperator, ObjectName, PipeOperator,
-    Query, Select, SelectFlavor, SelectItem, SelectItemQualifiedWildcardKind, Statement,
-    TableFactor, TableWithJoins, VisitMut, VisitorMut, WildcardAdditionalOptions,
+    ExcludeSelectItem, Join, JoinConstraint, JoinOperator, ObjectName, Select, SelectItem,
+    SelectItemQualifiedWildcardKind, TableFactor, TableWithJoins, WildcardAdditionalOptions,
 };
-use tablecast_core::{Error, Result};
+use tablecast_core::Error;
 
-pub(super) fn amend(statement: &mut Statement) -> Result<()> {
-    statement.visit(&mut Amender).break_value().map_or(Ok(()), Err)
-}
+use super::amend::refuse;
 
-struct Amender;
+pub(super) const JOIN_ON: &str =
+    "join with `on`, and select the key that you mean, or a `coalesce` of both";
 
-impl VisitorMut for Amender {
-    type Break = Error;
-
-    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
-        let merges = |step: &_| matches!(step, PipeOperator::Join(it) if Keys::of(it).are_outer());
-        if query.pipe_operators.iter().any(merges) {
-            return refuse("an outer join with `using` or `natural`, after `|>`,", JOIN_ON);
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
-        refuse_ignored_clauses(select)?;
-        // DataFusion would give `from t` no columns, where DuckDB gives it all of them.
-        if select.flavor == SelectFlavor::FromFirstNoSelect {
-            select.flavor = SelectFlavor::Standard;
-            select.projection = vec![SelectItem::Wildcard(Default::default())];
-        }
-        keep_left_keys(select)
-    }
-
-    fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<Error> {
-        match table {
-            TableFactor::Table { sample: Some(_), .. }
-            | TableFactor::Derived { sample: Some(_), .. } => {
-                refuse("`tablesample`", "write a condition such as `where random() < 0.1`")
-            }
-            TableFactor::NestedJoin { table_with_joins, .. }
-                if table_with_joins.joins.iter().any(|join| Keys::of(join).are_outer()) =>
-            {
-                refuse("an outer join with `using` or `natural`, in parentheses,", JOIN_ON)
-            }
-            _ => ControlFlow::Continue(()),
-        }
-    }
-}
-
-const JOIN_ON: &str = "join with `on`, and select the key that you mean, or a `coalesce` of both";
-
-fn refuse<T>(what: &str, hint: &str) -> ControlFlow<Error, T> {
-    ControlFlow::Break(Error::config(format!("{what} isn't supported")).hint(hint))
-}
-
-/// DataFusion parses these, and plans the query as if they weren't there.
-fn refuse_ignored_clauses(select: &Select) -> ControlFlow<Error> {
-    let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = &select.group_by;
-    if !modifiers.is_empty() {
-        refuse("`with` after `group by`", "write `group by rollup (…)` or `group by cube (…)`")
-    } else if !select.connect_by.is_empty() {
-        refuse("`connect by`", "write `with recursive`")
-    } else if select.prewhere.is_some() {
-        refuse("`prewhere`", "write `where`")
-    } else {
-        ControlFlow::Continue(())
-    }
+pub(super) fn merges_outer_keys(join: &Join) -> bool {
+    Keys::of(join).are_outer()
 }
 
 /// The keys that a join merges. DataFusion takes a merged key from one side, which an outer join
@@ -103,7 +48,7 @@ impl<'a> Keys<'a> {
 }
 
 /// Spells out `*` over a left join with `using`, as `a.*, b.* exclude (key)`.
-fn keep_left_keys(select: &mut Select) -> ControlFlow<Error> {
+pub(super) fn keep_left_keys(select: &mut Select) -> ControlFlow<Error> {
     let mut keys = select.from.iter().flat_map(|from| &from.joins).map(Keys::of);
     if keys.clone().any(|keys| matches!(keys, Keys::Unsupported)) {
         return refuse("a right or a full join with `using`, or a natural outer join,", JOIN_ON);

@@ -1,0 +1,31 @@
+//! What finishes an aggregate from the array of its values.
+
+use tablecast_core::{Error, Result};
+
+use super::Numeric;
+use crate::sql::postgres::functions::{Overload, function};
+
+pub(super) fn overloads() -> Vec<Overload> {
+    vec![
+        function!("sum of", |terms: Vec<Option<Numeric>>| -> Option<Numeric> {
+            let mut terms = terms.into_iter().flatten();
+            let sum = terms.next().map(|first| terms.try_fold(first, |a, b| a.checked_add(&b)));
+            sum.transpose()?
+        }),
+        function!("percentile_cont", |in_order: Vec<Option<f64>>, share: f64| -> Option<f64> {
+            interpolate(&in_order, share)?
+        }),
+    ]
+}
+
+fn interpolate(in_order: &[Option<f64>], share: f64) -> Result<Option<f64>> {
+    if !(0.0..=1.0).contains(&share) {
+        return Err(Error::data(format!("the percentile {share} is not between 0 and 1")));
+    }
+    let place = share * in_order.len().saturating_sub(1) as f64;
+    let at = |place: f64| in_order.get(place as usize).copied().flatten();
+    Ok(at(place.floor()).zip(at(place.ceil())).map(|(low, high)| match place.fract() {
+        0.0 => low,
+        part => low + part * (high - low),
+    }))
+}

@@ -1,0 +1,313 @@
+//! Brings values to another type, or to one that they share.
+
+use datafusion::{
+    arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit},
+    common::ScalarValue,
+    error::Result,
+    logical_expr::{self, Expr, ScalarUDF, type_coercion::binary::binary_numeric_coercion},
+};
+use itertools::Itertools;
+use tablecast_core::Error;
+
+use super::{
+    Findings,
+    shape::{Grain, Shape, Value},
+};
+use crate::sql::{
+    external,
+    postgres::{
+        functions::can_cast,
+        runtime::{Kernel, Operation},
+        types::{Kind, Type},
+    },
+};
+
+/// Calls a kernel. With constant arguments it runs now, unless it fails: it might never be reached.
+pub(super) fn invoke(
+    operation: Operation,
+    arguments: Vec<Value>,
+    result: impl Into<Type>,
+) -> Value {
+    let (exprs, arguments): (Vec<_>, _) =
+        arguments.into_iter().map(|it| (it.expr, it.shape.ty)).unzip();
+    let kernel = Kernel { operation, arguments, result: result.into() };
+    let ty = kernel.result.clone();
+    let expr = match kernel.fold(&exprs) {
+        Some(Ok(constant)) => Expr::Literal(constant, None),
+        _ => ScalarUDF::from(kernel).call(exprs),
+    };
+    Value::new(expr, ty)
+}
+
+pub(super) fn null(ty: &Type) -> Result<Expr> {
+    Ok(Expr::Literal(ScalarValue::try_new_null(&ty.carrier)?, None))
+}
+
+/// Casts a value, and keeps all else that is known of it.
+pub(super) fn convert(findings: &Findings, value: Value, to: &Type) -> Result<Value> {
+    let from = value.ty();
+    if from == to {
+        return Ok(value);
+    }
+    let grain = value.shape.grain.after_cast(from, to);
+    let shape = Shape { ty: to.clone(), grain, origin: None, ..value.shape.clone() };
+    if matches!(to.kind, Kind::Text | Kind::Char | Kind::Json | Kind::Jsonb) {
+        findings.prints(from);
+    }
+    let expr = if from.carrier.is_null() {
+        null(to)?
+    } else if is_relabelling(from, to) {
+        value.expr
+    } else if is_widening(from, to) && !value.is_constant() {
+        logical_expr::cast(value.expr, to.carrier.clone())
+    } else if !can_cast(from, to) {
+        return Err(external(Error::config(format!("{} can't be cast to {}", from.kind, to.kind))));
+    } else if from.kind == Kind::Unknown
+        && let kernel = (Kernel {
+            operation: Operation::Cast,
+            arguments: vec![from.clone()],
+            result: to.clone(),
+        })
+        && let Some(parsed) = kernel.fold(std::slice::from_ref(&value.expr))
+    {
+        Expr::Literal(parsed?, None)
+    } else {
+        invoke(Operation::Cast, vec![value], to.clone()).expr
+    };
+    let converted = Value::shaped(expr, shape);
+    if matches!(to.kind, Kind::Timestamp | Kind::Instant) && converted.is_constant() {
+        let nanoseconds =
+            to.kind.clone().carried_by(DataType::Timestamp(TimeUnit::Nanosecond, None));
+        if !invoke(Operation::Cast, vec![converted.clone()], nanoseconds).is_constant() {
+            findings.far_dates.set(true);
+        }
+    }
+    Ok(converted)
+}
+
+/// Casts a value to a kind, in whichever carrier holds it.
+pub(super) fn coerce(findings: &Findings, value: Value, kind: &Kind) -> Result<Value> {
+    let ty = value.ty();
+    let carrier = match (&ty.kind, kind) {
+        (Kind::Array(_), Kind::Array(_)) => return convert(findings, value, &kind.clone().into()),
+        (ours, theirs) if ours == theirs => return Ok(value),
+        (_, Kind::Numeric) if let Some(exact) = digits(&value).and_then(decimal) => exact,
+        (Kind::Timestamp, Kind::Instant) | (Kind::Instant, Kind::Timestamp) => ty.carrier.clone(),
+        _ => Type::from(kind.clone()).carrier,
+    };
+    let converted = convert(findings, value, &kind.clone().carried_by(carrier))?;
+    // A number that was written out, such as `'1.5'`, is worth a quicker carrier than text.
+    if *kind == Kind::Numeric
+        && let Some(text) = converted.text().map(|it| it.trim_start_matches('-'))
+        && text.starts_with(|it: char| it.is_ascii_digit())
+        && let (whole, fraction) = text.split_once('.').unwrap_or((text, ""))
+        && let (Ok(whole), Ok(scale)) = (whole.len().try_into(), fraction.len().try_into())
+        && let Some(carrier) = decimal((whole, scale))
+    {
+        let exact = convert(findings, converted, &Kind::Numeric.carried_by(carrier))?;
+        return Ok(exact.with_grain(Grain::Decimals(scale)));
+    }
+    Ok(converted)
+}
+
+/// Brings a value to the type in which it leaves the rules.
+pub(super) fn deliver(findings: &Findings, value: Value) -> Result<Value> {
+    let to = value.shape.delivered(findings.far_dates.get());
+    let mut value = convert(findings, value, &to)?;
+    if let Some(layout) = &value.shape.customary
+        && *layout != to.carrier
+        && Type::of_arrow(layout).carrier == to.carrier
+    {
+        value.expr = logical_expr::cast(value.expr, layout.clone());
+    }
+    Ok(value)
+}
+
+fn is_relabelling(from: &Type, to: &Type) -> bool {
+    use Kind::{Char, Enum, Instant, Json, Jsonb, Opaque, Text, Timestamp, Unknown, Uuid};
+    from.carrier == to.carrier
+        && match (&from.kind, &to.kind) {
+            (Unknown | Uuid | Json | Jsonb | Enum(_) | Opaque(_), Text)
+            | (Unknown | Text, Char)
+            | (Jsonb, Json)
+            | (Timestamp, Instant)
+            | (Instant, Timestamp) => true,
+            (ours, theirs) => ours.is_integer() && theirs.is_integer(),
+        }
+}
+
+/// Whether Arrow's own cast is right for every value. It is quicker, and DataFusion sees through it.
+fn is_widening(from: &Type, to: &Type) -> bool {
+    let (ours, theirs) = (from.column_type(), to.column_type());
+    let are_numbers = from.kind.is_number() && to.kind.is_number() && to.carrier.is_numeric();
+    are_numbers
+        && (from.carrier.is_integer() && to.kind.is_float()
+            || ours.is_ok_and(|ours| theirs.is_ok_and(|theirs| ours.widens_to(&theirs))))
+}
+
+/// The digits before and after the point of an integer, or of a number that a decimal carries.
+pub(super) fn digits(value: &Value) -> Option<(u8, u8)> {
+    if let Some(number) = value.integer() {
+        return Some((number.unsigned_abs().checked_ilog10().unwrap_or(0) as u8 + 1, 0));
+    }
+    type_digits(value.ty())
+}
+
+fn type_digits(ty: &Type) -> Option<(u8, u8)> {
+    match (&ty.kind, &ty.carrier) {
+        (Kind::Numeric, DataType::Decimal128(precision, scale)) => {
+            Some((precision - scale.unsigned_abs(), scale.unsigned_abs()))
+        }
+        _ => Some((ty.column_type().ok()?.integer_range()?.1.ilog10() as u8 + 1, 0)),
+    }
+}
+
+pub(super) fn decimal((whole, scale): (u8, u8)) -> Option<DataType> {
+    let precision = whole.checked_add(scale).filter(|it| *it <= DECIMAL128_MAX_PRECISION)?;
+    Some(DataType::Decimal128(precision.max(1), scale.cast_signed()))
+}
+
+/// The place of a kind among those that it is cast to and from unasked, and which those are.
+fn rank(kind: &Kind) -> Option<(usize, usize)> {
+    use Kind::*;
+    let ladders: [&[Kind]; 6] = [
+        &[SmallInt, Int, BigInt, Numeric, Real, Double],
+        &[Date, Timestamp, Instant],
+        &[Time, TimeWithZone],
+        &[Time, Interval],
+        &[Char, Text],
+        &[Json, Jsonb],
+    ];
+    let step = |ladder: &&[Kind]| ladder.iter().position(|it| it == kind);
+    ladders.iter().enumerate().find_map(|(ladder, kinds)| Some((ladder, step(kinds)?)))
+}
+
+/// Whether Postgres casts one kind to another unasked.
+pub(super) fn is_implicit(from: &Kind, to: &Kind) -> bool {
+    match (from, to) {
+        (Kind::Unknown, _) | (Kind::Time, Kind::Interval) => true,
+        (Kind::Array(ours), Kind::Array(theirs)) => is_implicit(&ours.kind, &theirs.kind),
+        _ => from == to || rank(from).zip(rank(to)).is_some_and(|(a, b)| a.0 == b.0 && a.1 < b.1),
+    }
+}
+
+/// The type that holds the values of both, as for the branches of a `case`.
+pub(super) fn common(ours: &Type, theirs: &Type) -> Option<Type> {
+    let kind = match (&ours.kind, &theirs.kind) {
+        _ if ours == theirs => return Some(ours.clone()),
+        (Kind::Array(ours), Kind::Array(theirs)) => {
+            return Some(Kind::array_of(common(ours, theirs)?).into());
+        }
+        (Kind::Unknown, Kind::Unknown) => Kind::Text,
+        (from, to) | (to, from) if is_implicit(from, to) => to.clone(),
+        _ => return None,
+    };
+    let carrier = match (type_digits(ours), type_digits(theirs)) {
+        _ if ours.carrier.is_null() => Some(theirs.carrier.clone()),
+        _ if theirs.carrier.is_null() => Some(ours.carrier.clone()),
+        (Some(_), Some(_))
+            if let Some(wider) = binary_numeric_coercion(&ours.carrier, &theirs.carrier)
+                && wider.is_integer() =>
+        {
+            Some(wider)
+        }
+        (Some(a), Some(b)) => {
+            let carrier = decimal((a.0.max(b.0), a.1.max(b.1))).unwrap_or(DataType::Utf8);
+            return Some(Kind::Numeric.carried_by(carrier));
+        }
+        _ if kind == Kind::Instant && ours.carrier == theirs.carrier => Some(ours.carrier.clone()),
+        _ => None,
+    };
+    Some(match carrier {
+        Some(carrier) => kind.carried_by(carrier),
+        None => kind.into(),
+    })
+}
+
+/// Reads the quoted literals among some values as the kind that the others have.
+pub(super) fn settle_literals(findings: &Findings, values: Vec<Value>) -> Result<Vec<Value>> {
+    let mut known = values.iter().map(Value::ty).filter(|it| it.kind != Kind::Unknown).cloned();
+    let Some(shared) = known.next().and_then(|first| known.try_fold(first, |a, b| common(&a, &b)))
+    else {
+        return Ok(values);
+    };
+    let settle = |value: Value| match (value.ty(), &shared.kind) {
+        (Type { kind: Kind::Unknown, carrier: DataType::Utf8 }, kind) => {
+            let kind = match kind {
+                Kind::Array(element) => Kind::array_of(element.kind.clone()),
+                Kind::Opaque(_) => Kind::Text,
+                other => other.clone(),
+            };
+            // A filler such as 'n/a' has always been allowed beside these, and makes them text.
+            let is_text = matches!(kind, Kind::Enum(_) | Kind::Uuid | Kind::Json | Kind::Jsonb);
+            coerce(findings, value.clone(), &kind)
+                .or_else(|error| if is_text { Ok(value.with_kind(Kind::Text)) } else { Err(error) })
+        }
+        _ => Ok(value),
+    };
+    values.into_iter().map(settle).try_collect()
+}
+
+/// Brings values to the one type and grain that hold them all, if there is one.
+pub(super) fn unify(findings: &Findings, values: Vec<Value>) -> Result<Option<Vec<Value>>> {
+    let values = settle_literals(findings, values)?;
+    let has_decimals = values.iter().any(|it| *it.kind() == Kind::Numeric);
+    let mut types = values.iter().map(|it| match digits(it).and_then(decimal) {
+        Some(carrier) if has_decimals => Kind::Numeric.carried_by(carrier),
+        _ => it.ty().clone(),
+    });
+    let Some(mut ty) = types.next().and_then(|first| types.try_fold(first, |a, b| common(&a, &b)))
+    else {
+        return Ok(None);
+    };
+    if ty.kind == Kind::Unknown && ty.carrier == DataType::Utf8 {
+        ty.kind = Kind::Text;
+    }
+    let scale = |ty: &Type| type_digits(ty.element().unwrap_or(ty)).map(|it| it.1);
+    if scale(&ty).is_some()
+        && !values.iter().filter_map(|it| scale(it.ty())).all_equal()
+        && !findings.may_pad()
+    {
+        ty = ty.element().map_or(Kind::Numeric, |_| Kind::array_of(Kind::Numeric)).into();
+    }
+    let zone = values.iter().filter(|it| !it.is_constant()).map(|it| it.shape.zone.clone());
+    let zone = zone.into_iter().all_equal_value().ok().flatten();
+    let mut values: Vec<_> =
+        values.into_iter().map(|it| convert(findings, it, &ty)).try_collect()?;
+    let grain = values.iter().map(|it| it.shape.grain).reduce(Grain::finest);
+    for Value { shape, .. } in &mut values {
+        (shape.grain, shape.zone) = (grain.unwrap_or(shape.grain), zone.clone());
+    }
+    Ok(Some(values))
+}
+
+/// As [`unify`], and values of kinds that Postgres wouldn't mix take the type that DataFusion gives.
+pub(super) fn unify_or(
+    findings: &Findings,
+    values: Vec<Value>,
+    customary: Option<&DataType>,
+) -> Result<Vec<Value>> {
+    if let Some(unified) = unify(findings, values.clone())? {
+        return Ok(unified);
+    }
+    let Some(customary) = customary else { return Err(external(mismatch(&values, "mixed"))) };
+    let to = Type::of_arrow(customary);
+    let one = |value: Value| match can_cast(value.ty(), &to) {
+        // A decimal would round the text's digits.
+        true if to.kind == Kind::Numeric => convert(findings, value, &Kind::Numeric.into()),
+        true => convert(findings, value, &to),
+        false => {
+            let expr = logical_expr::cast(deliver(findings, value)?.expr, customary.clone());
+            Ok(Value::adopted(expr, customary))
+        }
+    };
+    let values: Vec<_> = values.into_iter().map(one).try_collect()?;
+    let grain = values.iter().map(|it| it.shape.grain).fold(Grain::Days, Grain::finest);
+    Ok(values.into_iter().map(|it| it.with_grain(grain)).collect())
+}
+
+pub(super) fn mismatch(values: &[Value], how: &str) -> Error {
+    let kinds = values.iter().map(Value::kind).filter(|it| **it != Kind::Unknown);
+    let kinds = kinds.map(Kind::to_string).unique().join(" and ");
+    Error::config(format!("values of {kinds} can't be {how}")).hint("cast them to one type")
+}

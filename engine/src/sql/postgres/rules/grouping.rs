@@ -1,0 +1,152 @@
+//! `group by` and `distinct`, which put rows together by their values' keys.
+
+use datafusion::{
+    arrow::datatypes::DataType,
+    common::{Column, DFSchema},
+    error::Result,
+    functions_aggregate::{first_last::first_value_udaf, min_max::min_udaf},
+    logical_expr::{
+        Aggregate, Distinct, DistinctOn, Expr, GroupingSet, LogicalPlan, Projection, SortExpr,
+        expr::AggregateFunction, utils::grouping_set_to_exprlist, when,
+    },
+};
+use itertools::Itertools;
+use tablecast_core::Error;
+
+use super::{
+    aggregates,
+    compare::{Need, key, needs_key},
+    plan::{Rows, Scope},
+    shape::Value,
+};
+use crate::sql::external;
+
+/// Expressions that a node computes, each once, under names of its own.
+pub(super) struct Computed {
+    prefix: String,
+    exprs: Vec<Expr>,
+}
+
+impl Computed {
+    pub fn new(prefix: impl Into<String>) -> Self {
+        Self { prefix: prefix.into(), exprs: Vec::new() }
+    }
+
+    fn name(&self, place: usize) -> String {
+        format!("__{}_{place}", self.prefix)
+    }
+
+    /// The column that will hold an expression.
+    pub fn column(&mut self, expr: Expr) -> Expr {
+        let place = self.exprs.iter().position(|it| *it == expr).unwrap_or_else(|| {
+            self.exprs.push(expr);
+            self.exprs.len() - 1
+        });
+        Column::from_name(self.name(place)).into()
+    }
+
+    pub fn into_exprs(self) -> Vec<Expr> {
+        self.exprs
+            .iter()
+            .enumerate()
+            .map(|(place, it)| it.clone().alias(self.name(place)))
+            .collect()
+    }
+}
+
+/// The keys and the aggregates of one grouping.
+struct Groups {
+    keys: Vec<Expr>,
+    aggregates: Computed,
+}
+
+impl Groups {
+    fn new() -> Self {
+        Self { keys: Vec::new(), aggregates: Computed::new("aggregate") }
+    }
+
+    /// Groups by a value, and gives it as it is after the grouping. Of equal values that are written
+    /// differently, such as `1.1` and `1.10`, the same one always stands for the group.
+    fn by(&mut self, value: Value) -> Result<Value> {
+        let key = key(value.clone(), Need::Equality)?;
+        let name = format!("__group_{}", self.keys.len());
+        let is_plain = key.try_as_col().is_some() && !self.keys.contains(&key);
+        let column = if is_plain { key.clone() } else { Column::from_name(&name).into() };
+        self.keys.push(if is_plain { key } else { key.alias(name) });
+        if value.kind().is_float() || !needs_key(value.ty())? {
+            return Ok(Value::shaped(column, value.shape));
+        }
+        let pick =
+            if value.ty().carrier == DataType::Utf8 { min_udaf() } else { first_value_udaf() };
+        let picked = self.aggregates.column(pick.call(vec![value.expr]));
+        // A grouping set leaves the key NULL where it doesn't group by it.
+        Ok(Value::shaped(when(column.is_not_null(), picked).end()?, value.shape))
+    }
+
+    fn finish(self, input: Rows, values: Vec<Value>, names: &DFSchema) -> Result<Rows> {
+        let plan = Aggregate::try_new(input.plan.into(), self.keys, self.aggregates.into_exprs())?;
+        Rows::project(LogicalPlan::Aggregate(plan), values, names)
+    }
+}
+
+pub(super) fn aggregate(scope: Scope, node: &Aggregate) -> Result<Rows> {
+    let input = scope.rows(&node.input)?;
+    let inputs = [&input];
+    let (scope, mut groups) = (scope.over(&inputs), Groups::new());
+    let written = grouping_set_to_exprlist(&node.group_expr)?;
+    let mut values: Vec<_> = written.iter().map(|it| groups.by(scope.value(it)?)).try_collect()?;
+    if let [Expr::GroupingSet(GroupingSet::GroupingSets(sets))] = node.group_expr.as_slice() {
+        let key = |expr| Some(groups.keys[written.iter().position(|it| *it == expr)?].clone());
+        let sets = sets.iter().map(|set| set.iter().filter_map(key).collect()).collect();
+        groups.keys = vec![Expr::GroupingSet(GroupingSet::GroupingSets(sets))];
+    } else if let [Expr::GroupingSet(set)] = node.group_expr.as_slice() {
+        let keys = std::mem::take(&mut groups.keys);
+        groups.keys = vec![Expr::GroupingSet(match set {
+            GroupingSet::Rollup(_) => GroupingSet::Rollup(keys),
+            _ => GroupingSet::Cube(keys),
+        })];
+    }
+    if let [Expr::GroupingSet(_)] = node.group_expr.as_slice() {
+        let id = node.schema.field(values.len());
+        values.push(Value::adopted(Column::from_name(id.name()).into(), id.data_type()));
+    }
+    for expr in &node.aggr_expr {
+        let Expr::AggregateFunction(call) = expr.clone().unalias_nested().data else {
+            return Err(external(Error::config("only a call of an aggregate can be aggregated")));
+        };
+        let mut emit =
+            |call: AggregateFunction| Ok(groups.aggregates.column(Expr::AggregateFunction(call)));
+        values.push(aggregates::aggregate(scope, &call, &mut emit)?);
+    }
+    groups.finish(input, values, &node.schema)
+}
+
+pub(super) fn distinct(input: Rows) -> Result<Rows> {
+    let mut groups = Groups::new();
+    let values: Vec<_> = input.values().into_iter().map(|it| groups.by(it)).try_collect()?;
+    if groups.keys.iter().all(|it| it.try_as_col().is_some()) {
+        return Ok(Rows { plan: LogicalPlan::Distinct(Distinct::All(input.plan.into())), ..input });
+    }
+    let names = input.plan.schema().clone();
+    groups.finish(input, values, &names)
+}
+
+pub(super) fn distinct_on(scope: Scope, node: &DistinctOn) -> Result<Rows> {
+    let input = scope.rows(&node.input)?;
+    let inputs = [&input];
+    let (scope, mut computed) = (scope.over(&inputs), Computed::new("first"));
+    let mut on = Vec::new();
+    for value in scope.values(&node.on_expr)? {
+        on.push(computed.column(key(value, Need::Equality)?));
+    }
+    let order = scope.order(node.sort_expr.as_deref().unwrap_or_default())?;
+    let order = order.into_iter().map(|sort| SortExpr { expr: computed.column(sort.expr), ..sort });
+    let order = Some(order.collect_vec()).filter(|it| !it.is_empty());
+    let values = scope.values(&node.select_expr)?.into_iter();
+    let values = values.map(|it| Value::shaped(computed.column(it.expr), it.shape)).collect_vec();
+    let selected = values.iter().map(|it| it.expr.clone()).unique().collect();
+    let columns =
+        LogicalPlan::Projection(Projection::try_new(computed.into_exprs(), input.plan.into())?);
+    let plan = DistinctOn::try_new(on, selected, order, columns.into())?;
+    Rows::project(LogicalPlan::Distinct(Distinct::On(plan)), values, &node.schema)
+}

@@ -1,0 +1,13 @@
+//! What a typed plan calls as it runs.
+
+mod frames;
+mod kernel;
+mod sum;
+
+pub(super) use frames::Recomputed;
+pub(crate) use kernel::can_fail;
+pub(super) use kernel::{Arithmetic, Kernel, Operation};
+pub(super) use sum::NumericSum;
+
+#[cfg(feature = "ballista")]
+pub(crate) mod wire;

@@ -1,0 +1,25 @@
+//! Gets SQL through DataFusion's planner with its meaning intact, for the rules to type.
+//!
+//! That planner checks types as it goes, by Arrow's rules, and fails on much that Postgres takes. So
+//! each function that it can find is a [`Pending`] one, which takes anything and is only a name.
+
+mod amend;
+mod dialect;
+mod joins;
+mod names;
+mod pending;
+mod planner;
+mod rewrite;
+mod tables;
+mod types;
+
+pub(crate) use amend::amend;
+pub(crate) use dialect::{parse, parse_expression};
+pub(crate) use names::plan;
+pub(super) use pending::{
+    Form, Pending, PendingAggregate, PendingWindow, builtin, builtin_aggregate, is_builtin,
+    is_builtin_aggregate, is_builtin_window, register,
+};
+pub(super) use planner::{Planner, operator_named, symbol_of};
+pub(super) use tables::TableFunctions;
+pub(super) use types::{Target, TypeNames, WrittenType};
