@@ -6,6 +6,7 @@
 mod bad_input;
 mod changes;
 mod checks;
+mod column_types;
 mod commands;
 mod daily_files;
 mod database;

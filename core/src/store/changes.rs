@@ -12,7 +12,7 @@ use crate::{Batches, Error, Result};
 /// The net changes from one version to another, all as the later one's columns.
 #[derive(Clone)]
 pub struct Changes {
-    /// Rows that came. With a key, those whose key is new.
+    /// Rows that came. With a key, those whose key is new, or is spelled anew as `1.10` for `1.1`.
     pub inserted: RowSet,
     /// The new values of rows whose key stayed.
     pub updated: RowSet,
@@ -99,7 +99,7 @@ impl View {
             ..Pairing::default()
         };
         if by_value && !pairing.only_old.is_empty() && !pairing.only_new.is_empty() {
-            let hasher = Hasher::new(to.schema(), None);
+            let hasher = Hasher::new(to.schema());
             let mut ledger = Ledger::new(self.store.scratch());
             // A run writes a keyed row only if it differs from the one that it replaces.
             let is_one_run = from.is_some_and(|from| from.number + 1 == to.number)
@@ -110,7 +110,7 @@ impl View {
                 [(Side::Old, old.only(&pairing.only_old)), (Side::New, new.only(&pairing.only_new))]
             {
                 match is_one_run {
-                    true => ledger.add_stored_keys(side, &rows).await?,
+                    true => ledger.add_stored_keys(side, &hasher, &rows).await?,
                     false => ledger.add_stored(side, &hasher, &rows).await?,
                 }
             }
@@ -159,7 +159,7 @@ impl View {
 
     /// Compares stored rows with a copy that has the same columns, value by value.
     pub async fn compare(&self, rows: &RowSet, copy: Batches) -> Result<Mismatch> {
-        let hasher = Hasher::new(rows.schema(), None);
+        let hasher = Hasher::new(rows.schema());
         let mut ledger = Ledger::new(self.store.scratch());
         ledger.add_stream(Side::Old, &hasher, copy, 0..).await?;
         ledger.add_stored(Side::New, &hasher, rows).await?;

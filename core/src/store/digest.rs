@@ -1,6 +1,10 @@
 //! What stands for a row when rows are matched: a 128-bit hash of its key, and one of its values.
 //!
 //! Both are taken over a byte form in which two values are equal only if they are identical.
+//!
+//! A write first gives each key one spelling, so the key `1.10` replaces the key `1.1`. A comparison
+//! of versions doesn't: to it that row went and another came. A target that holds such keys as text
+//! would never find the old row by the new spelling.
 
 use arrow::{
     array::{ArrayRef, AsArray, RecordBatch},
@@ -13,7 +17,7 @@ use itertools::Itertools;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{RowSet, task};
-use crate::{Batches, Error, Result, Schema};
+use crate::{Batches, Column, Error, Result, Schema};
 
 /// The byte form is written a column at a time, so only as many rows as stay in the fastest cache.
 const ROWS_AT_ONCE: usize = 256;
@@ -31,19 +35,29 @@ pub(super) struct Digest {
 #[derive(Clone)]
 pub(super) struct Hasher {
     key: Vec<usize>,
+    /// The key's columns, if keys are matched as their types compare.
+    typed_key: Option<Vec<Column>>,
     rank: Option<usize>,
 }
 
 impl Hasher {
-    pub fn new(schema: &Schema, rank: Option<usize>) -> Self {
-        Self { key: schema.key_indices(), rank }
+    /// Matches keys as they are spelled.
+    pub fn new(schema: &Schema) -> Self {
+        Self { key: schema.key_indices(), typed_key: None, rank: None }
+    }
+
+    /// Matches keys as their types compare, and ranks rows by a column.
+    pub fn for_writing(schema: &Schema, rank: Option<usize>) -> Self {
+        let key = schema.key_indices();
+        let typed_key = Some(key.iter().map(|&at| schema.columns()[at].clone()).collect());
+        Self { key, typed_key, rank }
     }
 
     pub fn rows(&self, batch: &RecordBatch) -> Result<Vec<Digest>> {
         let values = hash(batch.columns())?;
         let keys = match self.key.as_slice() {
             [] => values.clone(),
-            key => hash(batch.project(key)?.columns())?,
+            key => self.hash_keys(&batch.project(key)?)?,
         };
         let ranks = self.rank.map(|column| ranks(batch, column)).transpose()?.unwrap_or_default();
         let ranks = ranks.into_iter().chain(std::iter::repeat(0));
@@ -61,15 +75,28 @@ impl Hasher {
     /// Hashes only the keys of whole rows, but refuses the rows that [`Hasher::rows`] would.
     pub fn keys_of(&self, batch: &RecordBatch) -> Result<Vec<Digest>> {
         self.rank.map(|column| ranks(batch, column)).transpose()?;
-        Self::keys(&batch.project(&self.key)?)
+        self.keys(&batch.project(&self.key)?)
     }
 
     /// Hashes a batch that has only the key's columns.
-    pub fn keys(batch: &RecordBatch) -> Result<Vec<Digest>> {
-        Ok(hash(batch.columns())?
+    pub fn keys(&self, batch: &RecordBatch) -> Result<Vec<Digest>> {
+        Ok(self
+            .hash_keys(batch)?
             .into_iter()
             .map(|key| Digest { key, values: 0, rank: 0 })
             .collect())
+    }
+
+    /// Hashes the keys of stored rows, and reads no other column.
+    pub fn of_stored_keys(&self, rows: &RowSet) -> BoxStream<'static, Result<Vec<Digest>>> {
+        let hasher = self.clone();
+        of_each(rows.scan(self.key.clone()), move |batch| hasher.keys(batch))
+    }
+
+    fn hash_keys(&self, keys: &RecordBatch) -> Result<Vec<u128>> {
+        let Some(columns) = &self.typed_key else { return hash(keys.columns()) };
+        let comparable = columns.iter().zip(keys.columns()).map(|(it, keys)| it.comparable(keys));
+        hash(&comparable.collect::<Result<Vec<_>>>()?)
     }
 }
 
@@ -83,11 +110,6 @@ fn of_each(
         task::spawn(async move { hash(&batch) })
     };
     batches.map_ok(start).try_buffered(*task::WIDTH).boxed()
-}
-
-/// Hashes the keys of stored rows, and reads no other column.
-pub(super) fn of_stored_keys(rows: &RowSet) -> BoxStream<'static, Result<Vec<Digest>>> {
-    of_each(rows.scan(rows.schema().key_indices()), Hasher::keys)
 }
 
 fn hash(columns: &[ArrayRef]) -> Result<Vec<u128>> {

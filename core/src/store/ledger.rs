@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use super::{
     RowSet,
     buckets::Buckets,
-    digest::{self, Digest, Hasher},
+    digest::{Digest, Hasher},
     task,
 };
 use crate::{Batches, Result};
@@ -95,8 +95,13 @@ impl Ledger {
     }
 
     /// Adds stored rows by their keys alone, as rows that differ from all those of another side.
-    pub async fn add_stored_keys(&mut self, side: Side, rows: &RowSet) -> Result<()> {
-        let (mut hashed, mut ids) = (digest::of_stored_keys(rows), rows.ids().into_iter());
+    pub async fn add_stored_keys(
+        &mut self,
+        side: Side,
+        hasher: &Hasher,
+        rows: &RowSet,
+    ) -> Result<()> {
+        let (mut hashed, mut ids) = (hasher.of_stored_keys(rows), rows.ids().into_iter());
         while let Some(mut digests) = hashed.try_next().await? {
             digests.iter_mut().for_each(|digest| digest.values = side as u128);
             self.add(side, &digests, &mut ids)?;

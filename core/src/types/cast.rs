@@ -9,7 +9,7 @@ use arrow::{
     util::display::array_value_to_string,
 };
 
-use super::{Cells, ColumnType, Interval, parse::parse};
+use super::{Cells, ColumnType, Interval, json::excerpt, parse::parse, unpack::unpack};
 use crate::{Error, Result};
 
 /// Converts values of type `from` to type `to`. A value that would change is an error, which
@@ -17,7 +17,7 @@ use crate::{Error, Result};
 ///
 /// The array may be of any Arrow type that [`ColumnType::of`] maps to `from`.
 pub fn cast(array: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Result<ArrayRef> {
-    use ColumnType::{Date, Instant, List, Map, Opaque, Struct, Text, Timestamp};
+    use ColumnType::{Date, Instant, Json, List, Map, Opaque, Struct, Text, Timestamp};
 
     if from == to && *array.data_type() == to.arrow() {
         return Ok(array.clone());
@@ -31,6 +31,7 @@ pub fn cast(array: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Result<Arra
             cast(&normalize(array, from)?, from, to)
         }
         (_, Text | Opaque) => Ok(Arc::new(texts(array, from)?)),
+        (Json | Text, _) if to.is_nested() => unpack(array.as_string(), to),
         _ if from.is_textual() || to.is_textual() => {
             let texts = texts(array, from)?;
             let parsed = parse(&texts, to)?;
@@ -61,10 +62,8 @@ fn unrelated(from: &ColumnType, to: &ColumnType) -> Error {
     Error::data(format!("{from} can't be converted to {to}"))
 }
 
-fn misfit(value: &str, to: &ColumnType, row: usize) -> Error {
-    let shown = &value[..value.floor_char_boundary(80)];
-    let cut = if shown.len() < value.len() { "…" } else { "" };
-    Error::data(format!("`{shown}{cut}` doesn't fit {to} exactly")).row(row as u64 + 1)
+pub(super) fn misfit(value: &str, to: &ColumnType, row: usize) -> Error {
+    Error::data(format!("`{}` doesn't fit {to} exactly", excerpt(value))).row(row as u64 + 1)
 }
 
 fn texts(array: &ArrayRef, ty: &ColumnType) -> Result<StringArray> {

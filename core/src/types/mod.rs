@@ -2,11 +2,15 @@
 
 mod cast;
 mod column_type;
+mod comparable;
 mod interval;
+#[doc(hidden)]
+pub mod json;
 mod parse;
 mod render;
 mod schema;
 mod spelling;
+mod unpack;
 
 pub use cast::cast;
 pub use column_type::{ColumnType, INFINITE_DATE, INFINITE_TIMESTAMP, Unit};

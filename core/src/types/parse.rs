@@ -1,6 +1,6 @@
 //! Reads values from their canonical text, refusing whatever would be cut or rounded.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use arrow::{
     array::{ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, PrimitiveArray, StringArray},
@@ -108,6 +108,26 @@ pub(super) fn scaled(text: &str, scale: u32) -> Option<i128> {
     value.checked_mul(10_i128.checked_pow(padding)?)?.checked_mul(if sign == "-" { -1 } else { 1 })
 }
 
+/// A number with no exponent and no needless zero, so `1.50e1` is `15`. Other text is left as it
+/// is, and so is a number whose exponent is too large to write out.
+pub(super) fn shortest(number: &str) -> Cow<'_, str> {
+    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let (Some((sign, whole, fraction)), Ok(exponent @ -1000..=1000)) =
+        (digits(mantissa), exponent.parse::<isize>())
+    else {
+        return number.into();
+    };
+    let zeros = "0".repeat(exponent.unsigned_abs());
+    let all = [&zeros, whole, fraction, &zeros].concat();
+    let (whole, fraction) =
+        all.split_at((zeros.len() + whole.len()).saturating_add_signed(exponent));
+    match (whole.trim_start_matches('0'), fraction.trim_end_matches('0')) {
+        ("", "") => "0".into(),
+        (whole, "") => format!("{sign}{whole}").into(),
+        (whole, fraction) => format!("{sign}{whole:0>1}.{fraction}").into(),
+    }
+}
+
 fn wide_decimal(text: &str, bounds: Option<(u16, i16)>) -> Option<String> {
     if matches!(text, "NaN" | "Infinity" | "-Infinity") {
         return Some(text.to_owned());
@@ -146,7 +166,7 @@ fn date(text: &str) -> Option<i64> {
     Some(i64::from(within.to_epoch_days()) + i64::from(year.div_euclid(400)) * 146_097)
 }
 
-fn time(text: &str, unit: Unit) -> Option<i64> {
+pub(super) fn time(text: &str, unit: Unit) -> Option<i64> {
     let mut fields = text.splitn(3, ':');
     let mut whole =
         |limit: u8| fields.next()?.parse::<u8>().ok().filter(|it| *it <= limit).map(i64::from);
@@ -169,7 +189,7 @@ fn instant(text: &str, unit: Unit) -> Option<i64> {
 }
 
 /// Splits off a trailing `Z`, `+02`, `+0230`, `+02:30` or `+02:30:15`, as seconds east of UTC.
-fn split_offset(text: &str) -> Option<(&str, i64)> {
+pub(super) fn split_offset(text: &str) -> Option<(&str, i64)> {
     if let Some(local) = text.strip_suffix(['Z', 'z']) {
         return Some((local, 0));
     }

@@ -5,6 +5,7 @@ mod faults;
 mod fixture;
 mod history;
 mod inventory;
+mod keys;
 mod model;
 mod postgres;
 mod types;

@@ -11,7 +11,7 @@ use datafusion::{
 };
 use futures::TryStreamExt;
 use itertools::Itertools;
-use tablecast_core::{ColumnType, Error, Result, Schema, cast, store::RowSet};
+use tablecast_core::{Column, ColumnType, Error, Result, Schema, cast, store::RowSet};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::sql;
@@ -63,11 +63,12 @@ impl Probe {
     }
 }
 
-/// A set of values of some columns, each known by a 128-bit hash.
+/// A set of values of some columns, each known by a 128-bit hash. Values that their type finds
+/// equal are one, however they are spelled.
 pub(crate) struct Keys {
     columns: Vec<usize>,
-    /// Each column's own type, and the type in which it is compared.
-    types: Vec<(ColumnType, ColumnType)>,
+    /// Each column's own type, and the column as which it is compared.
+    types: Vec<(ColumnType, Column)>,
     known: HashSet<u128>,
 }
 
@@ -75,8 +76,8 @@ impl Keys {
     /// No values yet, of these columns.
     pub fn new(schema: &Schema, names: &[String]) -> Result<Self> {
         let columns: Vec<_> = names.iter().map(|name| schema.require(name)).try_collect()?;
-        let own = columns.iter().map(|&at| schema.columns()[at].ty());
-        let types = own.map(|ty| (ty.clone(), ty.clone())).collect();
+        let own = columns.iter().map(|&at| &schema.columns()[at]);
+        let types = own.map(|column| (column.ty().clone(), column.clone())).collect();
         Ok(Self { columns, types, known: HashSet::new() })
     }
 
@@ -84,8 +85,10 @@ impl Keys {
     pub async fn with_rows(mut self, rows: &RowSet, names: &[String]) -> Result<Self> {
         let mut theirs = Self::new(rows.schema(), names)?;
         for (ours, theirs) in self.types.iter_mut().zip(&mut theirs.types) {
-            ours.1 = ours.0.widest(&theirs.0).unwrap_or(ColumnType::Text);
-            theirs.1 = ours.1.clone();
+            let common = ours.0.widest(&theirs.0).unwrap_or(ColumnType::Text);
+            for (_, column) in [ours, theirs].into_iter().filter(|(own, _)| *own != common) {
+                *column = Column::new(column.name(), common.clone());
+            }
         }
         let mut batches = rows.scan(theirs.columns.clone());
         while let Some(batch) = batches.try_next().await? {
@@ -111,7 +114,8 @@ impl Keys {
 
     /// `None` stands for a row with a NULL.
     fn hash(&self, arrays: &[ArrayRef]) -> Result<Vec<Option<u128>>> {
-        let arrays = arrays.iter().zip(&self.types).map(|(it, (from, to))| cast(it, from, to));
+        let arrays = arrays.iter().zip(&self.types);
+        let arrays = arrays.map(|(it, (from, to))| to.comparable(&cast(it, from, to.ty())?));
         let arrays: Vec<_> = arrays.try_collect()?;
         let fields = arrays.iter().map(|array| SortField::new(array.data_type().clone()));
         let rows = RowConverter::new(fields.collect())?.convert_columns(&arrays)?;

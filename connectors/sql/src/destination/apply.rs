@@ -25,6 +25,11 @@ pub(super) struct Target<'a> {
 }
 
 impl Target<'_> {
+    fn has_respellable_key(&self) -> bool {
+        let schema = self.plan.table.schema();
+        schema.key_indices().iter().any(|&at| schema.columns()[at].has_many_spellings())
+    }
+
     fn blame(&self) -> impl Fn(Error) -> Error + use<> {
         let name = self.plan.target.unquoted();
         move |error| error.table(&name)
@@ -68,6 +73,11 @@ pub(super) async fn apply(
     for group in groups.iter().rev() {
         let merged = group.iter().copied().filter(|it| matches!(it.plan.write, Write::Merge(_)));
         let referenced = merged.filter(|it| !it.table.referenced_by.is_empty()).collect_vec();
+        // A key that went as `1.1` and came as `1.10` must not take the new row with it.
+        for target in referenced.iter().filter(|it| it.has_respellable_key()) {
+            let spare = Vec::from_iter(target.sql.spare_staged());
+            run(database, spare).await.map_err(target.blame())?;
+        }
         delete(database, &referenced).await?;
     }
     for target in &targets {

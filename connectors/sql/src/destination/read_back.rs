@@ -1,20 +1,8 @@
 //! Reads a target's rows back as the columns of its table, to be compared with the store.
 
-use std::sync::Arc;
-
-use arrow::{
-    array::{
-        ArrayRef, AsArray, ListArray, MapArray, RecordBatch, StringArray, StructArray,
-        new_null_array,
-    },
-    buffer::{NullBuffer, OffsetBuffer},
-    datatypes::DataType,
-};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, new_null_array};
 use futures::{StreamExt, stream};
-use indexmap::IndexMap;
 use itertools::Itertools;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use tablecast_core::{Batches, Column, ColumnType, Error, Mode, Result, Schema, cast};
 
 use super::{Database, naming, statements::ALWAYS, write::VALID_TO};
@@ -77,65 +65,9 @@ pub(super) async fn read_back<D: Database>(
 
 fn restore(array: &ArrayRef, theirs: &ColumnType, ours: &ColumnType) -> Result<ArrayRef> {
     match array.as_string_opt::<i32>() {
-        Some(texts) if ours.is_nested() => from_json(&texts.iter().collect_vec(), ours),
+        Some(_) if ours.is_nested() => cast(array, &ColumnType::Json, ours),
         // A label that the table lacks is a difference to report, not an error.
         Some(_) if matches!(ours, ColumnType::Enum(_)) => Ok(array.clone()),
         _ => cast(array, theirs, ours),
     }
-}
-
-/// Reads what [`Cells::write_json`](tablecast_core::Cells::write_json) wrote.
-fn from_json(documents: &[Option<&str>], ty: &ColumnType) -> Result<ArrayRef> {
-    type Object<'a> = IndexMap<String, &'a RawValue>;
-    let documents = documents.iter().map(|it| it.filter(|text| *text != "null")).collect_vec();
-    let nulls = Some(documents.iter().map(Option::is_some).collect::<NullBuffer>());
-    Ok(match (ty, ty.arrow()) {
-        (ColumnType::List(item), DataType::List(field)) => {
-            let lists: Vec<Vec<&RawValue>> = parse_each(&documents)?;
-            let items = lists.iter().flatten().map(|it| Some(it.get())).collect_vec();
-            let offsets = OffsetBuffer::from_lengths(lists.iter().map(Vec::len));
-            Arc::new(ListArray::try_new(field, offsets, from_json(&items, item)?, nulls)?)
-        }
-        (ColumnType::Struct(members), DataType::Struct(fields)) => {
-            let objects: Vec<Object> = parse_each(&documents)?;
-            let member = |(name, ty): &(String, ColumnType)| {
-                from_json(&objects.iter().map(|it| Some(it.get(name)?.get())).collect_vec(), ty)
-            };
-            Arc::new(StructArray::try_new(
-                fields,
-                members.iter().map(member).try_collect()?,
-                nulls,
-            )?)
-        }
-        (ColumnType::Map(key, value), DataType::Map(entry, _)) => {
-            let objects: Vec<Object> = parse_each(&documents)?;
-            let keys =
-                StringArray::from_iter_values(objects.iter().flat_map(Object::keys).collect_vec());
-            let keys = cast(&(Arc::new(keys) as ArrayRef), &ColumnType::Text, key)?;
-            let values = objects.iter().flat_map(Object::values).map(|it| Some(it.get()));
-            let pair = vec![keys, from_json(&values.collect_vec(), value)?];
-            let DataType::Struct(fields) = entry.data_type().clone() else {
-                return Err(Error::bug("a map's entries are not pairs"));
-            };
-            let offsets = OffsetBuffer::from_lengths(objects.iter().map(Object::len));
-            let entries = StructArray::try_new(fields, pair, None)?;
-            Arc::new(MapArray::try_new(entry, offsets, entries, nulls, false)?)
-        }
-        _ => {
-            let unquoted = |text: &str| match text.starts_with('"') && *ty != ColumnType::Json {
-                true => serde_json::from_str::<String>(text),
-                false => Ok(text.to_owned()),
-            };
-            let texts: StringArray =
-                documents.iter().map(|it| it.map(unquoted).transpose()).try_collect()?;
-            cast(&(Arc::new(texts) as ArrayRef), &ColumnType::Text, ty)?
-        }
-    })
-}
-
-/// Parses each document, and takes NULL as empty.
-fn parse_each<'a, T: Deserialize<'a> + Default>(documents: &[Option<&'a str>]) -> Result<Vec<T>> {
-    let parse =
-        |text: &Option<&'a str>| text.map_or_else(|| Ok(T::default()), serde_json::from_str);
-    Ok(documents.iter().map(parse).try_collect()?)
 }

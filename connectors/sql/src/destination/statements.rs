@@ -123,6 +123,12 @@ impl Statements {
         Some(self.dialect.delete(&self.target, &condition))
     }
 
+    /// Takes off the list of doomed keys those that the target finds equal to a staged row's.
+    pub fn spare_staged(&self) -> Option<String> {
+        let Some(Doomed::In(gone)) = &self.doomed else { return None };
+        Some(self.dialect.delete(gone, &self.listed(self.staging.as_ref()?, "t")))
+    }
+
     /// Ends the current states that are gone or differ, and begins the new ones.
     pub fn record_history(&self, time: &str) -> Vec<String> {
         let [from, to] = [VALID_FROM, VALID_TO].map(|name| self.dialect.quoting().quote(name));

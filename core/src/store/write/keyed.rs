@@ -17,7 +17,7 @@ use crate::{
     Batches, Cells, Error, Extent, Part, Result, Schema,
     store::{
         Kind, RowSet, TableOptions,
-        digest::{self, Digest, Hasher},
+        digest::{Digest, Hasher},
         ledger::{Census, Entry, Ledger, Side},
         task,
     },
@@ -78,7 +78,9 @@ struct Verdict {
 
 impl Verdict {
     fn judge(&mut self, entries: &[Entry], unseen: Unseen) {
-        let old = entries.iter().find(|entry| entry.side == Side::Old);
+        // The first release told `1.1` from `1.10`, so one key may have several stored rows.
+        let stored = || entries.iter().filter(|entry| entry.side == Side::Old);
+        let old = stored().max_by_key(|entry| entry.digest.rank);
         let (mut winner, mut deleted, mut present) = (None::<&Entry>, None, false);
         for entry in entries {
             match entry.side {
@@ -101,14 +103,16 @@ impl Verdict {
                 let stale = deleted.is_none()
                     && unseen != Unseen::Goes
                     && new.digest.rank < old.digest.rank;
-                if !stale && old.digest.values != new.digest.values {
-                    self.removed.insert(old.at);
+                let same = stored().find(|it| it.digest.values == new.digest.values);
+                let stays = if stale { Some(old) } else { same }.map(|it| it.at);
+                self.removed.extend(stored().map(|it| it.at).filter(|at| Some(*at) != stays));
+                if stays.is_none() {
                     self.kept.insert(new.at);
                     self.updated += 1;
                 }
             }
-            (Some(old), None) if deleted.is_some() || unseen != Unseen::Stays && !present => {
-                self.removed.insert(old.at);
+            (Some(_), None) if deleted.is_some() || unseen != Unseen::Stays && !present => {
+                self.removed.extend(stored().map(|it| it.at));
             }
             (None, Some(new)) => drop(self.kept.insert(new.at)),
             _ => {}
@@ -151,7 +155,7 @@ impl Target {
         (parts, all_keys): (Vec<Part>, Option<Batches>),
         rules: Rules,
     ) -> Result<Edit> {
-        let (hasher, old) = (Hasher::new(&self.layout.schema, rules.rank), self.stored());
+        let (hasher, old) = (Hasher::for_writing(&self.layout.schema, rules.rank), self.stored());
         let comparable = self.head.as_ref().is_some_and(|it| self.layout.continues(&it.layout));
         if old.count() == 0 || !comparable {
             let arrivals = hashed(intake, parts, rules, (&hasher, Hasher::keys_of));
@@ -185,11 +189,11 @@ impl Target {
         if let Some(mut all_keys) = all_keys {
             let fit = intake.fit.of_key()?;
             while let Some(batch) = all_keys.try_next().await? {
-                ledger.add(Side::Present, &Hasher::keys(&fit.apply(&batch)?)?, iter::repeat(0))?;
+                ledger.add(Side::Present, &hasher.keys(&fit.apply(&batch)?)?, iter::repeat(0))?;
             }
         }
         let touched = match keys {
-            Some(keys) => touched(&old, &keys).await?,
+            Some(keys) => touched(&old, &hasher, &keys).await?,
             None => old.page(known.count(), u64::MAX),
         };
         ledger.add_stored(Side::Old, &hasher, &touched).await?;
@@ -273,7 +277,7 @@ fn hashed(
             let arrival = arrival?;
             let digests = match &arrival {
                 Arrival::Rows(batch) => of_rows(&hasher, batch)?,
-                Arrival::Deletes(keys) => Hasher::keys(keys)?,
+                Arrival::Deletes(keys) => hasher.keys(keys)?,
             };
             Ok((arrival, digests))
         });
@@ -284,10 +288,10 @@ fn hashed(
 }
 
 /// The stored rows whose keys may be among `keys`, found by reading the key's columns alone.
-async fn touched(old: &RowSet, keys: &IntSet<u64>) -> Result<RowSet> {
+async fn touched(old: &RowSet, hasher: &Hasher, keys: &IntSet<u64>) -> Result<RowSet> {
     let mut found = RoaringTreemap::new();
     if !keys.is_empty() {
-        let (mut ids, mut digests) = (old.ids().into_iter(), digest::of_stored_keys(old));
+        let (mut ids, mut digests) = (old.ids().into_iter(), hasher.of_stored_keys(old));
         while let Some(digests) = digests.try_next().await? {
             let rows = digests.into_iter().zip(&mut ids);
             found.extend(

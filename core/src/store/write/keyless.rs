@@ -101,8 +101,7 @@ fn overflow(mut ids: RoaringTreemap, capacity: u64) -> RoaringTreemap {
 
 /// A hash of the rows and their order.
 async fn digest(rows: &RowSet) -> Result<u128> {
-    let (hasher, mut batches, mut all) =
-        (Hasher::new(rows.schema(), None), rows.stream(), Xxh3::new());
+    let (hasher, mut batches, mut all) = (Hasher::new(rows.schema()), rows.stream(), Xxh3::new());
     while let Some(batch) = batches.try_next().await? {
         hasher.rows(&batch)?.iter().for_each(|row| all.update(&row.values.to_le_bytes()));
     }

@@ -10,6 +10,7 @@ use tablecast_core::{
         buffer::OffsetBuffer,
         datatypes::DataType,
     },
+    json::excerpt,
 };
 
 use super::{
@@ -118,10 +119,7 @@ type Items<'a> = Vec<Option<Cow<'a, str>>>;
 
 /// The outermost items of an array's text. If it is `nested`, each is an array's text in turn.
 fn split(text: &str, nested: bool) -> Result<Items<'_>> {
-    let refused = |why: &str| {
-        let shown = &text[..text.floor_char_boundary(80)];
-        Error::data(format!("`{shown}{}` {why}", if shown == text { "" } else { "…" }))
-    };
+    let refused = |why: &str| Error::data(format!("`{}` {why}", excerpt(text)));
     let malformed = || refused("is not an array").hint("write one as `{1,2}` or `{\"a b\",NULL}`");
     let mut body = text.trim_matches(SPACES);
     let mut bounds = None;

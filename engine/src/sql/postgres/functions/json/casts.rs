@@ -4,9 +4,10 @@ use itertools::Itertools;
 use tablecast_core::{
     Error, Result,
     arrow::{array::ArrayRef, datatypes::DataType},
+    json::{checked, excerpt},
 };
 
-use super::{Document, Jsonb, Node, Tree, kind, node, tree::plain, unexpected};
+use super::{Document, Jsonb, Node, Tree, kind, tree::plain, unexpected};
 use crate::sql::postgres::{
     functions::{Call, Output, Overload, Slot, cast, function},
     types::Kind,
@@ -29,7 +30,7 @@ pub(super) fn overloads<const B: bool>() -> Vec<Overload> {
     all.push(match B {
         true => function!("cast", |text: &str| -> Jsonb<String> { Tree::parse(text)?.print()? }),
         false => function!("cast", |text: &str| -> Document<&str, B> {
-            node::checked(text).map(|_| Document(text))?
+            checked(text).map(|_| Document(text))?
         }),
     });
     all.extend(B.then(|| {
@@ -55,7 +56,7 @@ fn rounded(number: &str) -> Result<i64> {
     let away = if number.starts_with('-') { -1 } else { 1 };
     let carry = if fraction >= "5" { away } else { 0 };
     whole.parse::<i64>().ok().and_then(|whole| whole.checked_add(carry)).ok_or_else(|| {
-        Error::data(format!("`{}` doesn't fit an integer", node::excerpt(number)))
+        Error::data(format!("`{}` doesn't fit an integer", excerpt(number)))
             .hint("cast it to `numeric`")
     })
 }

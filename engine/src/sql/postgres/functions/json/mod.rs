@@ -5,7 +5,6 @@ mod casts;
 mod compare;
 mod edit;
 mod extract;
-mod node;
 mod pack;
 #[cfg(test)]
 mod tests;
@@ -15,11 +14,11 @@ mod unpack;
 use tablecast_core::{
     Error, Result,
     arrow::{array::ArrayRef, datatypes::DataType},
+    json::{Node, excerpt},
 };
 
 use super::{Input, Output, Overload, Reader};
 use crate::sql::postgres::types::Kind;
-use node::Node;
 pub(super) use pack::pack;
 use tree::Tree;
 pub(super) use unpack::unpack;
@@ -100,7 +99,7 @@ fn position(index: i64, length: usize) -> Option<usize> {
 }
 
 fn unexpected(document: &str, wanted: &str) -> Error {
-    Error::data(format!("the JSON `{}` is not {wanted}", node::excerpt(document)))
+    Error::data(format!("the JSON `{}` is not {wanted}", excerpt(document)))
         .hint("`json_typeof` tells what a value is")
 }
 

@@ -7,13 +7,14 @@ use serde::{
     de::{MapAccess, Visitor},
 };
 use serde_json::value::RawValue;
-use tablecast_core::{Error, Result};
+
+use crate::{Error, Result};
 
 /// Code that follows a document down recurses, and this many levels fit a thread's stack.
 const DEEPEST: usize = 200;
 
 /// The top of a document.
-pub(super) enum Node<'a> {
+pub enum Node<'a> {
     Null,
     Boolean(bool),
     Number(&'a str),
@@ -51,12 +52,12 @@ impl<'a> Node<'a> {
 }
 
 /// The document without the spaces around it, if it is JSON.
-pub(super) fn checked(document: &str) -> Result<&str> {
+pub fn checked(document: &str) -> Result<&str> {
     read(document).map(RawValue::get)
 }
 
 /// As much of a value as a message should show.
-pub(super) fn excerpt(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     let shown = &text[..text.floor_char_boundary(80)];
     format!("{shown}{}", if shown.len() < text.len() { "…" } else { "" })
 }
