@@ -12,7 +12,7 @@ use tablecast_core::{
 use crate::{
     Collection, Event, Role, Settings,
     activity::Activity,
-    graph::{Graph, Input, Node, Tables},
+    graph::{Graph, Input, Node, Rules, Tables},
     sql::{self, Query, Relation, Sql},
 };
 
@@ -192,7 +192,8 @@ impl Engine {
     /// Fails if an engine that was opened later has run a function by another definition. Were this
     /// one to run it too, the two would take turns undoing each other.
     pub(crate) fn refuse_outdated(&self, node: &Node, progress: &Progress) -> Result<()> {
-        let differs = progress.definition.as_ref().is_some_and(|it| *it != node.definition);
+        let differs = progress.definition.as_ref().is_some_and(|it| *it != node.definition)
+            && node.ran_by(progress) != Rules::Reported;
         // A time still to come is that of a wrong clock, which must not lock everyone out.
         let is_later = |time| self.opened < time && time <= self.store.clock().now();
         if differs && progress.defined_at.is_some_and(is_later) {

@@ -31,14 +31,17 @@ pub(super) struct LakeColumn {
 impl Layout {
     /// Lays out `schema`. A column keeps the id that it had `before` if its old values still fit.
     pub fn new(schema: Schema, before: Option<&Self>) -> Self {
+        Self::converting(schema, before, &[])
+    }
+
+    /// The same, given the columns whose old values were found to fit, though their type's may not.
+    pub fn converting(schema: Schema, before: Option<&Self>, fitting: &[usize]) -> Self {
         let mut next_id = before.map_or(1, |before| before.next_id);
-        let ids = schema.columns().iter().map(|column| {
+        let ids = schema.columns().iter().enumerate().map(|(place, column)| {
             let kept = before.and_then(|before| {
                 let index = before.schema.index_of(column.name())?;
-                before.schema.columns()[index]
-                    .ty()
-                    .widens_to(column.ty())
-                    .then(|| before.ids[index])
+                let widens = before.schema.columns()[index].ty().widens_to(column.ty());
+                (widens || fitting.contains(&place)).then(|| before.ids[index])
             });
             kept.unwrap_or_else(|| {
                 let id = next_id;
@@ -60,8 +63,9 @@ impl Layout {
         key_ids(self) == key_ids(earlier)
             && columns.all(|(column, &id)| match earlier.schema.index_of(column.name()) {
                 Some(index) => {
+                    let was = earlier.schema.columns()[index].ty();
                     earlier.ids[index] == id
-                        && earlier.schema.columns()[index].ty().widens_to(column.ty())
+                        && (was.widens_to(column.ty()) || was.may_convert_to(column.ty()))
                 }
                 None => id >= earlier.next_id,
             })

@@ -251,6 +251,33 @@ impl ColumnType {
         }
     }
 
+    /// Whether `finer` tells more values apart than this type, but holds only those of its values
+    /// that aren't very large.
+    #[doc(hidden)]
+    pub fn may_convert_to(&self, finer: &Self) -> bool {
+        match (self, finer) {
+            (Self::Date, Self::Timestamp(_)) => true,
+            (
+                Self::Decimal { scale, .. },
+                Self::Decimal { precision: DECIMAL128_MAX_PRECISION, scale: finer },
+            ) => scale < finer,
+            _ => false,
+        }
+    }
+
+    /// As [`widest`](Self::widest), for a column of this type whose values come to be of the type
+    /// `later`. It may also take those as their exact text or digits.
+    #[doc(hidden)]
+    pub fn taking(&self, later: &Self) -> Option<Self> {
+        self.widest(later).or(match (self, later) {
+            (Self::Text, Self::WideDecimal(_) | Self::Interval) => Some(Self::Text),
+            (Self::Decimal { .. } | Self::WideDecimal(_), Self::Float32 | Self::Float64) => {
+                Some(Self::WideDecimal(None))
+            }
+            _ => None,
+        })
+    }
+
     /// The narrowest type that both widen to, if there is one.
     pub fn widest(&self, other: &Self) -> Option<Self> {
         if other.widens_to(self) {

@@ -13,11 +13,13 @@ use super::{
     Graph, Input, Node, Program, Tables, faults,
     node::{producer, sift},
     order,
+    revision::{self, Earlier},
 };
 use crate::{
     Check, Collection, Role,
     check::quarantine_of,
     function::{Timer, Work},
+    sql::REVISION,
 };
 
 pub(super) fn build(collections: Vec<Collection>, view: &View) -> Result<Graph> {
@@ -79,7 +81,14 @@ pub(super) fn build(collections: Vec<Collection>, view: &View) -> Result<Graph> 
         let node = &graph.nodes[id];
         let own = faults::ticking(&graph, node).into_iter().chain(faults::uncopied(&graph, node));
         found.extend(own.map(|fault| fault.function(&node.declared_as)));
-        graph.nodes[id].definition = hash(&graph, node)?;
+        let mut definition = hash(&graph, node)?;
+        if revision::is_touched(&graph, node) {
+            let revised = format!("{definition}-{REVISION}");
+            let definition = std::mem::replace(&mut definition, revised);
+            let is_repeatable = revision::is_repeatable(&graph, id);
+            graph.nodes[id].earlier = Some(Earlier { definition, is_repeatable });
+        }
+        graph.nodes[id].definition = definition;
     }
     if found.is_empty() { Ok(graph) } else { Err(as_one(found)) }
 }
@@ -108,7 +117,7 @@ fn attach(producer: &mut Node, table: &Name, checks: &[Check]) -> Result<()> {
     Ok(())
 }
 
-/// A stable hash of all that decides a function's result.
+/// A stable hash of all that decides a function's result, apart from SQL's rules.
 fn hash(graph: &Graph, node: &Node) -> Result<String> {
     let inputs = node.inputs.iter().map(Input::to_string).collect_vec();
     let outputs: Vec<(&Name, TableOptions, &[Check])> =

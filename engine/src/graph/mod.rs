@@ -5,6 +5,7 @@ mod faults;
 mod input;
 mod node;
 mod order;
+mod revision;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,6 +17,7 @@ use tablecast_core::{
 
 pub(crate) use input::{Input, Tables};
 pub(crate) use node::{Node, Program};
+pub(crate) use revision::Rules;
 
 use crate::{Check, Collection};
 

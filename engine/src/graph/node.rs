@@ -8,12 +8,12 @@ use tablecast_core::{
     store::{Progress, Reference, TableOptions, Version, View},
 };
 
-use super::{Input, NodeId, Tables};
+use super::{Input, NodeId, Rules, Tables, revision::Earlier};
 use crate::{
     Role,
     cluster::Cluster,
     function::{Function, Logic, RustBody, Timer, Wants, Work},
-    sql::Query,
+    sql::{self, Query},
 };
 
 /// A body that is ready to run.
@@ -58,6 +58,10 @@ pub(crate) struct Node {
     pub cluster: Option<Cluster>,
     /// All that decides its result, and then the hash of that.
     pub definition: String,
+    /// Whether its body may do more than select columns, as any in Rust may.
+    pub computes: bool,
+    /// What it was before SQL's rules were revised, if they have a say in its result.
+    pub earlier: Option<Earlier>,
 }
 
 impl Node {
@@ -96,6 +100,7 @@ impl Node {
         if matches!(role, Role::Generator | Role::Ring) {
             outputs = vec![name.bare().to_owned()];
         }
+        let mut computes = logic.is_some();
         let program = logic.map(|logic| match logic {
             Logic::Rust(body) => Program::Rust(body),
             Logic::Sql(queries) => {
@@ -105,6 +110,9 @@ impl Node {
                         .map_err(|it| if output.is_empty() { it } else { it.table(output) })
                 };
                 let parsed = sift(queries.iter().map(parse), faults);
+                // One that can't be parsed may be too deep to look into.
+                computes = parsed.len() < queries.len()
+                    || !queries.iter().all(|(_, query)| sql::only_selects(query));
                 if role != Role::Generator {
                     outputs = queries.into_iter().map(|(output, _)| output).collect();
                 }
@@ -147,6 +155,8 @@ impl Node {
             copy_data: function.copy_data,
             cluster: sift(function.engine.as_deref().map(Cluster::parse), faults).pop(),
             definition,
+            computes,
+            earlier: None,
         };
         if matches!(node.work, Work::Deliver(_)) && node.program.is_some() {
             return node.split(outputs, faults);
@@ -196,6 +206,8 @@ impl Node {
             copy_data: true,
             cluster: None,
             definition: String::new(),
+            computes: false,
+            earlier: None,
         };
         let (role, work) = (Role::Transformer, Work::Transform);
         vec![Self { name: body_name, role, work, outputs: tables, ..self }, subscriber]
@@ -249,9 +261,11 @@ impl Node {
     }
 
     /// Whether a table that triggers it is newer than its position, or it has itself changed.
-    /// A generator needs no trigger to make its table for the first time.
+    /// A generator needs no trigger to make its table for the first time. A revision of SQL's rules is
+    /// no change of its own.
     pub fn is_behind(&self, view: &View, progress: &Progress) -> bool {
-        let changed = progress.definition.as_ref() != Some(&self.definition);
+        let changed = progress.definition.as_ref() != Some(&self.definition)
+            && self.ran_by(progress) == Rules::Present;
         if self.role == Role::Generator && (changed || !self.has_outputs(view)) {
             return true;
         }

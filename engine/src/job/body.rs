@@ -2,7 +2,7 @@
 
 use datafusion::prelude::DataFrame;
 use serde::{Serialize, de::DeserializeOwned};
-use tablecast_core::{Error, Extent, Name, Result, State, TableRead, store::Start};
+use tablecast_core::{Error, Extent, Name, Result, State, TableRead, store::{Progress, Start}};
 
 use super::{Done, Job};
 use crate::{
@@ -14,6 +14,12 @@ use crate::{
 
 /// The slot of what a body saves through its [`Context`].
 const MEMORY: &str = "body";
+
+/// Whether a body has saved something for its next run.
+pub(super) fn has_memory(progress: &Progress) -> bool {
+    let saved = progress.slots.get(MEMORY).and_then(Option::as_ref);
+    saved.is_some_and(|it| it.get::<Memory>().ok() != Some(Memory::default()))
+}
 
 /// One table that a body reads.
 pub(super) struct Given {

@@ -27,7 +27,7 @@ impl Job {
         let Some(schema) = read.schema().filter(|_| !checks.is_empty()).cloned() else {
             return self.write(table, read, start).await;
         };
-        let (head, options) = (self.view.head(table), self.engine.graph.options(table));
+        let (head, options) = (self.view.head(table), self.options(table, Some(&schema)));
         let Shape { kind, .. } =
             Shape::settle(head, &options, (&schema, read.extent()), start, &Notices::default())?;
         // These can only be judged once it is known which rows the table ends up with.

@@ -6,6 +6,7 @@ mod deliver;
 mod meter;
 mod publish;
 mod remote;
+mod revision;
 mod sending;
 mod stage;
 mod ticking;
@@ -77,6 +78,8 @@ impl Done {
 /// How an attempt ended, short of an error.
 enum Turn {
     Done(Done),
+    /// It had no work, and has only said what SQL's earlier rules left in its tables.
+    Reported,
     Skipped(Status),
 }
 
@@ -178,13 +181,15 @@ impl Job {
     }
 
     async fn work(&mut self, node: &Node) -> Result<Turn> {
+        let is_due = self.is_due();
+        let has_reported = self.report_earlier_rows(is_due);
         match &node.work {
             Work::Deliver(delivering) => Box::pin(self.deliver(delivering)).await,
-            _ if !self.is_due() => {
+            _ if !is_due => {
                 for table in node.inputs.iter().filter_map(|input| input.tables.one()) {
                     self.refuse_unknown(table).await?;
                 }
-                Ok(Turn::Skipped(Status::UpToDate))
+                Ok(if has_reported { Turn::Reported } else { Turn::Skipped(Status::UpToDate) })
             }
             Work::Publish(publishing) => Box::pin(self.publish(publishing)).await,
             Work::Transform => self.transform().await,
@@ -203,6 +208,7 @@ impl Job {
         let turn = cancel.run_until_cancelled(Box::pin(self.work(node))).await;
         let done = match turn.ok_or_else(|| Error::config("the run was cancelled"))?? {
             Turn::Done(done) => done,
+            Turn::Reported => return self.commit_report(started).await,
             Turn::Skipped(status) => return Ok((status, Vec::new())),
         };
 

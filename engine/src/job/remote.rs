@@ -26,7 +26,8 @@ impl Job {
         }
         let mut written = Vec::new();
         for (table, frame) in frames {
-            let (read, options) = (self.rowless(&table, &frame)?, graph.options(&table));
+            let read = self.rowless(&table, &frame)?;
+            let options = self.options(&table, read.schema());
             let write = |order| cluster.write(frame, order);
             let staged =
                 self.view.stage_elsewhere(&table, &options, read, start, &self.notices, write);

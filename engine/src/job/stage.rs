@@ -81,9 +81,17 @@ impl Job {
         read: TableRead,
         start: Start,
     ) -> Result<Written> {
-        let (node, options) = (self.node(), self.engine.graph.options(table));
+        let (node, options) = (self.node(), self.options(table, read.schema()));
         if node.copy_data {
-            return Ok(self.view.stage(table, &options, read, start, &self.notices).await?.into());
+            let is_declared = node.computes && options.columns.is_some();
+            let advise = |error: Error| match error.advice() {
+                None if is_declared && error.message().contains("doesn't fit") => error.hint(
+                    "`round` or cast the value in SQL, or declare a type that holds it in `columns`",
+                ),
+                _ => error,
+            };
+            let staged = self.view.stage(table, &options, read, start, &self.notices).await;
+            return staged.map(Written::from).map_err(advise);
         }
         let staged = self.view.stage_uncopied((&node.name, table), &options, read, start).await?;
         let Some(version) = staged else { return Ok(Written::default()) };

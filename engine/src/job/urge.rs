@@ -8,6 +8,7 @@ use tablecast_core::{
     store::{Progress, View},
 };
 
+use super::revision;
 use crate::graph::Node;
 
 /// Why a function may run. With any of these, it runs if it is behind.
@@ -45,6 +46,6 @@ impl Urge {
             Self::Watched(signature) => progress.signature.as_ref() != Some(signature),
             Self::Asked | Self::Full | Self::Repair(_) => true,
         };
-        is_called || node.is_behind(view, progress)
+        is_called || node.is_behind(view, progress) || revision::recomputes(node, progress)
     }
 }

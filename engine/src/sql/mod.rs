@@ -5,6 +5,7 @@ mod execution;
 mod postgres;
 mod query;
 mod relation;
+mod revision;
 mod session;
 mod size;
 
@@ -44,6 +45,7 @@ pub(crate) use query::Query;
 pub(crate) use relation::Relation;
 #[cfg(feature = "ballista")]
 pub(crate) use relation::{Op, plan_properties, row_count};
+pub(crate) use revision::{REVISION, only_selects};
 pub use session::SqlSession;
 
 const CATALOG: &str = "tablecast";

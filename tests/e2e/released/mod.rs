@@ -2,8 +2,10 @@
 //! make a test pass: a failure here is a break for users.
 //!
 //! `format-1/` is a project after `make.sh` ran it, with its store, its sources and its target.
+//! `rules-0/` is one after `make-rules-0.sh`, whose SQL that release answered wrongly.
 
 mod program;
+mod rules;
 
 use std::path::Path;
 
@@ -13,8 +15,12 @@ const TABLES: [&str; 9] =
     ["users", "orders", "sales", "sales_quarantine", "totals", "large", "flash", "last3", "types"];
 
 fn released() -> Sandbox {
-    let (sandbox, folder) =
-        (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e/released/format-1"));
+    copy_of("format-1")
+}
+
+fn copy_of(project: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e/released").join(project);
     for file in walkdir::WalkDir::new(&folder).into_iter().map(Result::unwrap) {
         if file.file_type().is_file() {
             let name = file.path().strip_prefix(&folder).unwrap().to_str().unwrap();

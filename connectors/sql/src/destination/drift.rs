@@ -6,7 +6,7 @@
 use std::mem::discriminant;
 
 use itertools::Itertools;
-use tablecast_core::{Column, ColumnType, Error, Notices, Result, Schema};
+use tablecast_core::{Column, ColumnType, Error, Mode, Notices, Result, Schema};
 
 use super::{Dialect, Filling, TargetColumn, TargetTable};
 
@@ -22,8 +22,8 @@ pub(super) enum Alteration {
 pub(super) fn alterations(
     dialect: &dyn Dialect,
     target: &TargetTable,
-    before: Option<&Schema>,
-    now: &Schema,
+    (before, now): (Option<&Schema>, &Schema),
+    mode: Mode,
     notices: &Notices,
     shown: &str,
 ) -> Result<Vec<Alteration>> {
@@ -42,7 +42,12 @@ pub(super) fn alterations(
         }
         let Some(earlier) = before.and_then(|before| before.column(name)) else { continue };
         let theirs = &found.column;
-        match follow(earlier, column, theirs) {
+        let is_key = target.key.iter().any(|key| key == theirs.name());
+        let followed = match follow(earlier, column, theirs) {
+            Follow::Conflict if !is_key => follow_kind(column, theirs, mode),
+            followed => followed,
+        };
+        match followed {
             Follow::Keep if hides_bound(&found) && was_redeclared(earlier, column, theirs) => {
                 let to = Column::new(name, column.ty().clone());
                 alterations.push(Alteration::Widen { from: theirs.clone(), to });
@@ -121,6 +126,21 @@ fn follow(before: &Column, now: &Column, target: &Column) -> Follow {
         Some(wider) => Follow::Widen(wider),
         // The owner chose another type, and each value is checked against it as before.
         None => Follow::Keep,
+    }
+}
+
+/// Follows a column to another kind of type, where the target's values lose nothing by it. A key
+/// never does, since SQLite would no longer match its old values.
+fn follow_kind(now: &Column, target: &Column, mode: Mode) -> Follow {
+    match target.ty().taking(now.ty()) {
+        _ if *target.ty() == ColumnType::Date && target.ty().may_convert_to(now.ty()) => {
+            Follow::Widen(now.clone())
+        }
+        Some(same) if same == *target.ty() => Follow::Keep,
+        // Only a decimal holds both the old values and floats, but here no old value stays.
+        Some(_) if matches!(mode, Mode::Mirror | Mode::Replace) => Follow::Widen(now.clone()),
+        Some(wider) => Follow::Widen(Column::new(now.name(), wider)),
+        None => Follow::Conflict,
     }
 }
 

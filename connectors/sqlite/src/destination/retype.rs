@@ -1,6 +1,6 @@
 //! Changes a column's declared type in place, for which SQLite has no statement.
 //!
-//! Only numbers widen, and a wider type stores them alike. So it is enough to edit the table's
+//! Only numbers and dates widen, and a wider type reads them alike. So it is enough to edit the table's
 //! definition, as SQLite's manual allows for a change that leaves the stored rows valid.
 
 use itertools::Itertools;

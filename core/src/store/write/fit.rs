@@ -100,11 +100,20 @@ pub(super) fn evolved(
             columns.push(ours.clone().with_nullable(true));
             continue;
         };
-        let ty = ours.ty().widest(theirs.ty()).ok_or_else(|| {
+        // Whether the stored values convert is tried when the table is written.
+        let finer = ours.ty().may_convert_to(theirs.ty()).then(|| theirs.ty().clone());
+        let ty = finer.or_else(|| ours.ty().taking(theirs.ty())).ok_or_else(|| {
             Error::data(format!("the type was {} and is now {}", ours.ty(), theirs.ty()))
                 .column(ours.name())
                 .hint("declare the table's `columns`, or load it all again with `run --full`")
         })?;
+        if !theirs.ty().widens_to(&ty) {
+            notices.say(format!(
+                "table `{table}`: column `{}` takes {} values as {ty}, until `run --full`",
+                ours.name(),
+                theirs.ty()
+            ));
+        }
         let shorter = ours.length().is_none_or(|ours| theirs.length().is_some_and(|it| it < ours));
         let widest = match (ty == *ours.ty(), ty == *theirs.ty()) {
             (true, true) if shorter && ours.length() != theirs.length() => ours.clone(),
@@ -122,7 +131,7 @@ pub(super) fn evolved(
 pub(super) fn unchanged(old: &Schema, new: &Schema) -> Result<Schema> {
     let changed = old.columns().iter().filter_map(|ours| match new.column(ours.name()) {
         None => Some(format!("`{}` is gone", ours.name())),
-        Some(theirs) if theirs.ty().widens_to(ours.ty()) => None,
+        Some(theirs) if ours.ty().taking(theirs.ty()).as_ref() == Some(ours.ty()) => None,
         Some(theirs) => {
             Some(format!("`{}` was {} and is now {}", ours.name(), ours.ty(), theirs.ty()))
         }

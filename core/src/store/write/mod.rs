@@ -1,6 +1,7 @@
 //! Turns a read into the files of a new version, ready to commit.
 
 mod aside;
+mod convert;
 mod draft;
 mod elsewhere;
 mod fit;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use roaring::{MultiOps, RoaringTreemap};
 
-use super::{Draft, Shape, Start, draft::Origin};
+use super::{Draft, Shape, Start, convert::{self, Stored}, draft::Origin};
 use crate::{
     Extent, Name, Notices, Result, Schema,
     store::{
@@ -62,14 +62,25 @@ impl View {
             Some(head) => self.store.catalog.listing(head).await?,
             None => Listing::default(),
         };
+        let folder = self.store.files.of(table);
+        let is_replaced = start != Start::Resume || matches!(kind, Kind::Snapshot | Kind::Blink);
+        let stored = match options.columns {
+            _ if is_replaced => Stored::Replaced,
+            Some(_) => Stored::KeptAsDeclared,
+            None => Stored::Kept,
+        };
+        let layout = match head {
+            Some(head) => convert::layout(schema, head, (&folder, &listing.files), stored).await?,
+            None => Layout::new(schema, None),
+        };
         Ok(Target {
             store: self.store.clone(),
-            folder: self.store.files.of(table),
+            folder,
             kind,
-            layout: Arc::new(Layout::new(schema, head.map(|head| &*head.layout))),
+            layout: layout.into(),
             head: head.cloned(),
             listing,
-            is_replaced: start != Start::Resume || matches!(kind, Kind::Snapshot | Kind::Blink),
+            is_replaced,
             table: table.clone(),
             pin: self.pin.clone(),
         })
