@@ -174,6 +174,8 @@ async fn a_condition_sees_only_the_rows_that_its_guards_let_through() {
         ("where b = 0 or a / b > 1", "3"),
         ("where a > 1 and (b = 0 or a % b = 0)", "3"),
         ("where s < 'a' and cast(s as int) > 1", "3"),
+        ("where s ~ '^[0-9]+$' and cast(s as int) > 1", "3"),
+        ("where ascii(s) < 60 and cast(s as int) > 1", "3"),
         ("join range(3) on b <> value and a / (b - value) > 1", "5"),
         ("join range(7) on a = value and b + value <> 6 and a / (b + value - 6) > 1", "2"),
     ] {

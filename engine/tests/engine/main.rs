@@ -1,5 +1,6 @@
 //! The engine, driven through its public API with connectors that live in memory.
 
+mod answers;
 mod blink;
 mod checks;
 mod cycles;

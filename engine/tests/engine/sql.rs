@@ -80,7 +80,7 @@ fn on_orders(query: &str) -> String {
 }
 
 #[tokio::test]
-async fn a_left_join_with_using_keeps_the_key_of_a_row_that_has_no_match() {
+async fn a_join_with_using_has_one_key_from_either_side_and_has_it_first() {
     let engine = documents().await;
     for (query, expected) in [
         ("select * from orders left join customers using (id) where total = 10", "1,10,NULL"),
@@ -91,6 +91,12 @@ async fn a_left_join_with_using_keeps_the_key_of_a_row_that_has_no_match() {
              left join customers using (id)",
             "0,1,10,NULL",
         ),
+        ("select id from orders full join customers using (id) order by 1", "1 2 3"),
+        ("select * from orders right join customers using (id) order by 1", "2,20,b 3,NULL,c"),
+        ("select * from (select 10 as total) natural left join orders", "10,1"),
+        ("select * from (select name, id from customers) join orders using (id)", "2,b,20"),
+        ("select * exclude (name) from (orders join customers using (id))", "2,20"),
+        ("select id from orders where id in (select id from orders join customers using (id))", "2"),
         ("select * from (select '[2]' as Doc) z left join main.Docs using (Doc)", "[2]"),
     ] {
         assert_eq!(select(&engine, &on_orders(query)).await, expected, "{query}");
@@ -101,13 +107,9 @@ async fn a_left_join_with_using_keeps_the_key_of_a_row_that_has_no_match() {
 async fn what_datafusion_would_answer_wrongly_is_refused() {
     let engine = documents().await;
     for (query, named) in [
-        ("select id from orders full join customers using (id)", "a full join with `using`"),
-        ("select * from orders right join customers using (id)", "a right or"),
-        ("select * from orders natural left join customers", "a natural outer join"),
-        ("select * from (orders left join customers using (id))", "in parentheses"),
+        ("select * from (orders left join customers using (id)) j", "a name for a join"),
+        ("select (select 1 from orders natural join customers)", "a natural join in a subquery"),
         ("from orders |> left join customers using (id)", "after `|>`"),
-        ("select * exclude (name) from orders left join customers using (id)", "this `*`"),
-        ("select * from (select 1 as id) left join customers using (id)", "this `*`"),
         ("select * from orders tablesample (1 percent)", "`tablesample`"),
         ("select id from orders group by id with rollup", "`with` after `group by`"),
         ("select id from orders start with id = 1 connect by prior id = total", "`connect by`"),

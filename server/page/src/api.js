@@ -15,7 +15,7 @@
  *   last_run: Run | null }} Fn
  * @typedef {{ functions: Fn[], tables: Table[] }} Graph
  * @typedef {Record<string, unknown>} Row Its numbers are raw JSON, which keeps every digit.
- * @typedef {{ columns: Column[], rows: Row[], more: boolean }} Rows
+ * @typedef {{ columns: Column[], rows: Row[], more: boolean, notices?: string[] }} Rows
  * @typedef {{ op: "insert" | "update" | "delete", row: Row, before: Row | null }} Change
  * @typedef {{ from: Version, to: Version, columns: Column[], inserted: number, updated: number,
  *   deleted: number, changes: Change[] }} Difference

@@ -48,6 +48,9 @@ pub(super) struct Rows {
     more: bool,
     /// For a table. Every format has its number as the header `Tablecast-Version`.
     version: Option<Version>,
+    /// For a query, where it means something else than in Postgres.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notices: Vec<String>,
 }
 
 /// The `limit` of a request, or the usual one.
@@ -85,12 +88,13 @@ pub(super) struct Page {
     batches: Vec<RecordBatch>,
     memory: usize,
     pub more: bool,
+    pub notices: Vec<String>,
 }
 
 impl Page {
     /// Takes the first `limit` rows, and sees whether there are more.
     pub async fn take(schema: Schema, mut all: Batches, limit: u64, memory: usize) -> Result<Self> {
-        let mut page = Self { schema, batches: Vec::new(), memory, more: false };
+        let mut page = Self { schema, batches: Vec::new(), memory, more: false, notices: Vec::new() };
         let (mut wanted, mut budget) = (usize::try_from(limit)?, Budget::new(memory));
         while !page.more
             && let Some(batch) = all.try_next().await?
@@ -127,10 +131,10 @@ impl Page {
     }
 
     async fn json(self, version: Option<Version>) -> Result<Vec<u8>> {
-        let (columns, more) = (Column::all(&self.schema), self.more);
+        let (columns, more, notices) = (Column::all(&self.schema), self.more, self.notices.clone());
         let rows = self.encode(tablecast_files::Format::Json, &Default::default()).await?;
         let rows = RawValue::from_string(String::from_utf8(rows)?)?;
-        Ok(serde_json::to_vec(&Rows { columns, rows, more, version })?)
+        Ok(serde_json::to_vec(&Rows { columns, rows, more, version, notices })?)
     }
 
     fn arrow(self) -> Result<Vec<u8>> {

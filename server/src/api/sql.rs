@@ -40,8 +40,9 @@ pub(super) async fn query(
     let rows = at_most(limits.rows, limit.or(Some(limits.rows)))?;
     let read = async move {
         let answer = engine.query_within(&query, limits.memory).await?;
-        let (schema, batches) = (answer.schema().clone(), answer.into_batches());
-        let page = Page::take(schema, batches, rows, limits.memory).await?;
+        let (schema, notices) = (answer.schema().clone(), answer.notices());
+        let mut page = Page::take(schema, answer.into_batches(), rows, limits.memory).await?;
+        page.notices = notices;
         if page.more && limit.is_none() {
             return Err(Error::data(format!("the result has more than the limit of {rows} rows"))
                 .hint("give a `limit`, raise `query_rows`, or use the command line"));

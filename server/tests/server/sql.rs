@@ -23,6 +23,13 @@ async fn no_digit_is_lost_and_text_stays_text() {
 }
 
 #[tokio::test]
+async fn an_answer_that_postgres_would_not_give_comes_with_a_notice() {
+    let site = Site::loaded(options()).await;
+    let json = text(site.sql("select 2 ^ 3", "json").await).await;
+    assert!(json.contains(r#""notices":["`^` is an exclusive or"#), "{json}");
+}
+
+#[tokio::test]
 async fn it_reads_no_file_and_changes_nothing() {
     let site = Site::loaded(options()).await;
     let (file, out) = (site.path("users.csv"), site.path("out.csv"));

@@ -95,7 +95,7 @@ function outcome() {
   const { query, result, fault, ms = 0 } = asked;
   if (fault) return h("div", { role: "alert" }, faultBox(fault));
   if (!result) return empty("running", "Running");
-  const { columns, rows, more } = result;
+  const { columns, rows, more, notices = [] } = result;
   const size = more ? `The first ${count(rows.length)} rows` : plural(rows.length, "row");
   const button = (/** @type {string[]} */ [label, format, file]) =>
     h(
@@ -112,6 +112,7 @@ function outcome() {
       h("p", { role: "status" }, h("b", {}, size), h("span.muted", {}, ` in ${duration(ms)}`)),
       h("div.actions", {}, DOWNLOADS.map(button)),
     ),
+    notices.map((text) => h("p.notice", {}, prose(text))),
     grid(query, columns, lines),
   ];
 }

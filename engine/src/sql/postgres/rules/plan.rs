@@ -25,7 +25,7 @@ use super::{
     shape::{Shape, Value},
     windows,
 };
-use crate::sql::{Relation, postgres::types::Kind};
+use crate::sql::{Relation, postgres::{syntax::merged_rows, types::Kind}};
 
 /// A typed plan, with what is known of each of its columns.
 #[derive(Clone)]
@@ -166,7 +166,7 @@ impl<'a> Scope<'a> {
                 let rows = self.rows(subquery)?;
                 Ok(Rows { plan: LogicalPlan::Subquery(as_subquery(rows.plan)), ..rows })
             }
-            LogicalPlan::Join(join) => self.join(join),
+            LogicalPlan::Join(join) => merged_rows(join).map_or_else(|| self.join(join), |it| self.rows(it)),
             LogicalPlan::Unnest(unnest) => self.unnest(unnest),
             LogicalPlan::Aggregate(aggregate) => grouping::aggregate(self, aggregate),
             LogicalPlan::Distinct(Distinct::All(input)) => grouping::distinct(self.rows(input)?),

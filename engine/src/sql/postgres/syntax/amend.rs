@@ -10,19 +10,25 @@ use datafusion::sql::sqlparser::ast::{
 use tablecast_core::{Error, Result};
 
 use super::{
-    joins::{JOIN_ON, keep_left_keys, merges_outer_keys},
+    joins::{MergedKeys, is_mark, merges, merges_outer_keys},
     rewrite,
 };
 
 pub(crate) fn amend(sql: &mut impl VisitMut) -> Result<()> {
-    sql.visit(&mut Amender).break_value().map_or(Ok(()), Err)
+    sql.visit(&mut Amender::default()).break_value().map_or(Ok(()), Err)
 }
 
 pub(super) fn refuse<T>(what: &str, hint: &str) -> ControlFlow<Error, T> {
     ControlFlow::Break(Error::config(format!("{what} isn't supported")).hint(hint))
 }
 
-struct Amender;
+#[derive(Default)]
+struct Amender {
+    /// How many expressions and lateral joins enclose the visited part, and lend it their columns.
+    enclosing: usize,
+    /// Those of each query that is open, from the outermost.
+    keys: Vec<MergedKeys>,
+}
 
 impl VisitorMut for Amender {
     type Break = Error;
@@ -33,7 +39,7 @@ impl VisitorMut for Amender {
             .iter()
             .any(|it| matches!(it, PipeOperator::Join(it) if merges_outer_keys(it)))
         {
-            return refuse("an outer join with `using` or `natural`, after `|>`,", JOIN_ON);
+            return refuse("an outer join with `using` or `natural`, after `|>`,", "write `on`");
         }
         if query.for_clause.is_some() {
             return refuse("`for json` or `for xml`", "write `json_agg`");
@@ -41,7 +47,13 @@ impl VisitorMut for Amender {
         if let SetExpr::Select(select) = &*query.body {
             spell_out_windows(&mut query.order_by, &select.named_window);
         }
+        self.keys.push(MergedKeys::default());
         fetch_as_limit(query)
+    }
+
+    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<Error> {
+        self.keys.pop();
+        ControlFlow::Continue(())
     }
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
@@ -64,16 +76,20 @@ impl VisitorMut for Amender {
         }
         select.projection.iter_mut().for_each(rewrite::name_rows);
         select.selection.iter_mut().for_each(rewrite::filter_by_rows);
-        keep_left_keys(select)
+        self.keys.pop();
+        self.keys.push(MergedKeys::mark(select, self.enclosing > 0)?);
+        ControlFlow::Continue(())
     }
 
     fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<Error> {
         match table {
-            TableFactor::NestedJoin { table_with_joins, .. }
-                if table_with_joins.joins.iter().any(merges_outer_keys) =>
+            TableFactor::NestedJoin { table_with_joins, alias: Some(alias) }
+                if !is_mark(alias) && !merges(table_with_joins).is_empty() =>
             {
-                return refuse("an outer join with `using` or `natural`, in parentheses,", JOIN_ON);
+                let hint = "write `(select * from …)`";
+                return refuse("a name for a join with `using` or `natural`", hint);
             }
+            TableFactor::Derived { lateral: true, .. } => self.enclosing += 1,
             // A function may name the tables before it, with or without `lateral`.
             TableFactor::Table { name, alias, args: Some(given), with_ordinality, .. } => {
                 let (name, alias, args) =
@@ -91,7 +107,23 @@ impl VisitorMut for Amender {
         ControlFlow::Continue(())
     }
 
+    fn post_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<Error> {
+        self.enclosing -= usize::from(matches!(table, TableFactor::Derived { lateral: true, .. }));
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, _: &mut Expr) -> ControlFlow<Error> {
+        self.enclosing += 1;
+        ControlFlow::Continue(())
+    }
+
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        self.enclosing -= 1;
+        if let Expr::Identifier(name) = expr
+            && let Some(table) = self.keys.last().and_then(|keys| keys.table_of(name))
+        {
+            *expr = Expr::CompoundIdentifier(vec![table.clone(), name.clone()]);
+        }
         rewrite::expression(expr)
     }
 }

@@ -15,6 +15,7 @@ mod types;
 
 pub(crate) use amend::amend;
 pub(crate) use dialect::{parse, parse_expression};
+pub(super) use joins::{MergingJoins, merged_rows};
 pub(crate) use names::plan;
 pub(super) use pending::{
     Form, Pending, PendingAggregate, PendingWindow, builtin, builtin_aggregate, is_builtin,
