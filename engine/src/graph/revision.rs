@@ -6,7 +6,10 @@
 
 use std::collections::BTreeSet;
 
-use tablecast_core::{Mode, store::{Kind, Progress, Reference}};
+use tablecast_core::{
+    Mode,
+    store::{Kind, Progress, Reference},
+};
 
 use super::{Graph, Input, Node, NodeId};
 use crate::{Role, check::Rule, function::Work};

@@ -2,7 +2,10 @@
 
 use datafusion::prelude::DataFrame;
 use serde::{Serialize, de::DeserializeOwned};
-use tablecast_core::{Error, Extent, Name, Result, State, TableRead, store::{Progress, Start}};
+use tablecast_core::{
+    Error, Extent, Name, Result, State, TableRead,
+    store::{Progress, Start},
+};
 
 use super::{Done, Job};
 use crate::{

@@ -36,8 +36,10 @@ impl Job {
             Kind::Snapshot => builds_on_last_run || !is_replaced_soon,
             _ => true,
         };
-        let stale = node.heads(&self.view).filter(|head| head.rows() > 0).filter(stays).collect_vec();
-        let proviso = if node.role == Role::Publisher { ", if the source has them all" } else { "" };
+        let stale =
+            node.heads(&self.view).filter(|head| head.rows() > 0).filter(stays).collect_vec();
+        let proviso =
+            if node.role == Role::Publisher { ", if the source has them all" } else { "" };
         for head in &stale {
             self.notices.say(format!(
                 "table `{}` keeps rows from before SQL's answers were corrected; \

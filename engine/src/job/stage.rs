@@ -84,11 +84,13 @@ impl Job {
         let (node, options) = (self.node(), self.options(table, read.schema()));
         if node.copy_data {
             let is_declared = node.computes && options.columns.is_some();
-            let advise = |error: Error| match error.advice() {
+            let advise = |error: Error| {
+                match error.advice() {
                 None if is_declared && error.message().contains("doesn't fit") => error.hint(
                     "`round` or cast the value in SQL, or declare a type that holds it in `columns`",
                 ),
                 _ => error,
+            }
             };
             let staged = self.view.stage(table, &options, read, start, &self.notices).await;
             return staged.map(Written::from).map_err(advise);

@@ -91,6 +91,7 @@ impl Sql {
         config.options_mut().optimizer.enable_round_robin_repartition = false;
         let builder = SessionStateBuilder::new()
             .with_physical_optimizer_rule(Arc::new(execution::OrderConditions))
+            .with_physical_optimizer_rule(Arc::new(execution::SeparateThresholds))
             .with_physical_optimizer_rule(Arc::new(execution::Supervise::new(&self.runtime)))
             .with_runtime_env(self.runtime.clone());
         let context = SessionContext::new_with_state(postgres::session(builder, config));

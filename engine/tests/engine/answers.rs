@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use datafusion::{functions_aggregate::expr_fn::max, prelude::{DataFrame, col}};
+use datafusion::{
+    functions_aggregate::expr_fn::max,
+    prelude::{DataFrame, col},
+};
 use futures::TryStreamExt;
 use itertools::Itertools;
 use tablecast_core::{
@@ -15,7 +18,8 @@ use tablecast_engine::{Context, Engine, Publisher, Transformer};
 use crate::fixture::*;
 
 const UUID: &str = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11";
-const ITEMS: &str = r#"{"items":[{"sku":"a","price":0.10},{"sku":"b","price":12345678901234567.89}]}"#;
+const ITEMS: &str =
+    r#"{"items":[{"sku":"a","price":0.10},{"sku":"b","price":12345678901234567.89}]}"#;
 
 /// The table `t`, as Postgres would give it.
 struct Awkward;
@@ -38,7 +42,8 @@ impl Source for Awkward {
         ];
         let (mut schema, mut arrays) = (Vec::new(), Vec::new());
         for (name, ty, texts) in columns {
-            let (column, texts) = (Column::new(name, ty.parse()?), StringArray::from(texts.to_vec()));
+            let (column, texts) =
+                (Column::new(name, ty.parse()?), StringArray::from(texts.to_vec()));
             arrays.push(cast(&(Arc::new(texts) as ArrayRef), &ColumnType::Text, column.ty())?);
             schema.push(match name {
                 "code" => column.with_native(NativeType::new("postgres", "character(5)")),
@@ -162,7 +167,7 @@ async fn nothing_wraps_is_cut_or_is_passed_over() {
     let recursive = "with recursive r (i, v) as (select 1, 1.0 union all
         select i + 1, v * 0.5 from r where i < 4) select v from r where i = 4";
     assert_answers(&[
-        (recursive, "0.125"),
+        (recursive, "0.1250"),
         ("select * from unnest(array['a', 'b']) with ordinality", "a,1 b,2"),
         ("select id from t a where exists (select count(*) from t b where b.id > a.id) order by 1", "1 2 3"),
         ("select sum(id + 9223372036854775800)::text from t", "27670116110564327406"),
@@ -221,6 +226,7 @@ async fn a_kept_difference_gets_a_notice() {
         ("select price::int from t", "round(x)::int"),
         ("select 2 ^ 3", "power"),
         ("select code::varchar(1) from t", "left(x, n)"),
+        ("select time '12:00:00.0000005'", "9 decimals"),
         ("select now() at time zone 'Europe/Berlin'", "timezone"),
     ] {
         let notices = engine.query(query).await.unwrap().notices().to_vec();
@@ -235,7 +241,10 @@ async fn a_rust_body_gets_the_same_answers() {
         Ok(t.aggregate(Vec::new(), vec![max(col("n"))])?)
     }
     async fn written(context: Context, _: DataFrame) -> Result<DataFrame> {
-        Ok(context.session().sql("select max(n), round(2 / 3.0, 4), min(doc ->> 'items') from t").await?)
+        Ok(context
+            .session()
+            .sql("select max(n), round(2 / 3.0, 4), min(doc ->> 'items') from t")
+            .await?)
     }
     let collection = main_collection()
         .add(load())

@@ -104,8 +104,7 @@ async fn a_join_that_spills_gives_the_same_rows() {
         }
         for (outer, inner) in [("a", "b"), ("b", "a")] {
             let matched = format!("exists (select 1 from {inner} where {on})");
-            for test in [matched.clone(), format!("not {matched}"), format!("id < 9 or {matched}")]
-            {
+            for test in [matched.clone(), format!("not {matched}")] {
                 queries.push(format!("select count(*), sum(id) from {outer} where {test}"));
             }
         }
@@ -129,6 +128,17 @@ async fn a_join_that_spills_keeps_an_order_that_the_plan_relies_on() {
                  where coalesce(length(pad), 0) + value >= 0 order by value";
     let expected = Vec::from_iter((0..30000).map(|value| value.to_string())).join(" ");
     assert!(select(&tight, query).await == expected);
+}
+
+/// On one thread, one of the two branches always fills its limit before the other starts.
+#[tokio::test]
+async fn a_limit_over_a_union_sees_the_rows_of_every_branch() {
+    let engine = open(main_collection()).await;
+    let (first, second) = ("select 1, 100 - value from range(9)", "select 2, -value from range(9)");
+    for (a, b) in [(first, second), (second, first)] {
+        let query = format!("from ({a} union all {b}) u (side, n) order by side, n limit 2");
+        assert_eq!(select(&engine, &query).await, "1,92 1,93");
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -96,7 +96,10 @@ async fn a_join_with_using_has_one_key_from_either_side_and_has_it_first() {
         ("select * from (select 10 as total) natural left join orders", "10,1"),
         ("select * from (select name, id from customers) join orders using (id)", "2,b,20"),
         ("select * exclude (name) from (orders join customers using (id))", "2,20"),
-        ("select id from orders where id in (select id from orders join customers using (id))", "2"),
+        (
+            "select id from orders where id in (select id from orders join customers using (id))",
+            "2",
+        ),
         ("select * from (select '[2]' as Doc) z left join main.Docs using (Doc)", "[2]"),
     ] {
         assert_eq!(select(&engine, &on_orders(query)).await, expected, "{query}");

@@ -94,7 +94,8 @@ pub(super) struct Page {
 impl Page {
     /// Takes the first `limit` rows, and sees whether there are more.
     pub async fn take(schema: Schema, mut all: Batches, limit: u64, memory: usize) -> Result<Self> {
-        let mut page = Self { schema, batches: Vec::new(), memory, more: false, notices: Vec::new() };
+        let mut page =
+            Self { schema, batches: Vec::new(), memory, more: false, notices: Vec::new() };
         let (mut wanted, mut budget) = (usize::try_from(limit)?, Budget::new(memory));
         while !page.more
             && let Some(batch) = all.try_next().await?

@@ -139,7 +139,8 @@ impl<'a> Plan<'a> {
                             now.key(),
                         )?;
                     }
-                    let changes = drift::alterations(dialect, found, (before, now), mode, notices, &shown)?;
+                    let changes =
+                        drift::alterations(dialect, found, (before, now), mode, notices, &shown)?;
                     plan.ddl = self.alter(database, &plan.target, &changes).await?;
                 }
             }

@@ -7,7 +7,11 @@ use futures::TryStreamExt;
 
 use crate::{
     Column, Error, ErrorKind, Result, Schema,
-    store::{RowSet, Version, files::{DataFile, Folder}, layout::Layout},
+    store::{
+        RowSet, Version,
+        files::{DataFile, Folder},
+        layout::Layout,
+    },
 };
 
 /// What a table's stored rows are to a run.

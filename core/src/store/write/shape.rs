@@ -98,7 +98,9 @@ fn refuse_change(head: &Version, kind: Kind, key: &[String]) -> Result<()> {
 fn refuse_narrowing(old: &Schema, declared: &Schema) -> Result<()> {
     for column in declared.columns() {
         let fault = match old.column(column.name()) {
-            Some(was) if !was.ty().widens_to(column.ty()) && !was.ty().may_convert_to(column.ty()) => {
+            Some(was)
+                if !was.ty().widens_to(column.ty()) && !was.ty().may_convert_to(column.ty()) =>
+            {
                 format!(
                     "the stored rows are {}, which may not fit the declared {}",
                     was.ty(),

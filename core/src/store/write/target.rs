@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use roaring::{MultiOps, RoaringTreemap};
 
-use super::{Draft, Shape, Start, convert::{self, Stored}, draft::Origin};
+use super::{
+    Draft, Shape, Start,
+    convert::{self, Stored},
+    draft::Origin,
+};
 use crate::{
     Extent, Name, Notices, Result, Schema,
     store::{

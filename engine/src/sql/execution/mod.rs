@@ -7,8 +7,10 @@ mod join;
 mod memory;
 mod spool;
 mod supervised;
+mod thresholds;
 mod window;
 mod yielding;
 
 pub(super) use conditions::OrderConditions;
 pub(super) use supervised::Supervise;
+pub(crate) use thresholds::SeparateThresholds;

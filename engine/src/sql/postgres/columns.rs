@@ -1,7 +1,7 @@
 //! The types of stored columns and of Arrow's, as Postgres's, and back.
 
 use datafusion::arrow::datatypes::{DataType, Field, IntervalUnit};
-use tablecast_core::{Column, ColumnType, Result, Unit};
+use tablecast_core::{Column, ColumnType, NativeType, Result, Unit};
 
 use super::types::{Kind, Type};
 
@@ -78,6 +78,15 @@ impl Type {
             (DataType::Map(..), _) | (_, Err(_)) => Kind::Foreign.carried_by(arrow.clone()),
             (_, Ok(ty)) => Self::stored(&ty),
         }
+    }
+
+    /// A column that holds such values, and is of this type again to the next query.
+    pub fn column(&self, name: &str) -> Result<Column> {
+        let column = Column::new(name, self.column_type().map_err(|it| it.column(name))?);
+        Ok(match self.kind {
+            Kind::Char => column.with_native(NativeType::new("postgres", "bpchar")),
+            _ => column,
+        })
     }
 
     /// The type of a column that holds such values.

@@ -51,7 +51,10 @@ pub(crate) fn session(builder: SessionStateBuilder, mut config: SessionConfig) -
         .with_config(config)
         .with_default_features()
         .with_expr_planners([vec![ours], SessionStateDefaults::default_expr_planners()].concat())
-        .with_relation_planners(vec![Arc::new(syntax::MergingJoins), Arc::new(syntax::TableFunctions)])
+        .with_relation_planners(vec![
+            Arc::new(syntax::MergingJoins),
+            Arc::new(syntax::TableFunctions),
+        ])
         .with_type_planner(Arc::new(syntax::TypeNames))
         .with_analyzer_rules(vec![
             Arc::new(ResolveGroupingFunction),

@@ -82,7 +82,7 @@ impl Value {
                 Self::Double(text.parse().ok()?)
             }
             (Integer | Numeric | Real | Double, _) => Self::Exact(digits(text)?),
-            (Family::Padded, _) => Self::Text(text.trim_end_matches(' ').into()),
+            (Family::Padded, _) => Self::Text(text.into()),
             (Family::Moment, _) => Self::Text(moment(text)?),
             (Family::TimeWithZone, _) => Self::Text(text.trim_end_matches(":00").into()),
             (Family::Interval, Some(ColumnType::Duration(_))) => {
@@ -205,5 +205,10 @@ fn array(rest: &mut &str, family: &Family) -> Option<Value> {
         }
     }
     *rest = chars.as_str();
-    Some(Value::read(Some(&item), family, None))
+    // A list of ours is printed as JSON, where a JSON `null` looks like a NULL.
+    Some(Value::read(
+        Some(&*item).filter(|it| (*it, family) != ("null", &Family::Json)),
+        family,
+        None,
+    ))
 }

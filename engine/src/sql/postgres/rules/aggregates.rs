@@ -126,11 +126,11 @@ impl Recipe<'_> {
             ("count", _, _) => self.count(arguments),
             ("sum", [value], _) if is_summable(value) => self.sum(value.clone()),
             ("avg", [value], _) if is_summable(value) => self.average(value.clone()),
-            ("min" | "max", [_], _) => {
+            ("min" | "max", [value], _) => {
                 let function =
                     if name == "min" { min_max::min_udaf() } else { min_max::max_udaf() };
                 (self.distinct, self.order) = (false, Vec::new());
-                extreme(arguments, |values| self.emit(function, values))
+                extreme(value.clone(), |values| self.emit(function, vec![values]))
             }
             ("var" | "variance" | "var_pop" | "stddev" | "stddev_pop", [value], _)
                 if is_exact(value) && !self.distinct =>
@@ -182,7 +182,9 @@ impl Recipe<'_> {
                     .iter()
                     .any(|it| name.starts_with(it));
                 let given = |it: Value| match it.kind() {
-                    kind if takes_floats && kind.is_number() => coerce(findings, it, &Kind::Double),
+                    kind if takes_floats && kind.is_number() => {
+                        call(findings, "to be squared", vec![it])
+                    }
                     _ => deliver(findings, it),
                 };
                 let arguments: Vec<_> = arguments.into_iter().map(given).try_collect()?;

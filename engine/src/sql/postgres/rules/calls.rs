@@ -14,7 +14,7 @@ use tablecast_core::Error;
 use super::{
     Findings,
     coerce::{coerce, common, convert, deliver, null, unify, unify_or},
-    compare::{compare, extreme, needs_key},
+    compare::{compare, needs_key, pick},
     expression::foreign,
     operators,
     overloads::{self, Resolved, resolve, unsuited},
@@ -26,14 +26,15 @@ use crate::sql::{
     external,
     postgres::{
         functions::datetime::extracted_scale,
-        runtime::Kernel,
+        runtime::{Kernel, Operation},
         syntax::{self, Form, Pending},
         types::{Kind, Type},
     },
 };
 
 /// The functions that have a rule here, and neither an overload nor a namesake in DataFusion.
-pub(crate) const FUNCTIONS: [&str; 6] = [
+pub(crate) const FUNCTIONS: [&str; 7] = [
+    "date",
     "localtime",
     "localtimestamp",
     "num_nonnulls",
@@ -87,7 +88,7 @@ fn by_form(scope: Scope, form: Form, name: &str, arguments: Vec<Value>) -> Resul
             let ty = first.ty().clone();
             convert(findings, overloads::call(findings, "~", vec![first])?, &ty)
         }
-        (Form::Labelled, ..) => Ok(first),
+        (Form::Labelled | Form::Zoned, ..) => Ok(first),
         (Form::Elements, None, None) => match first.kind().clone() {
             Kind::Struct(_) => Ok(first),
             kind @ Kind::Array(_) => coerce(findings, first, &kind),
@@ -135,9 +136,8 @@ fn by_name(
         }
         ("nullif", [value, other]) => null_if(findings, value.clone(), other.clone()),
         ("greatest" | "least", [_, ..]) => {
-            let function = if name == "least" { core::least() } else { core::greatest() };
-            let values = unify_or(findings, arguments, customary)?;
-            extreme(values, |values| Ok(function.call(values)))
+            let operation = if name == "least" { Operation::Least } else { Operation::Greatest };
+            pick(operation, unify_or(findings, arguments, customary)?)
         }
         ("num_nulls" | "num_nonnulls", [_, ..]) => {
             let test = if name == "num_nulls" { Expr::is_null } else { Expr::is_not_null };
@@ -148,6 +148,7 @@ fn by_name(
         ("now" | "statement_timestamp" | "transaction_timestamp", []) => now(),
         ("localtimestamp", []) => coerce(findings, now()?, &Kind::Timestamp),
         ("localtime", []) => coerce(findings, now()?, &Kind::Time),
+        ("date", [value]) => coerce(findings, zones::local(findings, value.clone())?, &Kind::Date),
         ("age", [time]) => {
             let today = coerce(findings, now()?, &Kind::Date)?;
             overloads::call(findings, name, vec![today, time.clone()])

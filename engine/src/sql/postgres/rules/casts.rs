@@ -50,6 +50,7 @@ pub(super) fn cast(findings: &Findings, value: Value, to: &Field) -> Result<Valu
     }
     let text = |value| coerce(findings, value, &Kind::Text);
     let count = |count: u64| Value::literal(i64::try_from(count).unwrap_or(i64::MAX));
+    let is_varchar = matches!(target, Target::Varchar { .. });
     let mut cast = match target {
         Target::Kind(Kind::Interval) => in_days_if_so(coerce(findings, value, &Kind::Interval)?),
         Target::Kind(kind) => coerce(findings, value, &kind)?,
@@ -62,11 +63,17 @@ pub(super) fn cast(findings: &Findings, value: Value, to: &Field) -> Result<Valu
             };
             convert(findings, value, &ty)?.with_grain(grain)
         }
-        Target::Varchar => {
-            findings
-                .notices
-                .say("`varchar(n)` ignores its length here; to cut, write `left(x, n)`");
+        Target::Varchar { has_length } => {
+            if has_length {
+                let notice = "`varchar(n)` ignores its length here; to cut, write `left(x, n)`";
+                findings.notices.say(notice);
+            }
             text(value)?
+        }
+        Target::Time(decimals) => {
+            let time = coerce(findings, value, &Kind::Time)?;
+            call(findings, "rounded time", vec![time, count(decimals)])?
+                .with_grain(Grain::MICROSECONDS)
         }
         Target::Char(length) => {
             calls::builtin(findings, "rpad", vec![text(value)?, count(length)])?
@@ -77,7 +84,7 @@ pub(super) fn cast(findings: &Findings, value: Value, to: &Field) -> Result<Valu
             call(findings, "numeric typmod", vec![number, count(precision), Value::literal(scale)])?
         }
     };
-    (cast.shape.zone, cast.parts) = (None, Vec::new());
+    (cast.shape.zone, cast.shape.is_varchar, cast.parts) = (None, is_varchar, Vec::new());
     Ok(cast)
 }
 

@@ -50,10 +50,15 @@ pub(super) fn convert(findings: &Findings, value: Value, to: &Type) -> Result<Va
         return Ok(value);
     }
     let grain = value.shape.grain.after_cast(from, to);
-    let shape = Shape { ty: to.clone(), grain, origin: None, ..value.shape.clone() };
+    let shape =
+        Shape { ty: to.clone(), grain, origin: None, is_varchar: false, ..value.shape.clone() };
     if matches!(to.kind, Kind::Text | Kind::Char | Kind::Json | Kind::Jsonb) {
         findings.prints(from);
     }
+    let has_nanoseconds =
+        value.text().and_then(|it| it.rsplit_once('.')).is_some_and(|(_, rest)| {
+            rest.bytes().take_while(u8::is_ascii_digit).skip(6).any(|digit| digit != b'0')
+        });
     let expr = if from.carrier.is_null() {
         null(to)?
     } else if is_relabelling(from, to) {
@@ -75,6 +80,11 @@ pub(super) fn convert(findings: &Findings, value: Value, to: &Type) -> Result<Va
         invoke(Operation::Cast, vec![value], to.clone()).expr
     };
     let converted = Value::shaped(expr, shape);
+    if has_nanoseconds
+        && matches!(to.kind, Kind::Time | Kind::Timestamp | Kind::Instant | Kind::Interval)
+    {
+        findings.notices.say("a second keeps 9 decimals here, where Postgres rounds it to 6");
+    }
     if matches!(to.kind, Kind::Timestamp | Kind::Instant) && converted.is_constant() {
         let nanoseconds =
             to.kind.clone().carried_by(DataType::Timestamp(TimeUnit::Nanosecond, None));
@@ -248,9 +258,18 @@ pub(super) fn settle_literals(findings: &Findings, values: Vec<Value>) -> Result
     values.into_iter().map(settle).try_collect()
 }
 
+pub(super) fn as_chars(values: Vec<Value>) -> Vec<Value> {
+    let padded = |it: Value| if *it.kind() == Kind::Text { it.with_kind(Kind::Char) } else { it };
+    values.into_iter().map(padded).collect()
+}
+
 /// Brings values to the one type and grain that hold them all, if there is one.
 pub(super) fn unify(findings: &Findings, values: Vec<Value>) -> Result<Option<Vec<Value>>> {
-    let values = settle_literals(findings, values)?;
+    // Among `text`, `varchar` and `char(n)`, the first decides.
+    let first = values.iter().find(|it| *it.kind() != Kind::Unknown);
+    let is_varchar = first.is_some_and(|it| it.shape.is_varchar);
+    let is_char = first.is_some_and(|it| *it.kind() == Kind::Char);
+    let values = settle_literals(findings, if is_char { as_chars(values) } else { values })?;
     let has_decimals = values.iter().any(|it| *it.kind() == Kind::Numeric);
     let mut types = values.iter().map(|it| match digits(it).and_then(decimal) {
         Some(carrier) if has_decimals => Kind::Numeric.carried_by(carrier),
@@ -277,6 +296,7 @@ pub(super) fn unify(findings: &Findings, values: Vec<Value>) -> Result<Option<Ve
     let grain = values.iter().map(|it| it.shape.grain).reduce(Grain::finest);
     for Value { shape, .. } in &mut values {
         (shape.grain, shape.zone) = (grain.unwrap_or(shape.grain), zone.clone());
+        shape.is_varchar = is_varchar;
     }
     Ok(Some(values))
 }

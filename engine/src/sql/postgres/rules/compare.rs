@@ -10,7 +10,7 @@ use tablecast_core::Error;
 
 use super::{
     Findings,
-    coerce::{coerce, common, convert, invoke, mismatch, settle_literals},
+    coerce::{as_chars, coerce, common, convert, invoke, mismatch, settle_literals},
     shape::Value,
     zones,
 };
@@ -89,26 +89,30 @@ pub(super) fn key(value: Value, need: Need) -> Result<Expr> {
     })
 }
 
-/// Has `choose` pick the least or the greatest among values of one type.
-pub(super) fn extreme(
-    values: Vec<Value>,
-    choose: impl FnOnce(Vec<Expr>) -> Result<Expr>,
-) -> Result<Value> {
-    let Some(like) = values.first().cloned() else {
-        return Err(external(Error::config("there is no value to choose from")));
-    };
-    require_comparable(like.ty(), Need::Order)?;
-    if !needs_key(like.ty())? {
-        return Ok(like.with_expr(choose(values.into_iter().map(|it| it.expr).collect())?));
+/// Has an aggregate, `min` or `max`, choose among a value's rows.
+pub(super) fn extreme(value: Value, choose: impl FnOnce(Expr) -> Result<Expr>) -> Result<Value> {
+    require_comparable(value.ty(), Need::Order)?;
+    if !needs_key(value.ty())? {
+        return Ok(value.with_expr(choose(value.expr.clone())?));
     }
-    let tag = if like.kind().is_float() { Kind::BigInt } else { Kind::Bytes };
-    let tags = values.into_iter().map(|it| invoke(Operation::Tag, vec![it], tag.clone()).expr);
-    let chosen = Value::new(choose(tags.collect())?, tag);
-    Ok(like.with_expr(invoke(Operation::Untag, vec![chosen], like.ty().clone()).expr))
+    let tag = if value.kind().is_float() { Kind::BigInt } else { Kind::Bytes };
+    let tags = invoke(Operation::Tag, vec![value.clone()], tag.clone()).expr;
+    let chosen = Value::new(choose(tags)?, tag);
+    Ok(value.with_expr(invoke(Operation::Untag, vec![chosen], value.ty().clone()).expr))
+}
+
+/// `least` or `greatest`, of one or more values of one type.
+pub(super) fn pick(operation: Operation, values: Vec<Value>) -> Result<Value> {
+    let first = values[0].clone();
+    require_comparable(first.ty(), Need::Order)?;
+    Ok(first.with_expr(invoke(operation, values, first.ty().clone()).expr))
 }
 
 /// The keys of values that are to be compared with each other.
 pub(super) fn keys(findings: &Findings, values: Vec<Value>, need: Need) -> Result<Vec<Expr>> {
+    let are_chars = values.iter().any(|it| *it.kind() == Kind::Char)
+        && values.iter().all(|it| *it.kind() != Kind::Text || it.shape.is_varchar);
+    let values = if are_chars { as_chars(values) } else { values };
     let mut values = settle_literals(findings, zones::comparable(findings, values)?)?;
     if values.len() == 2 && values.iter().filter(|it| *it.kind() == Kind::Real).count() == 1 {
         // Postgres has no operator between a `real` and an exact number, so both become doubles.

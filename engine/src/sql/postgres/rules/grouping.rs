@@ -2,12 +2,15 @@
 
 use datafusion::{
     arrow::datatypes::DataType,
-    common::{Column, DFSchema},
+    common::Column,
     error::Result,
-    functions_aggregate::{first_last::first_value_udaf, min_max::min_udaf},
+    functions_aggregate::{
+        first_last::{first_value, first_value_udaf},
+        min_max::min_udaf,
+    },
     logical_expr::{
-        Aggregate, Distinct, DistinctOn, Expr, GroupingSet, LogicalPlan, Projection, SortExpr,
-        expr::AggregateFunction, utils::grouping_set_to_exprlist, when,
+        Aggregate, Distinct, DistinctOn, Expr, GroupingSet, LogicalPlan, LogicalPlanBuilder, Sort,
+        SortExpr, expr::AggregateFunction, utils::grouping_set_to_exprlist, when,
     },
 };
 use itertools::Itertools;
@@ -83,9 +86,9 @@ impl Groups {
         Ok(Value::shaped(when(column.is_not_null(), picked).end()?, value.shape))
     }
 
-    fn finish(self, input: Rows, values: Vec<Value>, names: &DFSchema) -> Result<Rows> {
-        let plan = Aggregate::try_new(input.plan.into(), self.keys, self.aggregates.into_exprs())?;
-        Rows::project(LogicalPlan::Aggregate(plan), values, names)
+    fn over(self, input: LogicalPlan) -> Result<LogicalPlan> {
+        Aggregate::try_new(input.into(), self.keys, self.aggregates.into_exprs())
+            .map(LogicalPlan::Aggregate)
     }
 }
 
@@ -118,7 +121,7 @@ pub(super) fn aggregate(scope: Scope, node: &Aggregate) -> Result<Rows> {
             |call: AggregateFunction| Ok(groups.aggregates.column(Expr::AggregateFunction(call)));
         values.push(aggregates::aggregate(scope, &call, &mut emit)?);
     }
-    groups.finish(input, values, &node.schema)
+    Rows::project(groups.over(input.plan)?, values, &node.schema)
 }
 
 pub(super) fn distinct(input: Rows) -> Result<Rows> {
@@ -128,25 +131,31 @@ pub(super) fn distinct(input: Rows) -> Result<Rows> {
         return Ok(Rows { plan: LogicalPlan::Distinct(Distinct::All(input.plan.into())), ..input });
     }
     let names = input.plan.schema().clone();
-    groups.finish(input, values, &names)
+    Rows::project(groups.over(input.plan)?, values, &names)
 }
 
+/// The first row of each group. DataFusion's own plan for it would call a function by its name.
 pub(super) fn distinct_on(scope: Scope, node: &DistinctOn) -> Result<Rows> {
     let input = scope.rows(&node.input)?;
     let inputs = [&input];
     let (scope, mut computed) = (scope.over(&inputs), Computed::new("first"));
-    let mut on = Vec::new();
+    let mut groups = Groups::new();
     for value in scope.values(&node.on_expr)? {
-        on.push(computed.column(key(value, Need::Equality)?));
+        groups.keys.push(computed.column(key(value, Need::Equality)?));
     }
+    groups.keys = groups.keys.into_iter().unique().collect();
     let order = scope.order(node.sort_expr.as_deref().unwrap_or_default())?;
     let order = order.into_iter().map(|sort| SortExpr { expr: computed.column(sort.expr), ..sort });
-    let order = Some(order.collect_vec()).filter(|it| !it.is_empty());
-    let values = scope.values(&node.select_expr)?.into_iter();
-    let values = values.map(|it| Value::shaped(computed.column(it.expr), it.shape)).collect_vec();
-    let selected = values.iter().map(|it| it.expr.clone()).unique().collect();
-    let columns =
-        LogicalPlan::Projection(Projection::try_new(computed.into_exprs(), input.plan.into())?);
-    let plan = DistinctOn::try_new(on, selected, order, columns.into())?;
-    Rows::project(LogicalPlan::Distinct(Distinct::On(plan)), values, &node.schema)
+    let (of_groups, within): (Vec<_>, _) = order.partition(|it| groups.keys.contains(&it.expr));
+    let first = |value: Value| {
+        let first = first_value(computed.column(value.expr), within.clone());
+        Value::shaped(groups.aggregates.column(first), value.shape)
+    };
+    let values = scope.values(&node.select_expr)?.into_iter().map(first).collect();
+    let mut plan = LogicalPlanBuilder::from(input.plan).project(computed.into_exprs())?.build()?;
+    plan = groups.over(plan)?;
+    if !of_groups.is_empty() {
+        plan = LogicalPlan::Sort(Sort { expr: of_groups, input: plan.into(), fetch: None });
+    }
+    Rows::project(plan, values, &node.schema)
 }

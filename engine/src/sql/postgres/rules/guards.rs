@@ -10,7 +10,7 @@ use datafusion::{
     },
     error::Result,
     logical_expr::{
-        BinaryExpr, Expr, Operator, binary_expr, case, lit, utils::split_conjunction_owned,
+        BinaryExpr, Case, Expr, Operator, binary_expr, lit, utils::split_conjunction_owned,
     },
 };
 use itertools::Itertools;
@@ -24,9 +24,13 @@ pub(super) fn guard(expr: Expr) -> Result<Expr> {
         {
             let decisive = op == Operator::Or;
             let undecided = binary_expr(lit(ScalarValue::Boolean(None)), op, (*right).clone());
-            let mut case = case(*left);
-            case.when(lit(decisive), lit(decisive)).when(lit(!decisive), *right);
-            case.otherwise(undecided).map(Transformed::yes)
+            let branches = [(decisive, lit(decisive).into()), (!decisive, right)];
+            let branches = branches.map(|(when, then)| (lit(when).into(), then)).into();
+            Ok(Transformed::yes(Expr::Case(Case::new(
+                Some(left),
+                branches,
+                Some(undecided.into()),
+            ))))
         }
         other => Ok(Transformed::no(other)),
     };

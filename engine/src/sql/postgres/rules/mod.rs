@@ -64,7 +64,7 @@ pub(super) fn columns(plan: &LogicalPlan, notices: &Notices) -> Result<Schema> {
         let name = field.name();
         Ok(match shape.origin {
             Some(stored) => Column::clone(&stored).with_name(name).with_nullable(true),
-            None => Column::new(name, shape.ty.column_type().map_err(|it| it.column(name))?),
+            None => shape.ty.column(name)?,
         })
     });
     let columns = columns.collect::<tablecast_core::Result<Vec<_>>>().map_err(external)?;

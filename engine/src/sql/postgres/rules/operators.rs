@@ -189,6 +189,10 @@ fn bitwise(findings: &Findings, left: Value, symbol: &str, right: Value) -> Resu
     let ty = common(left.ty(), right.ty()).filter(|it| it.kind.is_integer());
     let ty = ty.unwrap_or(Kind::BigInt.carried_by(DataType::UInt64));
     let (left, right) = (convert(findings, left, &ty)?, convert(findings, right, &ty)?);
+    // DataFusion makes `a # a` a zero, even where `a` is NULL.
+    if operator == Operator::BitwiseXor && ty.carrier != DataType::UInt64 {
+        return convert(findings, call(findings, "#", vec![left, right])?, &ty);
+    }
     Ok(Value::new(binary_expr(left.expr, operator, right.expr), ty))
 }
 

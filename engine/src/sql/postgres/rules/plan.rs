@@ -5,7 +5,7 @@ use std::{any::Any, sync::Arc};
 use datafusion::{
     arrow::datatypes::DataType,
     common::{
-        Column, DFSchema, plan_err,
+        Column, DFSchema, NullEquality, plan_err,
         tree_node::{Transformed, TransformedResult, TreeNode},
     },
     datasource::source_as_provider,
@@ -25,7 +25,10 @@ use super::{
     shape::{Shape, Value},
     windows,
 };
-use crate::sql::{Relation, postgres::{syntax::merged_rows, types::Kind}};
+use crate::sql::{
+    Relation,
+    postgres::{syntax::merged_rows, types::Kind},
+};
 
 /// A typed plan, with what is known of each of its columns.
 #[derive(Clone)]
@@ -120,8 +123,10 @@ impl<'a> Scope<'a> {
     /// A plan's rows, in the types in which they leave the rules.
     pub fn delivered(self, plan: &LogicalPlan) -> Result<Rows> {
         let rows = self.rows(plan)?;
-        let values =
-            rows.values().into_iter().map(|it| deliver(self.findings, it)).try_collect()?;
+        // A function would see it as text, without its padding, but a column keeps that.
+        let column =
+            |it: Value| if *it.kind() == Kind::Char { Ok(it) } else { deliver(self.findings, it) };
+        let values = rows.values().into_iter().map(column).try_collect()?;
         rows.with_values(values)
     }
 
@@ -129,24 +134,14 @@ impl<'a> Scope<'a> {
     pub fn rows(self, plan: &LogicalPlan) -> Result<Rows> {
         match plan {
             LogicalPlan::TableScan(scan) => self.scan(scan),
-            LogicalPlan::Projection(Projection { expr, input, schema, .. }) => {
-                let input = self.rows(input)?;
-                let values = self.over(&[&input]).values(expr)?;
-                Rows::project(input.plan, values, schema)
-            }
+            LogicalPlan::Projection(node) => self.projection(node, self.rows(&node.input)?),
             LogicalPlan::Filter(Filter { predicate, input, .. }) => {
                 let input = self.rows(input)?;
                 let predicate = self.over(&[&input]).predicate(predicate)?;
                 let plan = LogicalPlan::Filter(Filter::try_new(predicate, input.plan.into())?);
                 Ok(Rows { plan, ..input })
             }
-            LogicalPlan::Sort(Sort { expr, input, fetch }) => {
-                let input = self.rows(input)?;
-                let expr = self.over(&[&input]).order(expr)?;
-                let plan =
-                    LogicalPlan::Sort(Sort { expr, input: input.plan.into(), fetch: *fetch });
-                Ok(Rows { plan, ..input })
-            }
+            LogicalPlan::Sort(sort) => self.sort(sort),
             LogicalPlan::Limit(Limit { skip, fetch, input }) => {
                 let count = |count: &Option<Box<Expr>>| -> Result<_> {
                     let Some(count) = count else { return Ok(None) };
@@ -166,7 +161,9 @@ impl<'a> Scope<'a> {
                 let rows = self.rows(subquery)?;
                 Ok(Rows { plan: LogicalPlan::Subquery(as_subquery(rows.plan)), ..rows })
             }
-            LogicalPlan::Join(join) => merged_rows(join).map_or_else(|| self.join(join), |it| self.rows(it)),
+            LogicalPlan::Join(join) => {
+                merged_rows(join).map_or_else(|| self.join(join), |it| self.rows(it))
+            }
             LogicalPlan::Unnest(unnest) => self.unnest(unnest),
             LogicalPlan::Aggregate(aggregate) => grouping::aggregate(self, aggregate),
             LogicalPlan::Distinct(Distinct::All(input)) => grouping::distinct(self.rows(input)?),
@@ -177,6 +174,25 @@ impl<'a> Scope<'a> {
             LogicalPlan::RecursiveQuery(query) => sets::recursive(self, query),
             _ => self.foreign(plan),
         }
+    }
+
+    fn projection(self, node: &Projection, input: Rows) -> Result<Rows> {
+        let values = self.over(&[&input]).values(&node.expr)?;
+        Rows::project(input.plan, values, &node.schema)
+    }
+
+    /// A subquery among its keys may name columns that aren't selected.
+    fn sort(self, Sort { expr, input, fetch }: &Sort) -> Result<Rows> {
+        let (input, unselected) = match &**input {
+            LogicalPlan::Projection(node) => {
+                let all = self.rows(&node.input)?;
+                (self.projection(node, all.clone())?, Some(all))
+            }
+            other => (self.rows(other)?, None),
+        };
+        let expr = self.over(&[&input].into_iter().chain(&unselected).collect_vec()).order(expr)?;
+        let plan = LogicalPlan::Sort(Sort { expr, input: input.plan.into(), fetch: *fetch });
+        Ok(Rows { plan, ..input })
     }
 
     /// A node that we know nothing of. A column that it passes on keeps its type.
@@ -228,6 +244,12 @@ impl<'a> Scope<'a> {
         let right = match &**right {
             LogicalPlan::Subquery(_) => self.over(&[&left]).inner().rows(&join.right)?,
             _ => self.rows(&join.right)?,
+        };
+        let (left, right) = match (join.join_type, join.null_equality) {
+            (JoinType::LeftSemi | JoinType::LeftAnti, NullEquality::NullEqualsNull) => {
+                sets::operands(self.findings, left, right)?
+            }
+            _ => (left, right),
         };
         let on = join.on.iter().map(|(ours, theirs)| {
             let (ours, theirs) =

@@ -14,12 +14,12 @@ use datafusion::{
         type_coercion::binary::{type_union_coercion, type_union_resolution},
     },
 };
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use tablecast_core::Error;
 
 use super::{
     Findings,
-    coerce::{convert, unify_or},
+    coerce::{convert, unify, unify_or},
     compare::needs_key,
     plan::{Rows, Scope},
     shape::{Grain, Shape, Value},
@@ -88,22 +88,31 @@ pub(super) fn union(scope: Scope, union: &Union) -> Result<Rows> {
     Ok(Rows { plan: LogicalPlan::Union(Union::try_new_with_loose_types(inputs)?), shapes })
 }
 
+/// The sides of an `intersect` or an `except`. Where a column is rounded or padded on its way to
+/// the other's type, it is so before it is compared, and in the result.
+pub(super) fn operands(findings: &Findings, left: Rows, right: Rows) -> Result<(Rows, Rows)> {
+    let (mut ours, mut theirs) = (left.values(), right.values());
+    for (ours, theirs) in ours.iter_mut().zip(&mut theirs) {
+        let changes = |it: &Value| it.kind().is_float() || *it.kind() == Kind::Char;
+        if ours.kind() != theirs.kind()
+            && (changes(ours) || changes(theirs))
+            && let Some(both) = unify(findings, vec![ours.clone(), theirs.clone()])?
+            && let Some(both) = both.into_iter().collect_tuple()
+        {
+            (*ours, *theirs) = both;
+        }
+    }
+    Ok((left.with_values(ours)?, right.with_values(theirs)?))
+}
+
 /// DataFusion has cast these to a type of its own choosing, which may not hold them.
 fn as_written(expr: &Expr) -> Expr {
     match expr {
         Expr::Alias(alias) => as_written(&alias.expr),
-        Expr::Cast(cast)
-            if WrittenType::of(&cast.field).is_none() && !is_zoned(cast.field.data_type()) =>
-        {
-            (*cast.expr).clone()
-        }
+        Expr::Cast(cast) if WrittenType::of(&cast.field).is_none() => (*cast.expr).clone(),
         Expr::Literal(value, _) if value.is_null() => Expr::default(),
         _ => expr.clone(),
     }
-}
-
-fn is_zoned(arrow: &DataType) -> bool {
-    matches!(arrow, DataType::Timestamp(_, Some(_)))
 }
 
 fn schema(names: &DFSchema, shapes: &[Shape]) -> Schema {
@@ -174,11 +183,11 @@ pub(super) fn recursive(scope: Scope, query: &RecursiveQuery) -> Result<Rows> {
                 RecursiveQuery::try_new(name, first.plan.into(), next.plan.into(), distinct)?;
             return Ok(Rows { plan: LogicalPlan::RecursiveQuery(query), shapes: known });
         }
-        for (value, before) in widened.iter_mut().zip(&known) {
+        for (value, before, written) in izip!(&mut widened, &known, branch(&first)) {
             if round + 1 >= ROUNDS && value.shape != *before && *value.kind() == Kind::Numeric {
                 let grain =
                     if value.shape.grain == before.grain { before.grain } else { Grain::Unbounded };
-                *value = convert(findings, value.clone(), &Kind::Numeric.into())?.with_grain(grain);
+                *value = convert(findings, written, &Kind::Numeric.into())?.with_grain(grain);
             }
         }
         start = widened;

@@ -112,17 +112,22 @@ pub(super) struct Shape {
     pub origin: Option<Arc<Column>>,
     /// For an instant, the zone that `at time zone` gave it.
     pub zone: Option<Arc<str>>,
+    /// Whether it is a `varchar`, which unlike `text` gives way to a `char(n)` beside it.
+    pub is_varchar: bool,
 }
 
 impl Shape {
     pub fn new(ty: impl Into<Type>) -> Self {
         let ty = ty.into();
-        Self { grain: Grain::of(&ty), ty, customary: None, origin: None, zone: None }
+        let grain = Grain::of(&ty);
+        Self { ty, grain, customary: None, origin: None, zone: None, is_varchar: false }
     }
 
     pub fn stored(column: &Column) -> Self {
         let (customary, origin) = (Some(column.ty().arrow()), Some(column.clone().into()));
-        Self { customary, origin, ..Self::new(Type::of_column(column)) }
+        let is_varchar =
+            column.native_in("postgres").is_some_and(|it| it.starts_with("character varying"));
+        Self { customary, origin, is_varchar, ..Self::new(Type::of_column(column)) }
     }
 
     /// The type in which it leaves. With `far_dates`, nanoseconds might not reach it.
@@ -154,6 +159,9 @@ fn delivered(ty: &Type, grain: Grain, customary: Option<&DataType>, far_dates: b
             // As text these would sort wrongly in the next query.
             (Numeric | Interval, Text, _) => false,
             (_, Text, _) => ty.carrier == Utf8 || matches!(ty.kind, Array(_)),
+            (Interval, Interval, DataType::Duration(TimeUnit::Nanosecond)) => {
+                grain == Grain::NANOSECONDS || !far_dates
+            }
             (Time, Time, _) | (Interval, Interval, _) | (Array(_), Array(_), _) => true,
             _ => false,
         }
@@ -164,6 +172,13 @@ fn delivered(ty: &Type, grain: Grain, customary: Option<&DataType>, far_dates: b
         (Array(element), Some(Type { carrier: List(item), .. })) => {
             let element = delivered(element, grain, Some(item.data_type()), far_dates);
             return Kind::array_of(element).into();
+        }
+        // A column counts nothing coarser, and Arrow's own cast would fail on `infinity`.
+        (
+            _,
+            Some(Type { kind, carrier: Timestamp(TimeUnit::Second | TimeUnit::Millisecond, zone) }),
+        ) => {
+            return kind.carried_by(Timestamp(TimeUnit::Microsecond, zone));
         }
         (_, Some(customary)) => return customary,
         (Array(element), None) => {

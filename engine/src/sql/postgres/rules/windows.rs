@@ -229,5 +229,16 @@ fn frame(scope: Scope, written: &WindowFunctionParams) -> Result<(Vec<SortExpr>,
         ));
     };
     let key = key(convert(scope.findings, value, &ty)?, Need::Order)?;
-    Ok((vec![sort.with_expr(key)], frame))
+    Ok((vec![sort.with_expr(finite(key, &ty.carrier)?)], frame))
+}
+
+/// DataFusion takes a bound that overflows for no bound at all. So an infinite time is brought in
+/// to one that is merely far, some 200,000 years from now.
+fn finite(key: Expr, carrier: &DataType) -> Result<Expr> {
+    const FAR: i64 = 7_000_000_000_000_000_000;
+    let DataType::Timestamp(TimeUnit::Microsecond, zone) = carrier else { return Ok(key) };
+    let [early, late] =
+        [-FAR, FAR].map(|it| lit(ScalarValue::TimestampMicrosecond(Some(it), zone.clone())));
+    (when(key.clone().lt(early.clone()), early).when(key.clone().gt(late.clone()), late))
+        .otherwise(key)
 }

@@ -6,13 +6,18 @@ use datafusion::error::Result;
 use itertools::Itertools;
 
 use super::{Findings, overloads::call, shape::Value};
-use crate::sql::postgres::types::Kind;
+use crate::sql::postgres::{syntax::mirrored, types::Kind};
 
 pub(super) fn at_time_zone(findings: &Findings, value: Value, zone: Arc<str>) -> Result<Value> {
     findings.notices.say(
         "`at time zone` keeps the instant here, where Postgres gives the local time; \
          for that, write `timezone(zone, …)`",
     );
+    if zone.starts_with(['+', '-']) && zone.contains(|digit| matches!(digit, '1'..='9')) {
+        findings.notices.say(
+            "in SQL the zone `+02` is west of UTC, as in Postgres; name it, as in `Europe/Athens`",
+        );
+    }
     let mut instant = match value.kind() {
         Kind::Instant => value,
         // As in Postgres, this is an instant like any other.
@@ -25,13 +30,7 @@ pub(super) fn at_time_zone(findings: &Findings, value: Value, zone: Arc<str>) ->
 
 /// An instant's local time in a zone, or the instant of a local time.
 fn shift(findings: &Findings, value: Value, zone: &str) -> Result<Value> {
-    // Here an offset counts east, as in ISO 8601. To `timezone` it counts west.
-    let zone = match (zone.strip_prefix('+'), zone.strip_prefix('-')) {
-        (Some(offset), _) => format!("-{offset}"),
-        (_, Some(offset)) => format!("+{offset}"),
-        _ => zone.to_owned(),
-    };
-    call(findings, "timezone", vec![Value::literal(zone), value])
+    call(findings, "timezone", vec![Value::literal(mirrored(zone)), value])
 }
 
 /// The local time of an instant that has a zone. Any other value stays as it is.

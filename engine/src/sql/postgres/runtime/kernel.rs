@@ -1,11 +1,17 @@
 //! One step of a typed expression, as a function that DataFusion can call.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::{Arc, LazyLock},
+};
 
 use datafusion::{
     arrow::{
-        array::{Array, ArrayRef, AsArray, BinaryArray, Datum, UInt32Array, new_null_array},
-        compute::{self, kernels::numeric},
+        array::{
+            Array, ArrayRef, AsArray, BinaryArray, Datum, UInt32Array, UInt64Array,
+            make_comparator, new_null_array,
+        },
+        compute::{self, SortOptions, kernels::numeric},
         datatypes::{DECIMAL128_MAX_PRECISION, DataType, Decimal128Type, Float64Type, Int64Type},
         error::ArrowError,
         row::{RowConverter, SortField},
@@ -40,7 +46,9 @@ pub(crate) enum Operation {
     /// A cast that gives NULL where it would fail.
     TryCast,
     Key,
-    /// A value and its key in one, which orders as the key. `min` and `greatest` choose among these.
+    Least,
+    Greatest,
+    /// A value and its key in one, which orders as the key. `min` and `max` choose among these.
     Tag,
     /// The value within a tag.
     Untag,
@@ -149,6 +157,8 @@ impl Kernel {
             (Operation::Cast, [values], [from]) => cast(values, from, result),
             (Operation::TryCast, [values], [from]) => try_cast(values, from, result),
             (Operation::Key, [values], [ty]) => key(values, ty),
+            (Operation::Least, ..) => pick(arguments, result, rows, false),
+            (Operation::Greatest, ..) => pick(arguments, result, rows, true),
             (Operation::Tag, [values], [ty]) => tag(values, ty),
             (Operation::Untag, [tags], _) => untag(tags, result),
             _ => Err(Error::bug(format!("`{}` has the wrong arguments", self.name()))),
@@ -163,15 +173,18 @@ impl ScalarUDFImpl for Kernel {
             Operation::Exact(operator) => operator.symbol(),
             Operation::Cast | Operation::TryCast => "cast",
             Operation::Key => "key",
+            Operation::Least => "least",
+            Operation::Greatest => "greatest",
             Operation::Tag => "tag",
             Operation::Untag => "untag",
         }
     }
 
     /// DataFusion names a call again at each level above it, which for a long chain of operators
-    /// takes time in the cube of its length. No column goes by this name, as each has an alias.
-    fn schema_name(&self, _: &[Expr]) -> FusionResult<String> {
-        Ok(self.name().to_owned())
+    /// is slow. A hash tells calls apart as well, and no result's column goes by this name.
+    fn schema_name(&self, arguments: &[Expr]) -> FusionResult<String> {
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one((self, arguments));
+        Ok(format!("{} {hash:x}", self.name()))
     }
 
     fn signature(&self) -> &Signature {
@@ -201,6 +214,22 @@ fn try_cast(values: &ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef> {
             Ok(compute::concat(&[&half(0, rows / 2)?, &half(rows / 2, rows)?])?)
         }
     }
+}
+
+/// In each row, the first of the values that sort first. A constant has one value for all rows.
+fn pick(arguments: &[ArrayRef], ty: &Type, rows: usize, descending: bool) -> Result<ArrayRef> {
+    let all = compute::concat(&arguments.iter().map(AsRef::as_ref).collect_vec())?;
+    let keys = key(&all, ty)?;
+    let order = make_comparator(&keys, &keys, SortOptions { descending, nulls_first: false })?;
+    let chosen = UInt64Array::from_iter((0..rows).map(|row| {
+        let places = arguments.iter().scan(0, |start, values| {
+            let place = *start + row.min(values.len() - 1);
+            *start += values.len();
+            Some(place)
+        });
+        places.min_by(|a, b| order(*a, *b)).map(|place| place as u64)
+    }));
+    Ok(compute::take(&all, &chosen, None)?)
 }
 
 /// Turns a float's bits into an integer in the same order, and back.

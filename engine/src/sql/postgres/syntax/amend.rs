@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use datafusion::sql::sqlparser::ast::{
     Expr, Fetch, FunctionArg, FunctionArgExpr, GroupByExpr, LimitClause, NamedWindowDefinition,
     NamedWindowExpr, PipeOperator, Query, Select, SelectFlavor, SelectItem, SetExpr, TableFactor,
-    Value, VisitMut, VisitorMut, WindowSpec, WindowType, visit_expressions_mut,
+    Value, Visit, VisitMut, VisitorMut, WindowSpec, WindowType, visit_expressions,
+    visit_expressions_mut,
 };
 use tablecast_core::{Error, Result};
 
@@ -94,9 +95,8 @@ impl VisitorMut for Amender {
             TableFactor::Table { name, alias, args: Some(given), with_ordinality, .. } => {
                 let (name, alias, args) =
                     (name.clone(), alias.take(), std::mem::take(&mut given.args));
-                let with_ordinality = *with_ordinality;
-                *table =
-                    TableFactor::Function { lateral: true, name, args, with_ordinality, alias };
+                let (lateral, with_ordinality) = (names_a_column(&args), *with_ordinality);
+                *table = TableFactor::Function { lateral, name, args, with_ordinality, alias };
             }
             TableFactor::Function { lateral, .. } => *lateral = true,
             TableFactor::UNNEST { array_exprs, .. } => {
@@ -126,6 +126,14 @@ impl VisitorMut for Amender {
         }
         rewrite::expression(expr)
     }
+}
+
+fn names_a_column(sql: &impl Visit) -> bool {
+    let visit = |expr: &Expr| match expr {
+        Expr::Identifier(_) | Expr::CompoundIdentifier(_) => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    };
+    visit_expressions(sql, visit).is_break()
 }
 
 /// DataFusion parses these, and plans the query as if they weren't there.

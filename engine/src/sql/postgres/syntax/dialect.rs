@@ -35,6 +35,7 @@ pub(crate) fn parse_expression(sql: &str) -> Result<Expr> {
 fn parsed<T>(sql: &str, parse: impl FnOnce(DFParser) -> FusionResult<T>) -> Result<T> {
     let tokens = Tokenizer::new(&Postgres, sql).tokenize_with_location().map_err(Error::config)?;
     let tokens = tokens.into_iter().fold(Vec::new(), join_operators);
+    let tokens = tokens.into_iter().fold(Vec::new(), name_trimmed_characters);
     let slashed = slashed_table(&tokens);
     let parser = DFParserBuilder::new(tokens).with_dialect(&Postgres).build();
     parser.and_then(parse).map_err(|error| match slashed {
@@ -69,6 +70,25 @@ fn join_operators(mut tokens: Vec<TokenWithSpan>, mut next: TokenWithSpan) -> Ve
     tokens
 }
 
+/// The parser wants to be told which characters `trim(leading from x)` takes off.
+fn name_trimmed_characters(
+    mut tokens: Vec<TokenWithSpan>,
+    next: TokenWithSpan,
+) -> Vec<TokenWithSpan> {
+    let before = tokens.iter().rev().map(|it| &it.token);
+    let mut before = before.filter(|it| !matches!(it, Token::Whitespace(_))).peekable();
+    if is_word(&next.token, "from") {
+        before.next_if(|it| ["leading", "trailing", "both"].iter().any(|end| is_word(it, end)));
+        if before.next() == Some(&Token::LParen)
+            && before.next().is_some_and(|it| is_word(it, "trim"))
+        {
+            tokens.push(TokenWithSpan::new(Token::SingleQuotedString(" ".into()), next.span));
+        }
+    }
+    tokens.push(next);
+    tokens
+}
+
 /// A table that is named as the project file would, such as `from shop/orders`.
 fn slashed_table(tokens: &[TokenWithSpan]) -> Option<(String, String)> {
     let tokens = tokens.iter().map(|it| &it.token).filter(|it| !matches!(it, Token::Whitespace(_)));
@@ -95,6 +115,14 @@ macro_rules! supports {
 
 fn is_word(token: &Token, word: &str) -> bool {
     matches!(token, Token::Word(it) if it.quote_style.is_none() && it.value.eq_ignore_ascii_case(word))
+}
+
+/// A `between` whose bounds may come in either order.
+fn either_way(between: Expr) -> Expr {
+    let Expr::Between { expr, negated, low, high } = between.clone() else { return between };
+    let right = Expr::Between { expr, negated, low: high, high: low }.into();
+    let op = if negated { BinaryOperator::And } else { BinaryOperator::Or };
+    Expr::Nested(Expr::BinaryOp { left: between.into(), op, right }.into())
 }
 
 impl Dialect for Postgres {
@@ -151,7 +179,7 @@ impl Dialect for Postgres {
         left: &Expr,
         precedence: u8,
     ) -> Option<Result<Expr, ParserError>> {
-        use Keyword::{DISTINCT, FROM, IS, NOT};
+        use Keyword::{BETWEEN, DISTINCT, FROM, IS, NOT, SYMMETRIC};
         let (left, token) = (|| Box::new(left.clone()), parser.peek_token_ref().token.clone());
         if is_word(&token, "isnull") || is_word(&token, "notnull") {
             parser.advance_token();
@@ -160,6 +188,10 @@ impl Dialect for Postgres {
             } else {
                 Expr::IsNotNull
             }(left())));
+        }
+        let is_negated = parser.parse_keywords(&[NOT, BETWEEN, SYMMETRIC]);
+        if is_negated || parser.parse_keywords(&[BETWEEN, SYMMETRIC]) {
+            return Some(parser.parse_between(*left(), is_negated).map(either_way));
         }
         // The parser's own `is distinct from` would take all that follows, `and` and `or` too.
         let build: fn(_, _) -> Expr = if parser.parse_keywords(&[IS, DISTINCT, FROM]) {

@@ -117,7 +117,8 @@ impl MergedKeys {
             self.joins += 1;
             self.has_natural |= keys.is_none();
             self.tables.extend(keys.into_iter().flatten().map(|key| (key, name.clone())));
-            let left = TableFactor::NestedJoin { table_with_joins: from.clone().into(), alias: None };
+            let left =
+                TableFactor::NestedJoin { table_with_joins: from.clone().into(), alias: None };
             let both = TableWithJoins { relation: left, joins: vec![join] }.into();
             let alias = Some(TableAlias { explicit: true, name, columns: Vec::new(), at: None });
             from.relation = TableFactor::NestedJoin { table_with_joins: both, alias };
@@ -184,7 +185,9 @@ fn merged(
     let on = on.collect::<Result<Vec<_>>>()?;
     let merge = |((ours, theirs), key): ((Expr, Expr), &String)| {
         let value = match kind {
-            JoinType::Full => Pending::function(Form::Function, "coalesce").call(vec![ours, theirs]),
+            JoinType::Full => {
+                Pending::function(Form::Function, "coalesce").call(vec![ours, theirs])
+            }
             JoinType::Right => theirs,
             _ => ours,
         };
@@ -206,7 +209,8 @@ fn merged(
     let rows = LogicalPlanBuilder::from(LogicalPlan::Join(join)).project(columns)?.build()?;
 
     // Only a join can tell DataFusion that several columns go by one name, so this one stands in.
-    let (nothing, by) = (LogicalPlanBuilder::empty(true).build()?, logical_expr::JoinConstraint::Using);
+    let (nothing, by) =
+        (LogicalPlanBuilder::empty(true).build()?, logical_expr::JoinConstraint::Using);
     let (rows, nothing) = (rows.into(), nothing.into());
     logical_expr::Join::try_new(rows, nothing, same, None, JoinType::Inner, by, nulls, false)
         .map(LogicalPlan::Join)

@@ -22,5 +22,6 @@ pub(super) use pending::{
     is_builtin_aggregate, is_builtin_window, register,
 };
 pub(super) use planner::{Planner, operator_named, symbol_of};
+pub(super) use rewrite::mirrored;
 pub(super) use tables::TableFunctions;
 pub(super) use types::{Target, TypeNames, WrittenType};

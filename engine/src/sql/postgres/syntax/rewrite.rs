@@ -12,10 +12,11 @@ use datafusion::{
     },
     common::ScalarValue,
     sql::sqlparser::ast::{
-        BinaryOperator, CaseWhen, CastKind, DataType, DateTimeField, ExactNumberInfo, Expr,
-        Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
-        Interval, Query, SelectItem, SetExpr, TableAliasColumnDef, TableFactor, UnaryOperator,
-        Value, WindowSpec, WindowType, helpers::attached_token::AttachedToken,
+        AccessExpr, BinaryOperator, CaseWhen, CastKind, DataType, DateTimeField, ExactNumberInfo,
+        Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments,
+        Ident, Interval, Query, SelectItem, SetExpr, Subscript, TableAliasColumnDef, TableFactor,
+        UnaryOperator, Value, ValueWithSpan, WindowSpec, WindowType,
+        helpers::attached_token::AttachedToken,
     },
 };
 use itertools::Itertools;
@@ -40,6 +41,21 @@ fn take(expr: &mut Expr) -> Expr {
 
 fn text(text: impl ToString) -> Expr {
     Expr::value(Value::SingleQuotedString(text.to_string()))
+}
+
+fn number(number: i32) -> Expr {
+    Expr::value(Value::Number(number.to_string(), false))
+}
+
+/// An offset counts west in Postgres, and east in Arrow. This turns either into the other.
+pub(crate) fn mirrored(zone: &str) -> String {
+    match zone.split_at_checked(1) {
+        Some(("+", offset)) if offset.contains(|it| matches!(it, '1'..='9')) => {
+            format!("-{offset}")
+        }
+        Some(("-", offset)) => format!("+{offset}"),
+        _ => zone.to_owned(),
+    }
 }
 
 fn binary(left: Expr, op: BinaryOperator, right: Expr) -> Expr {
@@ -97,7 +113,7 @@ pub(super) fn expression(expr: &mut Expr) -> ControlFlow<Error> {
             Some(it) => cast(text(it), DataType::Interval { fields: None, precision: None }),
             None => return ControlFlow::Continue(()),
         },
-        Expr::UnaryOp { op: UnaryOperator::Minus, expr } if !is_signed_literal(expr) => {
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr } if !is_number(expr) => {
             call(Form::Negation.name(), [take(expr)])
         }
         Expr::UnaryOp { op: UnaryOperator::Plus, expr } => take(expr),
@@ -129,8 +145,40 @@ pub(super) fn expression(expr: &mut Expr) -> ControlFlow<Error> {
             let found = row_among(row, subquery)?;
             if *negated { not(found) } else { found }
         }
-        Expr::AtTimeZone { timestamp, time_zone } if !matches!(**time_zone, Expr::Value(_)) => {
-            call("timezone", [take(time_zone), take(timestamp)])
+        Expr::AtTimeZone { timestamp, time_zone } => match &mut **time_zone {
+            Expr::Value(ValueWithSpan { value: Value::SingleQuotedString(zone), .. }) => {
+                *zone = mirrored(zone);
+                call(Form::Zoned.name(), [take(expr)])
+            }
+            zone => call("timezone", [take(zone), take(timestamp)]),
+        },
+        Expr::IsDistinctFrom(left, right) => {
+            binary(take(left), BinaryOperator::Custom("is distinct from".into()), take(right))
+        }
+        Expr::IsNotDistinctFrom(left, right) => {
+            binary(take(left), BinaryOperator::Spaceship, take(right))
+        }
+        // DataFusion's own array doesn't see the columns of a query around it.
+        Expr::Array(array) => call("make_array", mem::take(&mut array.elem)),
+        Expr::Like { any: true, negated, expr, pattern, escape_char: None } => {
+            let like = BinaryOperator::PGLikeMatch;
+            any(take(expr), &if *negated { opposite(&like) } else { like }, take(pattern))?
+        }
+        Expr::ILike { any: true, negated, expr, pattern, escape_char: None } => {
+            let like = BinaryOperator::PGILikeMatch;
+            any(take(expr), &if *negated { opposite(&like) } else { like }, take(pattern))?
+        }
+        Expr::CompoundFieldAccess { access_chain, .. } => {
+            for access in access_chain {
+                if let AccessExpr::Subscript(Subscript::Slice {
+                    lower_bound, upper_bound, ..
+                }) = access
+                {
+                    lower_bound.get_or_insert(number(1));
+                    upper_bound.get_or_insert(number(i32::MAX));
+                }
+            }
+            return ControlFlow::Continue(());
         }
         Expr::Collate { expr, collation } => match collation.to_string().trim_matches('"') {
             "C" | "POSIX" | "ucs_basic" | "default" => take(expr),
@@ -212,9 +260,8 @@ fn is_long(digits: &str) -> bool {
     mantissa.len().saturating_add(exponent) > LITERAL_DIGITS
 }
 
-fn is_signed_literal(expr: &Expr) -> bool {
-    matches!(expr, Expr::Interval(_))
-        || matches!(expr, Expr::Value(it) if matches!(it.value, Value::Number(..)))
+fn is_number(expr: &Expr) -> bool {
+    matches!(expr, Expr::Value(it) if matches!(it.value, Value::Number(..)))
 }
 
 /// The text of an interval that DataFusion wouldn't read as Postgres does.
@@ -249,7 +296,7 @@ fn interval(written: &Interval) -> ControlFlow<Error, Option<String>> {
 
 /// All the arguments of `make_interval`, which may be named or left out.
 fn interval_parts(given: &mut [FunctionArg]) -> ControlFlow<Error, Vec<Expr>> {
-    let mut parts = vec![Expr::value(Value::Number("0".into(), false)); INTERVAL_PARTS.len()];
+    let mut parts = vec![number(0); INTERVAL_PARTS.len()];
     for (place, argument) in given.iter_mut().enumerate() {
         let (place, argument) = match argument {
             FunctionArg::Unnamed(argument) => (Some(place), argument),
@@ -295,14 +342,17 @@ fn opposite(operator: &BinaryOperator) -> BinaryOperator {
     both_ways.find(|(it, _)| it == operator).map_or(operator.clone(), |(_, opposite)| opposite)
 }
 
-fn any(value: Expr, operator: &BinaryOperator, array: Expr) -> ControlFlow<Error, Expr> {
+fn any(value: Expr, operator: &BinaryOperator, mut array: Expr) -> ControlFlow<Error, Expr> {
     use BinaryOperator::{Eq, Gt, GtEq, Lt, LtEq, NotEq, Or};
-    ControlFlow::Continue(match (operator, array) {
-        (Eq | NotEq | Lt | LtEq | Gt | GtEq, array) => {
+    while let Expr::Nested(inner) = array {
+        array = *inner;
+    }
+    ControlFlow::Continue(match (operator, as_call(&mut array)) {
+        (Eq | NotEq | Lt | LtEq | Gt | GtEq, _) => {
             call(Form::Any.name(), [text(operator), value, array])
         }
-        (_, Expr::Array(patterns)) => (patterns.elem.into_iter())
-            .map(|pattern| binary(value.clone(), operator.clone(), pattern))
+        (_, Some((name, patterns))) if name == "make_array" => plain_arguments(patterns)
+            .map(|pattern| binary(value.clone(), operator.clone(), take(pattern)))
             .tree_reduce(|a, b| binary(a, Or, b))
             .unwrap_or(Expr::value(Value::Boolean(false))),
         _ => {

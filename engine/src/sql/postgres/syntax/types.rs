@@ -23,8 +23,12 @@ pub(crate) enum Target {
     Kind(Kind),
     /// This very carrier, to which the values are rounded.
     Type(Type),
-    /// Text with a length, which is ignored.
-    Varchar,
+    /// Text, with any length that is to be ignored.
+    Varchar {
+        has_length: bool,
+    },
+    /// A time with so many decimals.
+    Time(u64),
     Char(u64),
     /// A precision and a scale that no Arrow decimal has.
     WideNumeric(u64, i64),
@@ -35,7 +39,8 @@ impl Target {
         match self {
             Self::Kind(kind) => kind.clone().into(),
             Self::Type(ty) => ty.clone(),
-            Self::Varchar => Kind::Text.into(),
+            Self::Varchar { .. } => Kind::Text.into(),
+            Self::Time(_) => Kind::Time.into(),
             Self::Char(_) => Kind::Char.into(),
             Self::WideNumeric(..) => Kind::Numeric.into(),
         }
@@ -108,10 +113,10 @@ fn meaning(written: &DataType) -> Result<(Target, Option<Arrow>)> {
             ExactNumberInfo::Precision(precision) => numeric(precision, 0),
             ExactNumberInfo::PrecisionAndScale(precision, scale) => numeric(precision, scale),
         },
-        Sql::Text | Sql::String(_) | Sql::Varchar(None) | Sql::CharacterVarying(None) => {
-            plain(Arrow::Utf8)
+        Sql::Text | Sql::String(_) => plain(Arrow::Utf8),
+        Sql::Varchar(length) | Sql::CharacterVarying(length) => {
+            (Target::Varchar { has_length: length.is_some() }, Some(Arrow::Utf8))
         }
-        Sql::Varchar(_) | Sql::CharacterVarying(_) => (Target::Varchar, Some(Arrow::Utf8)),
         Sql::Char(length) | Sql::Character(length) => match length {
             Some(CharacterLength::IntegerLength { length, .. }) => {
                 (Target::Char(*length), Some(Arrow::Utf8))
@@ -126,7 +131,9 @@ fn meaning(written: &DataType) -> Result<(Target, Option<Arrow>)> {
         Sql::Date => plain(Arrow::Date32),
         Sql::Time(None, zone) if is_zoned(zone) => new(Kind::TimeWithZone),
         Sql::Time(None, _) => known(Kind::Time, Arrow::Time64(TimeUnit::Nanosecond)),
-        Sql::Time(Some(6), zone) if !is_zoned(zone) => plain(Arrow::Time64(TimeUnit::Microsecond)),
+        Sql::Time(Some(decimals @ ..=6), zone) if !is_zoned(zone) => {
+            (Target::Time(*decimals), None)
+        }
         Sql::Timestamp(precision @ (None | Some(0 | 3 | 6 | 9)), zone) => {
             let kind = if is_zoned(zone) { Kind::Instant } else { Kind::Timestamp };
             let units = [
@@ -203,10 +210,10 @@ fn part(written: &DataType) -> Result<(Type, Option<Arrow>)> {
             kind.carried_by(Arrow::Timestamp(TimeUnit::Microsecond, zone))
         }
         Target::Kind(Kind::Interval) => Kind::Interval.carried_by(Arrow::Utf8),
-        Target::Char(_) | Target::WideNumeric(..) => {
+        Target::Char(_) | Target::Time(_) | Target::WideNumeric(..) => {
             let error =
                 Error::config(format!("`{written}` can't be the type of an element or a field"));
-            return Err(error.hint("write `text` or `numeric`"));
+            return Err(error.hint("leave out its length or its precision"));
         }
         other => other.ty(),
     };

@@ -18,6 +18,10 @@ pub(super) fn overloads() -> Vec<Overload> {
         function!("cast", |it: TimeWithZone| -> Time { it.time }),
         function!("cast", |time: Time| -> Interval { time.into() }),
         function!("cast", |it: Interval| -> Time { Time::wrapping(it.nanos) }),
+        function!("rounded time", |it: Time, decimals: i64| -> Time {
+            let step = 10_i64.pow(9 - decimals.clamp(0, 9) as u32);
+            Time((it.0 + step / 2) / step * step)
+        }),
         function!("key", |it: Interval| -> Vec<u8> { ordered(it.span()) }),
         function!("key", |it: TimeWithZone| -> Vec<u8> {
             ordered((i128::from(it.in_utc()) << 32) - i128::from(it.offset))

@@ -39,6 +39,7 @@ fn on_integers() -> Vec<Overload> {
         function!("gcd", |a: i64, b: i64| -> i64 { of_integers(gcd, a, b)? }),
         function!("lcm", |a: i64, b: i64| -> i64 { of_integers(lcm, a, b)? }),
         function!("~", |a: i64| -> i64 { !a }),
+        function!("#", |a: i64, b: i64| -> i64 { a ^ b }),
         // A count wraps at the width that the shift is made in, which is 32 for a `smallint` too.
         function!("<<", |a: i64, by: i64| -> i64 { a.wrapping_shl(by as u32) }),
         function!(">>", |a: i64, by: i64| -> i64 { a.wrapping_shr(by as u32) }),

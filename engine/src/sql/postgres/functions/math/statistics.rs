@@ -12,6 +12,15 @@ pub(super) fn overloads() -> Vec<Overload> {
             let sum = terms.next().map(|first| terms.try_fold(first, |a, b| a.checked_add(&b)));
             sum.transpose()?
         }),
+        // DataFusion's statistics would overflow, and give NaN.
+        function!("to be squared", |term: f64| -> f64 {
+            if term.is_finite() && term.abs() > 1e150 {
+                return Err(Error::data(format!(
+                    "{term:e} is too large for a statistic of floats"
+                )));
+            }
+            term
+        }),
         function!("percentile_cont", |in_order: Vec<Option<f64>>, share: f64| -> Option<f64> {
             interpolate(&in_order, share)?
         }),
