@@ -216,7 +216,19 @@ async fn a_query_that_was_right_keeps_its_names_and_types() {
         upper(min(mood::text)), extract(year from min(at)), min(id) + 1 from t where id = 1";
     let answer = awkward().await.query(query).await.unwrap();
     let columns = answer.schema().columns().iter().map(|it| format!("{}: {}", it.name(), it.ty()));
-    assert_eq!(columns.collect_vec(), [""]);
+    assert_eq!(
+        columns.collect_vec(),
+        [
+            "count(*): int64",
+            "sum(t.id): int64",
+            "avg(t.id): float64",
+            "sum(t.price * Int64(2)): decimal(38,2)",
+            "max(t.at) - min(t.at): duration",
+            "upper(min(t.mood)): text",
+            r#"date_part(Utf8("YEAR"),min(t.at)): int32"#,
+            "min(t.id) + Int64(1): int64"
+        ]
+    );
 }
 
 #[tokio::test]
@@ -254,4 +266,18 @@ async fn a_rust_body_gets_the_same_answers() {
     run(&engine).await;
     assert_eq!(select(&engine, "from framed").await, "100");
     assert_eq!(select(&engine, "from written").await, "100,0.6667,[]");
+}
+
+#[tokio::test]
+async fn the_manual_gives_true_answers() {
+    let manual = include_str!("../../../docs/sql.md");
+    let tables = manual.split("| expression | gives |\n|---|---|\n").skip(1);
+    let rows = tables.flat_map(|rest| rest.lines().map_while(|row| row.strip_prefix("| `")));
+    let examples = rows.map(|row| row.trim_end_matches("` |").split_once("` | `").unwrap());
+    let examples = examples.collect_vec();
+    assert!(examples.len() > 20);
+    let engine = open(main_collection()).await;
+    for (expression, answer) in examples {
+        assert_eq!(select(&engine, &format!("select {expression}")).await, answer, "{expression}");
+    }
 }

@@ -1,5 +1,5 @@
 //! How a plan runs: it can be stopped, it keeps to the memory limit, and its conditions guard
-//! one another. These are the last two rules that a physical plan meets.
+//! one another. These are the last rules that a physical plan meets.
 
 mod conditions;
 mod feed;
@@ -13,4 +13,4 @@ mod yielding;
 
 pub(super) use conditions::OrderConditions;
 pub(super) use supervised::Supervise;
-pub(crate) use thresholds::SeparateThresholds;
+pub(super) use thresholds::SeparateThresholds;

@@ -3,16 +3,15 @@
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    Expr, Fetch, FunctionArg, FunctionArgExpr, GroupByExpr, LimitClause, NamedWindowDefinition,
-    NamedWindowExpr, PipeOperator, Query, Select, SelectFlavor, SelectItem, SetExpr, TableFactor,
-    Value, Visit, VisitMut, VisitorMut, WindowSpec, WindowType, visit_expressions,
-    visit_expressions_mut,
+    Expr, Fetch, GroupByExpr, LimitClause, NamedWindowDefinition, NamedWindowExpr, PipeOperator,
+    Query, Select, SelectFlavor, SelectItem, SetExpr, TableFactor, Value, Visit, VisitMut,
+    VisitorMut, WindowSpec, WindowType, visit_expressions, visit_expressions_mut,
 };
 use tablecast_core::{Error, Result};
 
 use super::{
     joins::{MergedKeys, is_mark, merges, merges_outer_keys},
-    rewrite,
+    rewrite, rows,
 };
 
 pub(crate) fn amend(sql: &mut impl VisitMut) -> Result<()> {
@@ -76,7 +75,7 @@ impl VisitorMut for Amender {
             *keys = keys.drain(..).flat_map(spread).collect();
         }
         select.projection.iter_mut().for_each(rewrite::name_rows);
-        select.selection.iter_mut().for_each(rewrite::filter_by_rows);
+        select.selection.iter_mut().for_each(rows::filter_by_rows);
         self.keys.pop();
         self.keys.push(MergedKeys::mark(select, self.enclosing > 0)?);
         ControlFlow::Continue(())
@@ -204,13 +203,5 @@ fn spelled_out(over: WindowType, windows: &[NamedWindowDefinition]) -> Option<Wi
         order_by,
         window_frame: own.window_frame,
         ..base
-    })
-}
-
-/// The expressions among a call's arguments.
-pub(super) fn plain_arguments(arguments: &mut [FunctionArg]) -> impl Iterator<Item = &mut Expr> {
-    arguments.iter_mut().filter_map(|argument| match argument {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
-        _ => None,
     })
 }

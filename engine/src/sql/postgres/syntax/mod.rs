@@ -4,12 +4,15 @@
 //! each function that it can find is a [`Pending`] one, which takes anything and is only a name.
 
 mod amend;
+mod build;
 mod dialect;
+mod intervals;
 mod joins;
 mod names;
 mod pending;
 mod planner;
 mod rewrite;
+mod rows;
 mod tables;
 mod types;
 

@@ -15,7 +15,7 @@ use datafusion::{
 use futures::future::BoxFuture;
 use itertools::Itertools;
 
-use super::{pending::Form, rewrite::call};
+use super::{build::call, pending::Form};
 
 /// It is boxed, or each crate that awaits it would compile much of the SQL parser again.
 pub(crate) fn plan(

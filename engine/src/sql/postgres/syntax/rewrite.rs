@@ -1,51 +1,25 @@
 //! Writes the expressions that DataFusion would refuse or misread in a form that it passes on.
 
-use std::{mem, ops::ControlFlow, sync::Arc};
+use std::{mem, ops::ControlFlow};
 
-use datafusion::{
-    arrow::{
-        array::{ArrayRef, StringArray},
-        compute::kernels::cast_utils::{
-            IntervalParseConfig, IntervalUnit, parse_interval_month_day_nano_config,
-        },
-        datatypes::{DataType as Arrow, IntervalUnit::MonthDayNano},
-    },
-    common::ScalarValue,
-    sql::sqlparser::ast::{
-        AccessExpr, BinaryOperator, CaseWhen, CastKind, DataType, DateTimeField, ExactNumberInfo,
-        Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments,
-        Ident, Interval, Query, SelectItem, SetExpr, Subscript, TableAliasColumnDef, TableFactor,
-        UnaryOperator, Value, ValueWithSpan, WindowSpec, WindowType,
-        helpers::attached_token::AttachedToken,
-    },
+use datafusion::sql::sqlparser::ast::{
+    AccessExpr, BinaryOperator, DataType, ExactNumberInfo, Expr, Function, FunctionArguments,
+    Ident, SelectItem, Subscript, UnaryOperator, Value, ValueWithSpan, WindowSpec, WindowType,
 };
 use itertools::Itertools;
 use tablecast_core::Error;
 
 use super::{
-    amend::{plain_arguments, refuse},
-    dialect::parse_expression,
+    amend::refuse,
+    build::{as_call, binary, call, cast, not, number, plain_arguments, take, text},
+    intervals,
     pending::Form,
+    rows::{parts, row_among},
     tables::rows_of,
 };
-use crate::sql::postgres::{functions, types::Kind};
 
 /// DataFusion reads a number with fewer digits and a smaller exponent than this.
 const LITERAL_DIGITS: usize = 36;
-
-const INTERVAL_PARTS: [&str; 7] = ["years", "months", "weeks", "days", "hours", "mins", "secs"];
-
-fn take(expr: &mut Expr) -> Expr {
-    mem::replace(expr, Expr::value(Value::Null))
-}
-
-fn text(text: impl ToString) -> Expr {
-    Expr::value(Value::SingleQuotedString(text.to_string()))
-}
-
-fn number(number: i32) -> Expr {
-    Expr::value(Value::Number(number.to_string(), false))
-}
 
 /// An offset counts west in Postgres, and east in Arrow. This turns either into the other.
 pub(crate) fn mirrored(zone: &str) -> String {
@@ -56,42 +30,6 @@ pub(crate) fn mirrored(zone: &str) -> String {
         Some(("-", offset)) => format!("+{offset}"),
         _ => zone.to_owned(),
     }
-}
-
-fn binary(left: Expr, op: BinaryOperator, right: Expr) -> Expr {
-    Expr::BinaryOp { left: left.into(), op, right: right.into() }
-}
-
-fn not(expr: Expr) -> Expr {
-    Expr::UnaryOp { op: UnaryOperator::Not, expr: expr.into() }
-}
-
-fn cast(expr: Expr, data_type: DataType) -> Expr {
-    Expr::Cast { kind: CastKind::Cast, expr: expr.into(), data_type, array: false, format: None }
-}
-
-pub(super) fn call(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
-    let args =
-        arguments.into_iter().map(|it| FunctionArg::Unnamed(FunctionArgExpr::Expr(it))).collect();
-    let list = FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() };
-    Expr::Function(Function {
-        name: vec![Ident::with_quote('"', name)].into(),
-        uses_odbc_syntax: false,
-        parameters: FunctionArguments::None,
-        args: FunctionArguments::List(list),
-        filter: None,
-        null_treatment: None,
-        over: None,
-        within_group: Vec::new(),
-    })
-}
-
-/// A call's name and its arguments.
-fn as_call(expr: &mut Expr) -> Option<(String, &mut Vec<FunctionArg>)> {
-    let Expr::Function(Function { name, args: FunctionArguments::List(list), .. }) = expr else {
-        return None;
-    };
-    Some((name.0.last()?.as_ident()?.value.to_lowercase(), &mut list.args))
 }
 
 /// Rewrites an expression whose operands have been rewritten.
@@ -109,7 +47,7 @@ pub(super) fn expression(expr: &mut Expr) -> ControlFlow<Error> {
         {
             text(it)
         }
-        Expr::Interval(written) => match interval(written)? {
+        Expr::Interval(written) => match intervals::misread_text(written)? {
             Some(it) => cast(text(it), DataType::Interval { fields: None, precision: None }),
             None => return ControlFlow::Continue(()),
         },
@@ -213,7 +151,7 @@ pub(super) fn expression(expr: &mut Expr) -> ControlFlow<Error> {
 fn function(expr: &mut Expr) -> ControlFlow<Error> {
     let Some((name, arguments)) = as_call(expr) else { return ControlFlow::Continue(()) };
     if name == "make_interval" {
-        *expr = call(&name, interval_parts(arguments)?);
+        *expr = call(&name, intervals::all_parts(arguments)?);
     } else if name == "unnest"
         || name.starts_with("array_") && name != "array_agg"
         || name.starts_with("list_")
@@ -264,69 +202,6 @@ fn is_number(expr: &Expr) -> bool {
     matches!(expr, Expr::Value(it) if matches!(it.value, Value::Number(..)))
 }
 
-/// The text of an interval that DataFusion wouldn't read as Postgres does.
-fn interval(written: &Interval) -> ControlFlow<Error, Option<String>> {
-    use DateTimeField::{Day, Hour, Month, Second, Year};
-    let Expr::Value(value) = &*written.value else { return ControlFlow::Continue(None) };
-    let value = value.value.clone().into_string().unwrap_or_else(|| value.to_string());
-    let text = match (&written.leading_field, &written.last_field) {
-        (None, _) | (Some(Year), Some(Month)) | (Some(Day | Hour), Some(Second)) => value,
-        (Some(unit), None) if value.trim().parse::<i64>().is_ok() || *unit == Second => {
-            format!("{value} {unit}")
-        }
-        _ => {
-            return refuse(
-                "this interval's qualifier",
-                "write the units within the quotes, as in `interval '1.5 days'`",
-            );
-        }
-    };
-    let arrow =
-        parse_interval_month_day_nano_config(&text, IntervalParseConfig::new(IntervalUnit::Second));
-    let texts: ArrayRef = Arc::new(StringArray::from(vec![text.as_str()]));
-    let ours = functions::cast(
-        &texts,
-        &Kind::Text.into(),
-        &Kind::Interval.carried_by(Arrow::Interval(MonthDayNano)),
-    );
-    let ours = ours.ok().and_then(|it| ScalarValue::try_from_array(&it, 0).ok());
-    let agree = arrow.is_ok_and(|it| ours == Some(ScalarValue::IntervalMonthDayNano(Some(it))));
-    ControlFlow::Continue((!agree || written.last_field.is_some()).then_some(text))
-}
-
-/// All the arguments of `make_interval`, which may be named or left out.
-fn interval_parts(given: &mut [FunctionArg]) -> ControlFlow<Error, Vec<Expr>> {
-    let mut parts = vec![number(0); INTERVAL_PARTS.len()];
-    for (place, argument) in given.iter_mut().enumerate() {
-        let (place, argument) = match argument {
-            FunctionArg::Unnamed(argument) => (Some(place), argument),
-            FunctionArg::Named { name, arg, .. } => {
-                (INTERVAL_PARTS.iter().position(|it| it.eq_ignore_ascii_case(&name.value)), arg)
-            }
-            FunctionArg::ExprNamed { arg, .. } => (None, arg),
-        };
-        match (place.and_then(|place| parts.get_mut(place)), argument) {
-            (Some(part), FunctionArgExpr::Expr(expr)) => *part = take(expr),
-            _ => {
-                return refuse(
-                    "this argument of `make_interval`",
-                    &format!("it takes {}", INTERVAL_PARTS.join(", ")),
-                );
-            }
-        }
-    }
-    ControlFlow::Continue(parts)
-}
-
-/// The parts of a row such as `(a, b)`.
-fn parts(expr: &mut Expr) -> Option<Vec<Expr>> {
-    if let Expr::Tuple(parts) = expr {
-        return Some(parts.clone());
-    }
-    let (_, arguments) = as_call(expr).filter(|(name, _)| name == "struct" || name == "row")?;
-    Some(plain_arguments(arguments).map(|it| it.clone()).collect())
-}
-
 fn opposite(operator: &BinaryOperator) -> BinaryOperator {
     use BinaryOperator::*;
     let pairs = [
@@ -362,63 +237,4 @@ fn any(value: Expr, operator: &BinaryOperator, mut array: Expr) -> ControlFlow<E
             );
         }
     })
-}
-
-/// `exists` for the rows of a subquery of which `test` holds, given their comparison with a row.
-fn exists(row: Vec<Expr>, subquery: &Query, test: fn(Expr) -> Expr) -> ControlFlow<Error, Expr> {
-    let names = (0..row.len()).map(|place| Ident::new(format!("__part_{place}"))).collect_vec();
-    let equal = row
-        .into_iter()
-        .zip(&names)
-        .map(|(part, name)| binary(part, BinaryOperator::Eq, Expr::Identifier(name.clone())));
-    let equal = equal.reduce(|a, b| binary(a, BinaryOperator::And, b));
-    if let Ok(Expr::Exists { subquery: mut query, negated }) =
-        parse_expression("exists (select 1 from (select 1) __rows)")
-        && let SetExpr::Select(select) = &mut *query.body
-        && let [from] = &mut select.from[..]
-        && let TableFactor::Derived { subquery: rows, alias: Some(alias), .. } = &mut from.relation
-    {
-        **rows = subquery.clone();
-        alias.columns =
-            names.into_iter().map(|name| TableAliasColumnDef { name, data_type: None }).collect();
-        select.selection = equal.map(test);
-        return ControlFlow::Continue(Expr::Exists { subquery: query, negated });
-    }
-    ControlFlow::Break(Error::bug("a subquery for a row can't be built"))
-}
-
-/// `(a, b) in (select …)`, which is NULL if no row is equal and one may be.
-fn row_among(row: Vec<Expr>, subquery: &Query) -> ControlFlow<Error, Expr> {
-    let unknown =
-        exists(row.clone(), subquery, |equal| Expr::IsNull(Expr::Nested(equal.into()).into()))?;
-    let conditions = vec![
-        CaseWhen {
-            condition: exists(row, subquery, |equal| equal)?,
-            result: Expr::value(Value::Boolean(true)),
-        },
-        CaseWhen { condition: not(unknown), result: Expr::value(Value::Boolean(false)) },
-    ];
-    let (case_token, end_token) = (AttachedToken::empty(), AttachedToken::empty());
-    ControlFlow::Continue(Expr::Case {
-        case_token,
-        end_token,
-        operand: None,
-        conditions,
-        else_result: None,
-    })
-}
-
-/// A filter takes NULL for false, so there a row's `in` is a plain `exists`, which is one join.
-pub(super) fn filter_by_rows(condition: &mut Expr) {
-    let mut conjuncts = vec![condition];
-    while let Some(conjunct) = conjuncts.pop() {
-        if let Expr::InSubquery { expr, subquery, negated: false } = conjunct
-            && let Some(ControlFlow::Continue(found)) =
-                parts(expr).map(|row| exists(row, subquery, |equal| equal))
-        {
-            *conjunct = found;
-        } else if let Expr::BinaryOp { left, op: BinaryOperator::And, right } = conjunct {
-            conjuncts.extend([&mut **left, &mut **right]);
-        }
-    }
 }

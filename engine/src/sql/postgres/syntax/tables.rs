@@ -13,7 +13,7 @@ use itertools::Itertools;
 use tablecast_core::Error;
 
 use super::{
-    amend::plain_arguments,
+    build::plain_arguments,
     pending::{Form, Pending},
 };
 use crate::sql::external;

@@ -1,0 +1,78 @@
+//! Intervals as they are written: literals, and calls of `make_interval`.
+
+use std::{ops::ControlFlow, sync::Arc};
+
+use datafusion::{
+    arrow::{
+        array::{ArrayRef, StringArray},
+        compute::kernels::cast_utils::{
+            IntervalParseConfig, IntervalUnit, parse_interval_month_day_nano_config,
+        },
+        datatypes::{DataType as Arrow, IntervalUnit::MonthDayNano},
+    },
+    common::ScalarValue,
+    sql::sqlparser::ast::{DateTimeField, Expr, FunctionArg, FunctionArgExpr, Interval},
+};
+use tablecast_core::Error;
+
+use super::{
+    amend::refuse,
+    build::{number, take},
+};
+use crate::sql::postgres::{functions, types::Kind};
+
+const INTERVAL_PARTS: [&str; 7] = ["years", "months", "weeks", "days", "hours", "mins", "secs"];
+
+/// The text of an interval that DataFusion wouldn't read as Postgres does.
+pub(super) fn misread_text(written: &Interval) -> ControlFlow<Error, Option<String>> {
+    use DateTimeField::{Day, Hour, Month, Second, Year};
+    let Expr::Value(value) = &*written.value else { return ControlFlow::Continue(None) };
+    let value = value.value.clone().into_string().unwrap_or_else(|| value.to_string());
+    let text = match (&written.leading_field, &written.last_field) {
+        (None, _) | (Some(Year), Some(Month)) | (Some(Day | Hour), Some(Second)) => value,
+        (Some(unit), None) if value.trim().parse::<i64>().is_ok() || *unit == Second => {
+            format!("{value} {unit}")
+        }
+        _ => {
+            return refuse(
+                "this interval's qualifier",
+                "write the units within the quotes, as in `interval '1.5 days'`",
+            );
+        }
+    };
+    let arrow =
+        parse_interval_month_day_nano_config(&text, IntervalParseConfig::new(IntervalUnit::Second));
+    let texts: ArrayRef = Arc::new(StringArray::from(vec![text.as_str()]));
+    let ours = functions::cast(
+        &texts,
+        &Kind::Text.into(),
+        &Kind::Interval.carried_by(Arrow::Interval(MonthDayNano)),
+    );
+    let ours = ours.ok().and_then(|it| ScalarValue::try_from_array(&it, 0).ok());
+    let agree = arrow.is_ok_and(|it| ours == Some(ScalarValue::IntervalMonthDayNano(Some(it))));
+    ControlFlow::Continue((!agree || written.last_field.is_some()).then_some(text))
+}
+
+/// All the arguments of `make_interval`, which may be named or left out.
+pub(super) fn all_parts(given: &mut [FunctionArg]) -> ControlFlow<Error, Vec<Expr>> {
+    let mut parts = vec![number(0); INTERVAL_PARTS.len()];
+    for (place, argument) in given.iter_mut().enumerate() {
+        let (place, argument) = match argument {
+            FunctionArg::Unnamed(argument) => (Some(place), argument),
+            FunctionArg::Named { name, arg, .. } => {
+                (INTERVAL_PARTS.iter().position(|it| it.eq_ignore_ascii_case(&name.value)), arg)
+            }
+            FunctionArg::ExprNamed { arg, .. } => (None, arg),
+        };
+        match (place.and_then(|place| parts.get_mut(place)), argument) {
+            (Some(part), FunctionArgExpr::Expr(expr)) => *part = take(expr),
+            _ => {
+                return refuse(
+                    "this argument of `make_interval`",
+                    &format!("it takes {}", INTERVAL_PARTS.join(", ")),
+                );
+            }
+        }
+    }
+    ControlFlow::Continue(parts)
+}
