@@ -20,15 +20,16 @@ fn json_is_declared_as_a_struct_a_list_or_a_map() {
 
     let second = r#"{"items":[{"id":1},{"id":2,"note":"x"}]}"#;
     sandbox.write("orders.jsonl", format!("{first}\n{second}"));
-    let error = sandbox.exits(1, "run");
+    sandbox.exits(1, "run");
+    let error = sandbox.transcript();
     assert!(error.contains("no field for the key `note`") && error.contains("line 2"), "{error}");
 }
 
 #[test]
 fn checks_compare_values_as_their_types() {
     let mut sandbox = Sandbox::with_project(
-        "[publisher.load]\nsource = 't.jsonl'\n\
-         [publisher.known]\nsource = 'known.csv'\n\
+        "[publisher.load]\nsource = 't.jsonl'\ntables = ['t']\n\
+         [publisher.known]\nsource = 'known.csv'\ntables = ['known']\n\
          [table.known]\ncolumns = { n = 'decimal' }\n\
          [table.t]\ncolumns = { id = 'int64', n = 'decimal', wait = 'interval', doc = 'json' }\n\
          [[table.t.check]]\naccepted = { wait = ['P1D'] }\n\

@@ -114,3 +114,23 @@ async fn only_a_delivery_creates_the_file() {
     std::fs::write(&path, "id,name\n".repeat(100)).unwrap();
     assert_says(&read_all(&source).await.unwrap_err(), "a SQLite database's");
 }
+
+#[tokio::test]
+async fn a_decimal_keeps_its_digits_when_its_column_widens_to_text() {
+    let to = Warehouse::new("").await;
+    let values = [
+        "0",
+        "-7",
+        "0.1",
+        "-0.0000001",
+        "9.0000000000001",
+        "123456789012.5",
+        "0.12345678901234567891",
+    ];
+    to.deliver(Mode::Append, [table("t", "v decimal(38,20)", &values)]).await;
+    let before = to.read_back(&table("t", "v decimal(38,20)", &[]), Mode::Append).await;
+    to.deliver(Mode::Append, [added("t", "v decimal", &["NaN"])]).await;
+    let after = to.read_back(&table("t", "v decimal", &[]), Mode::Append).await;
+    assert_eq!(after, [before, vec!["NaN".into()]].concat());
+    assert_eq!(to.db.rows("pragma integrity_check").await, ["ok"]);
+}

@@ -1,16 +1,16 @@
 //! Changes a column's declared type in place, for which SQLite has no statement.
 //!
-//! Only numbers and dates widen, and a wider type reads them alike. So it is enough to edit the table's
-//! definition, as SQLite's manual allows for a change that leaves the stored rows valid.
+//! Only numbers and dates widen. So the table's definition is edited, as SQLite's manual allows, and
+//! the numbers are then stored again if the new type keeps them in another storage class.
 
 use itertools::Itertools;
 use sqlx::SqliteConnection;
-use tablecast_core::{Column, Error, Result};
+use tablecast_core::{Column, ColumnType, Error, Result};
 use tablecast_sql::TableName;
 
 use crate::{
     connection::{Explain, QUOTING, quoted},
-    types,
+    types::{self, FLOAT_DIGITS},
 };
 
 const DEFINITION: &str = "
@@ -34,6 +34,7 @@ pub(super) async fn statements(
             .hint("drop the target, or create it again with that type"));
     };
     let (before, after) = (quoted(&format!("{name}{old}")), quoted(&format!("{name}{ty}")));
+    let stored_again = store_again(&table.quoted(QUOTING), column, ty);
     let (bare, column) = (quoted(table.name.unquoted()), QUOTING.quote(column.name()));
     // The renaming checks the new definition, and makes other connections read it.
     Ok(format!(
@@ -41,9 +42,43 @@ pub(super) async fn statements(
          update sqlite_schema set sql = replace(sql, {before}, {after})
          where type = 'table' and name = {bare};
          pragma writable_schema = reset;
-         alter table {} rename column {column} to {column}",
+         alter table {} rename column {column} to {column};
+         {stored_again}",
         table.quoted(QUOTING)
     ))
+}
+
+/// The statement, if one is needed, that puts a column's numbers in the class of its new type.
+fn store_again(table: &str, column: &Column, ty: &str) -> String {
+    let name = QUOTING.quote(column.name());
+    let (value, classes) = match (column.ty(), types::column_type(ty)) {
+        (&ColumnType::Decimal { scale, .. }, Some(ColumnType::WideDecimal(None))) => {
+            (decimal_text(&name, scale.into()), "'integer', 'real'")
+        }
+        (_, Some(ColumnType::WideDecimal(None))) => (name.clone(), "'integer', 'real'"),
+        (_, Some(ColumnType::Float64)) => (name.clone(), "'integer', 'text'"),
+        _ => return String::new(),
+    };
+    // A float of more digits than SQLite prints stays as it is.
+    format!(
+        "update {table} set {name} = {value}
+         where typeof({name}) in ({classes}) and cast({value} as numeric) = cast({name} as numeric)"
+    )
+}
+
+/// A number with all the decimals of its scale. Those past a float's digits can only be zeros.
+fn decimal_text(number: &str, scale: usize) -> String {
+    if scale == 0 {
+        return format!("format('%d', {number})");
+    }
+    let (zeros, last_digit) = ("0".repeat(scale), FLOAT_DIGITS - 1);
+    let exponent =
+        format!("substr(format('%.{last_digit}e', abs({number})), {})", FLOAT_DIGITS + 3);
+    let held = format!("min({scale}, max(1, {last_digit} - cast({exponent} as integer)))");
+    format!(
+        "case typeof({number}) when 'integer' then {number} || '.{zeros}'
+         else format('%.*f', {held}, {number}) || substr('{zeros}', {held} + 1) end"
+    )
 }
 
 /// The text of a column's name and that of its type, if they stand in one place only.

@@ -113,6 +113,11 @@ impl Leeway {
             (Value::Interval(theirs), Value::Interval(ours)) if self.choice => {
                 length(theirs) == length(ours)
             }
+            (Value::Text(theirs), Value::Text(ours))
+                if self.choice && *family == Family::Padded =>
+            {
+                theirs.trim_end_matches(' ') == ours.trim_end_matches(' ')
+            }
             _ => theirs == ours,
         }
     }

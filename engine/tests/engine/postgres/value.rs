@@ -168,6 +168,7 @@ fn json(raw: &RawValue) -> Option<Value> {
 fn list(text: &str, family: &Family, ty: &ColumnType) -> Option<Value> {
     let item = |raw: &RawValue| match (raw.get(), ty) {
         ("null", _) => Some(Value::Null),
+        (r#""null""#, ColumnType::Text) if *family == Family::Json => Some(Value::Null),
         (text, ColumnType::List(inner)) => list(text, family, inner),
         (text, ColumnType::Json) => Some(Value::read(Some(text), family, Some(ty))),
         (text, _) => {

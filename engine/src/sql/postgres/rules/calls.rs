@@ -173,6 +173,9 @@ fn by_name(
         ("to_hex", [number]) if *number.kind() == Kind::Int => {
             overloads::call(findings, "to_hex integer", arguments)
         }
+        ("quote_literal" | "quote_nullable", [text]) if *text.kind() == Kind::Char => {
+            plain(findings, name, vec![coerce(findings, text.clone(), &Kind::Text)?], None)
+        }
         ("octet_length", [text]) => {
             plain(findings, name, vec![operators::padded(text.clone())], None)
         }

@@ -27,7 +27,10 @@ use super::{
 };
 use crate::sql::{
     Relation,
-    postgres::{syntax::merged_rows, types::Kind},
+    postgres::{
+        syntax::merged_rows,
+        types::{Kind, Type},
+    },
 };
 
 /// A typed plan, with what is known of each of its columns.
@@ -124,8 +127,15 @@ impl<'a> Scope<'a> {
     pub fn delivered(self, plan: &LogicalPlan) -> Result<Rows> {
         let rows = self.rows(plan)?;
         // A function would see it as text, without its padding, but a column keeps that.
-        let column =
-            |it: Value| if *it.kind() == Kind::Char { Ok(it) } else { deliver(self.findings, it) };
+        let column = |it: Value| match it.ty() {
+            Type { kind: Kind::Char, .. } => Ok(it),
+            Type { kind: Kind::Array(element), carrier: DataType::List(_) }
+                if element.kind == Kind::Char =>
+            {
+                Ok(it)
+            }
+            _ => deliver(self.findings, it),
+        };
         let values = rows.values().into_iter().map(column).try_collect()?;
         rows.with_values(values)
     }
