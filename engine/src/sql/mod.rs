@@ -190,6 +190,10 @@ pub(crate) fn execute(
     })
 }
 
+fn is_for_a_cluster(config: &datafusion::config::ConfigOptions) -> bool {
+    config.extensions.iter().any(|(name, _)| name == "ballista")
+}
+
 /// The one known name that `name` is, or else differs from by case alone.
 pub(crate) fn ignoring_case<'a>(
     name: &Name,

@@ -269,6 +269,33 @@ async fn a_rust_body_gets_the_same_answers() {
 }
 
 #[tokio::test]
+async fn a_type_outlasts_the_table_that_it_is_stored_in() {
+    let first = "select id, to_timestamp(100000) as at, coalesce(mood, 'ok') as mood from t";
+    let engine = open(
+        main_collection().add(load()).add(Transformer::from_sql([("first", first)]).name("first")),
+    )
+    .await;
+    run(&engine).await;
+    let local = "select distinct timezone('Europe/Berlin', at) from first";
+    assert_eq!(select(&engine, local).await, "1970-01-02T04:46:40");
+    assert_eq!(select(&engine, "select id from first order by mood").await, "3 1 2");
+}
+
+#[tokio::test]
+async fn names_that_postgres_lacks_still_resolve() {
+    let engine = open(main_collection().add(load())).await;
+    run(&engine).await;
+    for (query, answer) in [
+        ("select -id as minus from t order by minus + 0", "-3 -2 -1"),
+        ("select (select count(*) from t where id = 2) c, id from (select 2 \"ID\") s", "1,2"),
+        ("select g, g.value + 1 from generate_series(1, 2) g", "1,2 2,3"),
+        ("select i.sku from unnest([named_struct('sku', 'a')]) i", "a"),
+    ] {
+        assert_eq!(select(&engine, query).await, answer, "{query}");
+    }
+}
+
+#[tokio::test]
 async fn the_manual_gives_true_answers() {
     let manual = include_str!("../../../docs/sql.md");
     let tables = manual.split("| expression | gives |\n|---|---|\n").skip(1);

@@ -46,6 +46,10 @@ fn every_query_gives_way() {
         "select max(value) from generate_series(1, 1000000000000000)".into(),
         "select max(v) from (select unnest([value, 1]) v from range(1000000000000000))".into(),
         "select max(n) from (select sum(value) over () n from range(1000000000000000))".into(),
+        format!(
+            "select max(n) from (select sum(v::float8) over (order by v rows between current row \
+             and unbounded following) n from (from {many} limit 300000))"
+        ),
     ] {
         let (ended, end) = mpsc::channel();
         let text = query.clone();
@@ -55,6 +59,7 @@ fn every_query_gives_way() {
                 let engine = open(main_collection()).await;
                 timeout(Duration::from_secs(2), count(&engine, &text)).await
             });
+            drop(runtime);
             ended.send(outcome.ok())
         });
         let outcome = end.recv_timeout(Duration::from_secs(30));

@@ -93,9 +93,14 @@ impl Hold {
         Self::new("Window", &[context.memory_pool()], allowance(context).max(4 << 20))
     }
 
+    /// Nothing yet, for a step that keeps to its allowance.
+    pub fn within_allowance(name: &str, context: &TaskContext) -> Self {
+        Self::new(name, &[context.memory_pool()], allowance(context))
+    }
+
     /// The whole allowance, for a join that has spilled.
     pub fn of_allowance(context: &TaskContext) -> Result<Self> {
-        let hold = Self::new("SpilledJoin", &[context.memory_pool()], allowance(context));
+        let hold = Self::within_allowance("SpilledJoin", context);
         hold.resize(hold.granted).map(|()| hold)
     }
 

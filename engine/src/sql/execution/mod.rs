@@ -4,6 +4,7 @@
 mod conditions;
 mod feed;
 mod join;
+mod kept;
 mod memory;
 mod spool;
 mod supervised;
@@ -12,5 +13,7 @@ mod window;
 mod yielding;
 
 pub(super) use conditions::OrderConditions;
+pub(super) use kept::Kept;
 pub(super) use supervised::Supervise;
 pub(super) use thresholds::SeparateThresholds;
+pub(super) use yielding::require_running;

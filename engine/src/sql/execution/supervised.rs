@@ -48,7 +48,7 @@ impl PhysicalOptimizerRule for Supervise {
         config: &ConfigOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         // A cluster couldn't be sent these nodes.
-        if config.extensions.iter().any(|(name, _)| name == "ballista") {
+        if crate::sql::is_for_a_cluster(config) {
             return Ok(plan);
         }
         let supervise = |node: Arc<dyn ExecutionPlan>| {

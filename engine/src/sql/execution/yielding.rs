@@ -29,7 +29,8 @@ use datafusion::{
     physical_plan::{joins::utils::JoinFilter, stream::RecordBatchStreamAdapter},
 };
 use futures::{StreamExt, stream};
-use tokio::task::coop;
+use tokio::task::{self, coop};
+use tokio_util::sync::CancellationToken;
 
 /// The work that one unit of the budget buys.
 const UNIT: Duration = Duration::from_micros(200);
@@ -61,6 +62,28 @@ pub(super) fn pausing(filter: Option<&JoinFilter>) -> JoinFilter {
     let filter = filter.unwrap_or(&keep_all);
     let condition = Arc::new(Pausing([filter.expression().clone()]));
     JoinFilter::new(condition, filter.column_indices().to_vec(), filter.schema().clone())
+}
+
+tokio::task_local! {
+    static STOPPED: CancellationToken;
+}
+
+/// Runs work that can't give way on a thread of its own. It should call [`require_running`].
+pub(super) async fn aside<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let stopped = CancellationToken::new();
+    let _on_drop = stopped.clone().drop_guard();
+    let done = task::spawn_blocking(move || STOPPED.sync_scope(stopped, work)).await;
+    done.map_err(|cause| DataFusionError::ExecutionJoin(cause.into()))?
+}
+
+/// Fails within [`aside`] once nobody waits for the work.
+pub(crate) fn require_running() -> Result<()> {
+    match STOPPED.try_with(CancellationToken::is_cancelled) {
+        Ok(true) => Err(DataFusionError::Execution("the query was stopped".into())),
+        _ => Ok(()),
+    }
 }
 
 fn pay(work: Duration) {

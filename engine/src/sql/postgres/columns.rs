@@ -5,8 +5,16 @@ use tablecast_core::{Column, ColumnType, NativeType, Result, Unit};
 
 use super::types::{Kind, Type};
 
+/// The native type of a `timestamp` column that has a query's instants, as their time in UTC.
+const INSTANT: (&str, &str) = ("sql", "timestamptz");
+
 impl Type {
     pub fn of_column(column: &Column) -> Self {
+        if let ColumnType::Timestamp(_) = column.ty()
+            && column.native_in(INSTANT.0) == Some(INSTANT.1)
+        {
+            return Kind::Instant.carried_by(column.ty().arrow());
+        }
         let kind = match (column.ty(), column.native_in("postgres")) {
             (ColumnType::Json, Some("jsonb")) => Kind::Jsonb,
             (ColumnType::Text, Some(name)) if is_padded(name) => Kind::Char,
@@ -85,6 +93,9 @@ impl Type {
         let column = Column::new(name, self.column_type().map_err(|it| it.column(name))?);
         Ok(match self.kind {
             Kind::Char => column.with_native(NativeType::new("postgres", "bpchar")),
+            Kind::Instant if matches!(column.ty(), ColumnType::Timestamp(_)) => {
+                column.with_native(NativeType::new(INSTANT.0, INSTANT.1))
+            }
             _ => column,
         })
     }

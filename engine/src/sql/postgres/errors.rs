@@ -11,6 +11,8 @@ use itertools::Itertools;
 use regex::Regex;
 use tablecast_core::{Error, nearest};
 
+use super::syntax;
+
 const ANOTHER_WAY: &str = "write that part another way, or compute it in a transformer of its own";
 
 /// One of ours, to pass through DataFusion.
@@ -27,6 +29,12 @@ pub(crate) fn failure(error: DataFusionError) -> Error {
         }
         Fusion::SQL(cause, _) => Error::config(cause.to_string()),
         Fusion::SchemaError(cause, _) => misnamed(cause),
+        Fusion::Plan(message) | Fusion::NotImplemented(message) | Fusion::Execution(message)
+            if message.contains("Cannot access field") || message.contains("Dot access") =>
+        {
+            Error::config("a field can't be taken with `.` here")
+                .hint("write `x['field']` for a struct, or `x -> 'key'` for JSON")
+        }
         Fusion::Plan(message) => unplanned(message),
         Fusion::NotImplemented(message) => {
             Error::config(format!("this isn't supported: {}", plain(message))).hint(ANOTHER_WAY)
@@ -92,8 +100,9 @@ fn unplanned(message: &str) -> Error {
     if let Some(name) = between("Invalid function '", '\'') {
         let error = Error::config(format!("there is no function `{name}`"));
         match between("Did you mean '", '\'').filter(|it| nearest(name, [it]).is_some()) {
+            _ if syntax::is_window(name) => error.hint("it is a window function: add `over (…)`"),
             Some(near) => error.hint(format!("did you mean `{near}`?")),
-            None => error.hint("the manual's page on SQL says which functions there are"),
+            None => error.hint("compute it another way, or in the source's own query"),
         }
     } else if message.contains("unique expression names") {
         Error::config("two columns have one name").hint("give one of them another name with `as`")
@@ -121,6 +130,8 @@ fn plain(message: &str) -> String {
             (r"\bFloat\d+\b", "float"),
             (r"\bDecimal\d+\b", "numeric"),
             (r"\bDate32\b", "date"),
+            (r"\bTimestamp\([^)]*\)", "timestamp"),
+            (r"\b(Duration|Interval)\([^)]*\)", "interval"),
             (r"\bDataFusion\b", "the planner"),
         ];
         wordings

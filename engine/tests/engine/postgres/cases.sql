@@ -51,3 +51,57 @@ select id from t where id = 1 or k not in (select k from u)
 -- JSON
 select id, jb -> 'a' as a, js ->> 'b' as b, jb #>> '{a,b,0}' as c from t
 select id from t where jb @> '{"a": 1}' or jb ? 'id'
+
+-- Positions and names in `order by`, `distinct on` and grouping sets
+select distinct on (1) k as v from t
+select distinct on (1) k, id from t order by 1, 2 desc
+select id from t order by (1) desc
+select k, bo, count(*) as c from t group by rollup (1, 2)
+select -id as id from t order by id + 0
+select -id as id from t order by t.id
+select k, sum(id) as id from t group by k order by sum(id), k
+select k, coalesce(sum(id), 0) from t group by k order by 2, 1
+select k::text, sum(id) from t group by k order by 1, 2
+select k, count(*) from t group by k order by count desc, k
+select v::text from (select id * 5 as v from t) s order by v
+select *, -id as k2 from (select id, id as j from t) s order by 3 limit 4
+select (select count(*) from u where id = 12) as c, "ID" from (select 2 as "ID") s
+
+-- The order of a subquery
+select string_agg(id::text, ',') as v from (select id from t order by id desc) s
+select k, array_agg(id) as v from (select k, id from t order by k, n desc, id) s group by k
+select jsonb_agg(id) as v from (select id from t order by uid, id limit 9) s where id > 2
+select id, row_number() over () as r, lag(id) over () as l from (select id from t order by id desc) s
+with s as (select * from u order by id desc) select id, (select s.id from s where s.k = t.k limit 1) as v from t
+with s as (select * from u order by id desc) select id, (select array_agg(s.id) from s where s.k < t.k) as v from t
+select t.id, s.id as b, s.r from t, lateral (select id, row_number() over () as r from (select id from u where u.k = t.k order by id desc) o) s
+
+-- What is random is so once
+with s as (select g from generate_series(1, 1000) g order by random() limit 10) select count(*) as v from s a join s b using (g)
+with s as materialized (select g from generate_series(1, 500) g where random() < 0.5) select count(*) as v from (select g from s except select g from s) e
+with s as (select gen_random_uuid() as key from t), r as (select * from s) select count(*) as v from r a join r b using (key) join s using (key)
+select count(*) between 300 and 700 as v from generate_series(1, 1000) g where floor(random() * 28) in (select id - 1 from t)
+select count(distinct g) as v from (select floor(random() * 10)::numeric as g from generate_series(1, 1000) group by 1) s
+select count(*) as v from generate_series(1, 1000) where nullif(floor(random() * 2), 1) = 1
+select count(*) as v from (select v from (select random() as v from generate_series(1, 1000) group by 1) a where v < 0.5) b where v >= 0.5
+select count(*) as v from (select r, lag(r) over () as l from (select random() as r from generate_series(1, 100) order by 1) a) b where l > r
+select count(*) as v from (select nullif(floor(random() * 2), 1) as n, sum(random()) over () as s from generate_series(1, 1000)) a where n = 1
+
+-- Guards
+select k, sum(10 / (id - 3)) filter (where id <> 3) as v from t group by k
+select id, id <> 3 and (id < 0 or 10 / (id - 3) > 1) as v from t
+
+-- Functions that give rows, by their alias
+with days as (select d from generate_series(date '2026-01-01', date '2026-01-03', interval '1 day') d) select d, timezone('America/New_York', d) as l from days
+select timezone('Europe/Berlin', g) as v from generate_series(timestamptz '2026-01-01', timestamptz '2026-01-02', interval '1 day') g
+select i, j from generate_series(1, 3) i, generate_series(1, i) j
+select e.key, e.value from jsonb_array_elements('[{"a": 1}, {"b": 2}]') i, jsonb_each(i) e
+
+-- Types
+with recursive r (n, b) as (select 1, 0.0 union all select n + 1, b + 5 from r where n < 5) select * from r
+select to_char(date '2026-01-01', 'YYYY "%"') as a, to_char(date '2026-01-01', 'YYYY "%d"') as b
+select id, nullif(ch, '10'::text) as v, quote_literal(ch) as q from t
+select id, n not in (1.1::real, 0.5::real, 1.0, 0.12345678901234567891) as v from u
+select id, case vc when ch then 1 when s then 2 end as v from t
+select id, (id, k) not in (select id, k from u) as v from t
+select id, jb#-'{a}' as v from t where jsonb_typeof(jb) = 'object'

@@ -29,6 +29,7 @@ use itertools::Itertools;
 use crate::sql::execution::{
     memory::{self, Hold},
     spool::{Block, Spool, batch_of},
+    yielding::aside,
 };
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
@@ -51,17 +52,17 @@ pub(crate) fn execute(
                 partitions = rest;
             }
             let [complete @ .., last] = partitions else { continue };
-            for closed in window.close()? {
+            for closed in window.close().await? {
                 yield closed?;
             }
             if !complete.is_empty() {
-                yield window.evaluate(&batch, complete)?;
+                yield window.evaluate(batch.clone(), complete.to_vec()).await?;
             }
             open_key = Some(get_row_at_idx(&keys, last.start)?);
             window.hold(rows(last))?;
         }
         drop(input);
-        for closed in window.close()? {
+        for closed in window.close().await? {
             yield closed?;
         }
     };
@@ -136,14 +137,14 @@ impl Window {
     }
 
     /// Ends the open partition, and gives its rows with their results.
-    fn close(&mut self) -> Result<Batches> {
+    async fn close(&mut self) -> Result<Batches> {
         match mem::replace(&mut self.open, Open::EMPTY) {
             Open::Held { batches, .. } => {
                 let Some(first) = batches.first() else { return Ok(Box::new(None.into_iter())) };
                 let batch = concat_batches(first.schema_ref(), &batches)?;
                 drop(batches);
                 let everything = 0..batch.num_rows();
-                Ok(Box::new([self.evaluate(&batch, &[everything])].into_iter()))
+                Ok(Box::new([self.evaluate(batch, Vec::from([everything])).await].into_iter()))
             }
             Open::Spilled { blocks, mut totals, .. } => {
                 let totals: Vec<_> = totals.iter_mut().map(|it| it.evaluate()).try_collect()?;
@@ -163,17 +164,24 @@ impl Window {
     }
 
     /// The rows of some adjacent, complete partitions, with their results.
-    fn evaluate(&self, batch: &RecordBatch, partitions: &[Range<usize>]) -> Result<RecordBatch> {
-        let start = partitions.first().map_or(0, |it| it.start);
-        let rows = partitions.iter().map(Range::len).sum();
-        let mut columns = batch.slice(start, rows).columns().to_vec();
-        for function in &self.functions {
-            let results =
-                partitions.iter().map(|it| function.evaluate(&batch.slice(it.start, it.len())));
-            let results: Vec<_> = results.try_collect()?;
-            columns.push(concat(&results.iter().map(AsRef::as_ref).collect_vec())?);
-        }
-        batch_of(self.schema.clone(), columns, rows)
+    fn evaluate(
+        &self,
+        batch: RecordBatch,
+        partitions: Vec<Range<usize>>,
+    ) -> impl Future<Output = Result<RecordBatch>> + use<> {
+        let (functions, schema) = (self.functions.clone(), self.schema.clone());
+        aside(move || {
+            let start = partitions.first().map_or(0, |it| it.start);
+            let rows = partitions.iter().map(Range::len).sum();
+            let mut columns = batch.slice(start, rows).columns().to_vec();
+            for function in functions {
+                let results =
+                    partitions.iter().map(|it| function.evaluate(&batch.slice(it.start, it.len())));
+                let results: Vec<_> = results.try_collect()?;
+                columns.push(concat(&results.iter().map(AsRef::as_ref).collect_vec())?);
+            }
+            batch_of(schema, columns, rows)
+        })
     }
 }
 

@@ -15,6 +15,7 @@ use datafusion::{
     logical_expr::{
         AggregateUDF, Expr, SortExpr, cast,
         expr::{AggregateFunction, AggregateFunctionParams, NullTreatment},
+        when,
     },
 };
 use itertools::Itertools;
@@ -25,6 +26,7 @@ use super::{
     coerce::{coerce, convert, decimal, deliver, digits},
     compare::{Need, extreme, key, needs_key},
     expression::{coerced, foreign, stand_in},
+    guards,
     operators::{self, arithmetic},
     overloads::{call, unsuited},
     plan::Scope,
@@ -96,9 +98,7 @@ pub(super) fn aggregate(scope: Scope, call: &AggregateFunction, emit: Emit) -> R
         }
         function => recipe.by_name(name, function, arguments)?,
     };
-    // The least label is still one, though DataFusion took it for the first in the alphabet.
-    let is_label = matches!((name, value.kind()), ("min" | "max", Kind::Enum(_)));
-    value.shape.customary = customary.filter(|_| !is_label).map(|it| it.1);
+    value.shape.customary = customary.map(|it| it.1);
     value.shape.origin = None;
     Ok(value)
 }
@@ -202,6 +202,12 @@ impl Recipe<'_> {
     fn emit(&mut self, function: Arc<AggregateUDF>, arguments: Vec<Expr>) -> Result<Expr> {
         let (filter, order) = (self.filter.clone().map(Box::new), self.order.clone());
         let (distinct, nulls) = (self.distinct, self.null_treatment);
+        // DataFusion computes the arguments for the rows that the filter leaves out, too.
+        let guarded = |argument: Expr| match &self.filter {
+            Some(filter) if guards::may_fail(&argument) => when(filter.clone(), argument).end(),
+            _ => Ok(argument),
+        };
+        let arguments = arguments.into_iter().map(guarded).try_collect()?;
         (self.emit)(AggregateFunction::new_udf(function, arguments, distinct, filter, order, nulls))
     }
 

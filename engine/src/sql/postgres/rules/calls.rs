@@ -25,7 +25,7 @@ use super::{
 use crate::sql::{
     external,
     postgres::{
-        functions::datetime::extracted_scale,
+        functions::datetime::{extracted_scale, has_percent_fields},
         runtime::{Kernel, Operation},
         syntax::{self, Form, Pending},
         types::{Kind, Type},
@@ -118,7 +118,7 @@ fn by_name(
     customary: Option<&DataType>,
 ) -> Result<Value> {
     let is_time = |it: &Value| !it.kind().is_number();
-    let is_strftime = |pattern: &Value| pattern.text().is_some_and(|it| it.contains('%'));
+    let is_strftime = |pattern: &Value| pattern.text().is_some_and(has_percent_fields);
     let now = || -> Result<Value> {
         let now = foreign(Vec::new(), |_| datetime::now(&Default::default()).call(Vec::new()))?;
         Ok(now.with_kind(Kind::Instant).with_grain(Grain::MICROSECONDS))
@@ -278,6 +278,9 @@ fn null_if(findings: &Findings, value: Value, other: Value) -> Result<Value> {
     let value = match (value.kind(), other.kind()) {
         (Kind::Unknown, _) => {
             unify(findings, vec![value.clone(), other])?.map_or(value, |mut it| it.remove(0))
+        }
+        (Kind::Char, Kind::Text) if !other.shape.is_varchar => {
+            coerce(findings, value, &Kind::Text)?
         }
         (_, Kind::Numeric) if is_exact(&value) => coerce(findings, value, &Kind::Numeric)?,
         (_, Kind::Real | Kind::Double) if is_exact(&value) => {

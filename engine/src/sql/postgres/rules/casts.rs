@@ -54,6 +54,12 @@ pub(super) fn cast(findings: &Findings, value: Value, to: &Field) -> Result<Valu
     let mut cast = match target {
         Target::Kind(Kind::Interval) => in_days_if_so(coerce(findings, value, &Kind::Interval)?),
         Target::Kind(kind) => coerce(findings, value, &kind)?,
+        // This cast alone always shows an address's mask.
+        Target::Type(Type { kind: Kind::Text, .. })
+            if *value.kind() == Kind::Opaque(Some("inet".into())) =>
+        {
+            call(findings, "with a mask", vec![text(value)?])?
+        }
         Target::Type(ty) => {
             let grain = value.shape.grain.after_cast(value.ty(), &ty).min(Grain::of(&ty));
             let grain = if ty.element().unwrap_or(&ty).kind == Kind::Numeric {

@@ -22,6 +22,9 @@ use crate::sql::{
     },
 };
 
+/// A float holds every whole number of so many digits.
+const FLOAT_DIGITS: u8 = 15;
+
 /// Calls a kernel. With constant arguments it runs now, unless it fails: it might never be reached.
 pub(super) fn invoke(
     operation: Operation,
@@ -123,7 +126,14 @@ pub(super) fn coerce(findings: &Findings, value: Value, kind: &Kind) -> Result<V
 /// Brings a value to the type in which it leaves the rules.
 pub(super) fn deliver(findings: &Findings, value: Value) -> Result<Value> {
     let to = value.shape.delivered(findings.far_dates.get());
-    let mut value = convert(findings, value, &to)?;
+    let is_large = |it: &Value| digits(it).is_none_or(|(whole, _)| whole > FLOAT_DIGITS);
+    let is_whole = !value.kind().is_float() && value.shape.grain == Grain::WHOLE;
+    let mut value = match to.kind {
+        Kind::Double if is_whole && is_large(&value) => {
+            super::overloads::call(findings, "the very float", vec![value])?
+        }
+        _ => convert(findings, value, &to)?,
+    };
     if let Some(layout) = &value.shape.customary
         && *layout != to.carrier
         && Type::of_arrow(layout).carrier == to.carrier

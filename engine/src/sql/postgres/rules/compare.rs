@@ -231,6 +231,7 @@ pub(super) fn in_list(findings: &Findings, value: Value, list: Vec<Value>) -> Re
     let (constants, others): (Vec<_>, Vec<_>) =
         list.into_iter().partition(|it| is_plain(it) && value.parts.is_empty());
     let mut tests = Vec::new();
+    let constants = as_doubles_if_real(findings, &value, constants)?;
     if !constants.is_empty() {
         let all = std::iter::once(value.clone()).chain(constants).collect();
         let mut keys = keys(findings, all, Need::Equality)?;
@@ -240,4 +241,18 @@ pub(super) fn in_list(findings: &Findings, value: Value, list: Vec<Value>) -> Re
         tests.push(compare(findings, value.clone(), Operator::Eq, other)?);
     }
     Ok(tests.into_iter().tree_reduce(Expr::or).unwrap_or(Expr::Literal(false.into(), None)))
+}
+
+/// Constants that share the type `real` meet an exact number as doubles.
+fn as_doubles_if_real(
+    findings: &Findings,
+    value: &Value,
+    constants: Vec<Value>,
+) -> Result<Vec<Value>> {
+    let has = |kind: Kind| constants.iter().any(|it| *it.kind() == kind);
+    if value.kind().is_float() || !has(Kind::Real) || has(Kind::Double) {
+        return Ok(constants);
+    }
+    let double = |it| coerce(findings, coerce(findings, it, &Kind::Real)?, &Kind::Double);
+    constants.into_iter().map(double).collect()
 }

@@ -185,6 +185,10 @@ impl Scope<'_> {
             }
             _ => operands.customary(&node),
         };
+        let copies_operands = match &node {
+            Expr::ScalarFunction(call) => ["coalesce", "nullif", "nvl"].contains(&call.name()),
+            other => matches!(other, Expr::Between(_) | Expr::InList(_)),
+        };
         let mut value = match node {
             Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
                 self.operator(operands.take(&left)?, &symbol_of(op), operands.take(&right)?)?
@@ -256,6 +260,9 @@ impl Scope<'_> {
                 return Err(external(error.hint("name the columns")));
             }
         };
+        if copies_operands {
+            guards::require_small(&value.expr)?;
+        }
         (value.shape.origin, value.shape.customary) = (None, customary);
         Ok(value)
     }
@@ -288,6 +295,12 @@ impl Scope<'_> {
             case.when_then_expr.into_iter().map(|(when, then)| (*when, *then)).unzip();
         let whens = operands.take_all(&whens)?;
         let (subject, whens) = match case.expr {
+            // Each pair is compared in a type of its own.
+            Some(subject) if !whens.iter().map(Value::kind).all_equal() => {
+                let subject = operands.take(&subject)?;
+                let equals = |it| compare(self.findings, subject.clone(), Operator::Eq, it);
+                (None, whens.into_iter().map(equals).try_collect()?)
+            }
             Some(subject) => {
                 let all = std::iter::once(operands.take(&subject)?).chain(whens).collect();
                 let mut keys = keys(self.findings, all, Need::Equality)?;

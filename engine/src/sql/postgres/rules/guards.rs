@@ -14,13 +14,14 @@ use datafusion::{
     },
 };
 use itertools::Itertools;
+use tablecast_core::Error;
 
-use crate::sql::postgres::runtime::can_fail;
+use crate::sql::{external, postgres::runtime::can_fail};
 
 pub(super) fn guard(expr: Expr) -> Result<Expr> {
     let guard = |expr| match expr {
         Expr::BinaryExpr(BinaryExpr { left, op: op @ (Operator::And | Operator::Or), right })
-            if needs_guard(&right)? =>
+            if needs_guard(&right) =>
         {
             let decisive = op == Operator::Or;
             let undecided = binary_expr(lit(ScalarValue::Boolean(None)), op, (*right).clone());
@@ -43,20 +44,37 @@ pub(super) fn within_conjuncts(predicate: Expr) -> Result<Expr> {
     Ok(conjuncts.into_iter().tree_reduce(Expr::and).unwrap_or(lit(true)))
 }
 
-/// What is within a `case` has its guard, and copying it at each level would double the plan.
-fn needs_guard(expr: &Expr) -> Result<bool> {
-    let (mut fails, mut is_small) = (false, true);
-    expr.apply(|part| {
-        match part {
-            Expr::ScalarFunction(call) => fails |= can_fail(&call.func),
-            Expr::Case(case) => is_small &= !is_guard(case.else_expr.as_deref()),
-            _ => {}
-        }
-        Ok(TreeNodeRecursion::Continue)
-    })?;
-    Ok(fails && is_small)
+pub(super) fn may_fail(expr: &Expr) -> bool {
+    let fails = |part: &Expr| Ok(matches!(part, Expr::ScalarFunction(it) if can_fail(&it.func)));
+    expr.exists(fails).unwrap_or(true)
 }
 
-fn is_guard(otherwise: Option<&Expr>) -> bool {
-    matches!(otherwise, Some(Expr::BinaryExpr(it)) if *it.left == lit(ScalarValue::Boolean(None)))
+/// A guard copies its operand, so guards within guards double the plan. Hence the bound.
+fn needs_guard(expr: &Expr) -> bool {
+    const MOST_PARTS_COPIED: usize = 1000;
+    may_fail(expr) && parts(expr) <= MOST_PARTS_COPIED
+}
+
+/// Refuses an expression that has doubled too often, as `nullif` and `coalesce` make it.
+pub(super) fn require_small(expr: &Expr) -> Result<()> {
+    const MOST_PARTS: usize = 200_000;
+    if parts(expr) <= MOST_PARTS {
+        return Ok(());
+    }
+    let error = Error::config("an expression nests `coalesce`, `nullif` or `in` too deeply");
+    Err(external(error.hint("compute its inner part in a subquery, and name that column")))
+}
+
+/// How many parts an expression has once DataFusion has made each `coalesce` a `case`.
+#[recursive::recursive]
+fn parts(expr: &Expr) -> usize {
+    let mut operands = Vec::new();
+    let _ = expr.apply_children(|operand| {
+        operands.push(parts(operand));
+        Ok(TreeNodeRecursion::Continue)
+    });
+    if matches!(expr, Expr::ScalarFunction(call) if call.name() == "coalesce") {
+        operands.extend_from_within(..operands.len().saturating_sub(1));
+    }
+    operands.into_iter().fold(1, usize::saturating_add)
 }

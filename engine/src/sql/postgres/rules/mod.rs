@@ -22,6 +22,7 @@ mod overloads;
 mod plan;
 mod sets;
 mod shape;
+mod volatile;
 mod windows;
 mod zones;
 

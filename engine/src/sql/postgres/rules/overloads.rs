@@ -182,7 +182,7 @@ pub(super) fn unsuited(name: &str, arguments: &[Value]) -> Error {
     let alike =
         alike.map(|it| format!("({})", it.parameters.iter().map(slot).join(", "))).collect_vec();
     error.hint(match alike.len() {
-        1..=4 => format!("cast the arguments to {}, as in `x::text`", alike.join(" or ")),
+        1..=4 => format!("cast the arguments to {}, with `::`", alike.join(" or ")),
         _ => "check the arguments, or cast one, as in `x::text` or `x::numeric`".to_owned(),
     })
 }

@@ -23,7 +23,7 @@ use super::{
     compare::{Need, key, pair},
     grouping, guards, sets,
     shape::{Shape, Value},
-    windows,
+    volatile, windows,
 };
 use crate::sql::{
     Relation,
@@ -143,6 +143,7 @@ impl<'a> Scope<'a> {
     #[recursive::recursive]
     pub fn rows(self, plan: &LogicalPlan) -> Result<Rows> {
         match plan {
+            _ if volatile::has_calls(plan) => volatile::rows(self, plan),
             LogicalPlan::TableScan(scan) => self.scan(scan),
             LogicalPlan::Projection(node) => self.projection(node, self.rows(&node.input)?),
             LogicalPlan::Filter(Filter { predicate, input, .. }) => {

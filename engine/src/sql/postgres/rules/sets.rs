@@ -188,6 +188,7 @@ pub(super) fn recursive(scope: Scope, query: &RecursiveQuery) -> Result<Rows> {
                 let grain =
                     if value.shape.grain == before.grain { before.grain } else { Grain::Unbounded };
                 *value = convert(findings, written, &Kind::Numeric.into())?.with_grain(grain);
+                value.shape.customary = None;
             }
         }
         start = widened;

@@ -157,7 +157,7 @@ fn delivered(ty: &Type, grain: Grain, customary: Option<&DataType>, far_dates: b
                 _ => *unit != TimeUnit::Nanosecond || !far_dates,
             },
             // As text these would sort wrongly in the next query.
-            (Numeric | Interval, Text, _) => false,
+            (Numeric | Interval | Kind::Enum(_), Text, _) => false,
             (_, Text, _) => ty.carrier == Utf8 || matches!(ty.kind, Array(_)),
             (Interval, Interval, DataType::Duration(TimeUnit::Nanosecond)) => {
                 grain == Grain::NANOSECONDS || !far_dates
@@ -165,6 +165,11 @@ fn delivered(ty: &Type, grain: Grain, customary: Option<&DataType>, far_dates: b
             (Time, Time, _) | (Interval, Interval, _) | (Array(_), Array(_), _) => true,
             _ => false,
         }
+    });
+    // It is still an instant, in a column that has no zone.
+    let customary = customary.map(|it| match (&ty.kind, &it.kind) {
+        (Instant, Kind::Timestamp) => Instant.carried_by(it.carrier),
+        _ => it,
     });
     let unit =
         if grain == Grain::NANOSECONDS { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };

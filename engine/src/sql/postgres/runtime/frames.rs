@@ -21,6 +21,8 @@ use datafusion::{
 };
 use itertools::Itertools;
 
+use crate::sql::execution::require_running;
+
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Recomputed {
     name: String,
@@ -95,6 +97,7 @@ impl Accumulator for Frame {
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
+        require_running()?;
         let mut fresh = self.aggregate.create_accumulator()?;
         if !self.arguments.is_empty() {
             fresh.update_batch(&self.arguments)?;

@@ -10,9 +10,11 @@
 mod answer;
 mod build;
 mod correlation;
+mod ctes;
 mod flatten;
 mod functions;
 mod lateral;
+mod order;
 mod outer;
 mod place;
 mod sets;
@@ -44,19 +46,23 @@ impl AnalyzerRule for Decorrelate {
         "decorrelate"
     }
 
-    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
+    fn analyze(&self, plan: LogicalPlan, config: &ConfigOptions) -> Result<LogicalPlan> {
         let names = Names::default();
-        let mut plan = rewrite(plan, Lateral::Marked, &names)?;
-        if !correlation::references(&plan).is_empty() {
-            plan = rewrite(plan, Lateral::Any, &names)?;
-        }
-        match correlation::references(&plan).first() {
-            None => Ok(plan),
-            Some(column) => Err(refuse(
-                format!("a subquery uses `{column}`, which has no one value at that place"),
-                "add the column to `group by`, or select it",
-            )),
-        }
+        decorrelate(ctes::compute_once(plan, config, &names)?, &names)
+    }
+}
+
+fn decorrelate(plan: LogicalPlan, names: &Names) -> Result<LogicalPlan> {
+    let mut plan = rewrite(plan, Lateral::Marked, names)?;
+    if !correlation::references(&plan).is_empty() {
+        plan = rewrite(plan, Lateral::Any, names)?;
+    }
+    match correlation::references(&plan).first() {
+        None => Ok(plan),
+        Some(column) => Err(refuse(
+            format!("a subquery uses `{column}`, which has no one value at that place"),
+            "add the column to `group by`, or select it",
+        )),
     }
 }
 
@@ -79,7 +85,7 @@ fn rewrite(plan: LogicalPlan, lateral: Lateral, names: &Names) -> Result<Logical
                 build::unnest((*unnest.input).clone(), &unnest).map(Transformed::yes)
             }
             node if has_subquery(&node) => place::subqueries(node, names).map(Transformed::yes),
-            node => Ok(Transformed::no(node)),
+            node => order::keep(node, names),
         })?;
         changed |= node.transformed;
         Ok(node)

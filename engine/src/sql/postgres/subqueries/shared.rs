@@ -1,7 +1,7 @@
 //! Rows that a plan reads in several places, which must be the same rows in each.
 //!
 //! Mostly they are just computed again. But a `limit` may pick other rows the second time, and a sum
-//! of floats may differ in its last digit. Such rows are computed once and held in memory.
+//! of floats may differ in its last digit. Such rows are computed once and held, on disk if they are many.
 
 use std::{
     any::Any,
@@ -18,15 +18,12 @@ use datafusion::{
     },
     catalog::{Session, TableProvider},
     common::{
-        internal_datafusion_err,
+        TableReference, internal_datafusion_err,
         tree_node::{TreeNode, TreeNodeRecursion},
     },
     datasource::{cte_worktable::CteWorkTable, provider_as_source, source_as_provider},
     error::{DataFusionError, Result},
-    execution::{
-        SendableRecordBatchStream, SessionState, TaskContext,
-        memory_pool::{MemoryConsumer, MemoryReservation},
-    },
+    execution::{SendableRecordBatchStream, SessionState, TaskContext},
     logical_expr::{Distinct, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, TableType},
     physical_plan::{
         ExecutionPlan, execute_stream,
@@ -39,6 +36,7 @@ use itertools::Itertools;
 use tokio::sync::OnceCell;
 
 use super::{build, correlation::references, refuse};
+use crate::sql::execution::Kept;
 
 /// A plan with more nodes is held rather than copied, or a chain of subqueries would double it at
 /// each link.
@@ -72,12 +70,30 @@ pub(super) fn if_it_can_be(plan: LogicalPlan) -> Result<LogicalPlan> {
     {
         return Ok(plan);
     }
+    hold(plan, Columns::Scanned)
+}
+
+/// Which columns of held rows are computed.
+pub(super) enum Columns {
+    /// Those that some scan reads. Every scan must be planned before the first one runs.
+    Scanned,
+    All,
+}
+
+/// A scan of a plan's rows. All its copies read the rows of one run of that plan.
+pub(super) fn hold(plan: LogicalPlan, columns: Columns) -> Result<LogicalPlan> {
     let schema = plan.schema().clone();
     let values = build::columns(&schema).into_iter().enumerate();
     let plan = build::project(plan, values.map(|(at, it)| it.alias(at.to_string())).collect())?;
-    let held = Held { plan, wanted: Mutex::default(), rows: OnceCell::new() };
-    let source = provider_as_source(Arc::new(Table(held.into())));
-    let scan = LogicalPlanBuilder::scan("held rows", source, None)?.build()?;
+    let wanted = match columns {
+        Columns::Scanned => BTreeSet::new(),
+        Columns::All => (0..schema.fields().len()).collect(),
+    };
+    let held = Arc::new(Held { plan, wanted: wanted.into(), rows: OnceCell::new() });
+    // DataFusion takes scans of one name for the same.
+    let name = TableReference::bare(format!("held rows at {held:p}"));
+    let source = provider_as_source(Arc::new(Table(held)));
+    let scan = LogicalPlanBuilder::scan(name, source, None)?.build()?;
     let values = build::named_as(build::columns(scan.schema()), &schema);
     build::project(scan, values)
 }
@@ -86,7 +102,7 @@ pub(super) fn is_volatile(plan: &LogicalPlan) -> bool {
     plan.exists(|node| Ok(node.expressions().iter().any(Expr::is_volatile))).unwrap_or(true)
 }
 
-fn is_repeatable(plan: &LogicalPlan) -> bool {
+pub(super) fn is_repeatable(plan: &LogicalPlan) -> bool {
     let is_exact = |call: &Expr, input: &LogicalPlan| match call.clone().unalias_nested().data {
         Expr::AggregateFunction(it) => match it.func.name() {
             "count" | "min" | "max" | "bool_and" | "bool_or" => true,
@@ -123,7 +139,7 @@ fn size(plan: &LogicalPlan) -> usize {
 }
 
 /// Whether it reads the rows of the last round of a `with recursive`, which can be read only once.
-fn reads_recursion(plan: &LogicalPlan) -> bool {
+pub(super) fn reads_recursion(plan: &LogicalPlan) -> bool {
     let visit = plan.apply(|node| {
         Ok(match node {
             LogicalPlan::RecursiveQuery(_) => TreeNodeRecursion::Jump,
@@ -143,30 +159,19 @@ fn reads_recursion(plan: &LogicalPlan) -> bool {
 struct Held {
     /// Its columns are named by their positions.
     plan: LogicalPlan,
-    /// The columns that some scan reads. Every scan is planned before the first one runs.
     wanted: Mutex<BTreeSet<usize>>,
-    rows: OnceCell<(Vec<RecordBatch>, MemoryReservation)>,
+    rows: OnceCell<Kept>,
 }
 
 impl Held {
-    async fn compute(
-        &self,
-        state: &SessionState,
-        context: Arc<TaskContext>,
-    ) -> Result<(Vec<RecordBatch>, MemoryReservation)> {
+    async fn compute(&self, state: &SessionState, context: Arc<TaskContext>) -> Result<Kept> {
         let wanted = self.wanted.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let values = wanted.iter().map(|at| self.plan.schema().qualified_field(*at).into());
         // The plan has been through the analyzer.
         let plan = build::project(self.plan.clone(), values.collect())?;
         let plan = state.optimizer().optimize(plan, state, |_, _| ())?;
         let plan = state.query_planner().create_physical_plan(&plan, state).await?;
-        let memory = MemoryConsumer::new("held rows").register(context.memory_pool());
-        let (mut batches, mut rows) = (execute_stream(plan, context)?, Vec::new());
-        while let Some(batch) = batches.try_next().await? {
-            memory.try_grow(batch.get_array_memory_size())?;
-            rows.push(batch);
-        }
-        Ok((rows, memory))
+        Kept::all(execute_stream(plan, context.clone())?, &context).await
     }
 }
 
@@ -230,14 +235,14 @@ impl PartitionStream for Scan {
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
         let Self { held, state, schema } = self.clone();
         let batches = async move {
-            let (rows, _) = held.rows.get_or_try_init(|| held.compute(&state, context)).await?;
+            let rows = held.rows.get_or_try_init(|| held.compute(&state, context)).await?;
             let own_columns = move |batch: RecordBatch| {
                 let places = schema.fields().iter().map(|it| batch.schema().index_of(it.name()));
                 let columns = places.map_ok(|at| batch.column(at).clone()).try_collect()?;
                 let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
                 Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
             };
-            Ok::<_, DataFusionError>(stream::iter(rows.clone().into_iter().map(own_columns)))
+            Ok::<_, DataFusionError>(stream::iter(rows.batches().map(move |it| own_columns(it?))))
         };
         let batches = stream::once(batches).try_flatten();
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))

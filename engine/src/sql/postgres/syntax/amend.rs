@@ -11,7 +11,7 @@ use tablecast_core::{Error, Result};
 
 use super::{
     joins::{MergedKeys, is_mark, merges, merges_outer_keys},
-    rewrite, rows,
+    order, rewrite, rows,
 };
 
 pub(crate) fn amend(sql: &mut impl VisitMut) -> Result<()> {
@@ -47,6 +47,7 @@ impl VisitorMut for Amender {
         if let SetExpr::Select(select) = &*query.body {
             spell_out_windows(&mut query.order_by, &select.named_window);
         }
+        order::order_by(query)?;
         self.keys.push(MergedKeys::default());
         fetch_as_limit(query)
     }
@@ -74,6 +75,8 @@ impl VisitorMut for Amender {
             };
             *keys = keys.drain(..).flat_map(spread).collect();
         }
+        order::group_by(select)?;
+        order::distinct_on(select)?;
         select.projection.iter_mut().for_each(rewrite::name_rows);
         select.selection.iter_mut().for_each(rows::filter_by_rows);
         self.keys.pop();

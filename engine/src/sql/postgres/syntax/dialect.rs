@@ -36,6 +36,7 @@ fn parsed<T>(sql: &str, parse: impl FnOnce(DFParser) -> FusionResult<T>) -> Resu
     let tokens = Tokenizer::new(&Postgres, sql).tokenize_with_location().map_err(Error::config)?;
     let tokens = tokens.into_iter().fold(Vec::new(), join_operators);
     let tokens = tokens.into_iter().fold(Vec::new(), name_trimmed_characters);
+    let tokens = tokens.into_iter().fold(Vec::new(), drop_materialized);
     let slashed = slashed_table(&tokens);
     let parser = DFParserBuilder::new(tokens).with_dialect(&Postgres).build();
     parser.and_then(parse).map_err(|error| match slashed {
@@ -65,6 +66,12 @@ fn join_operators(mut tokens: Vec<TokenWithSpan>, mut next: TokenWithSpan) -> Ve
             };
             tokens.push(next);
         }
+        (Token::Word(word), Token::Minus)
+            if word.quote_style.is_none() && word.value.ends_with('#') =>
+        {
+            word.value.pop();
+            tokens.push(TokenWithSpan::new(Token::HashMinus, next.span));
+        }
         _ => tokens.push(next),
     }
     tokens
@@ -83,6 +90,21 @@ fn name_trimmed_characters(
             && before.next().is_some_and(|it| is_word(it, "trim"))
         {
             tokens.push(TokenWithSpan::new(Token::SingleQuotedString(" ".into()), next.span));
+        }
+    }
+    tokens.push(next);
+    tokens
+}
+
+/// `as [not] materialized (…)` changes no answer.
+fn drop_materialized(mut tokens: Vec<TokenWithSpan>, next: TokenWithSpan) -> Vec<TokenWithSpan> {
+    if next.token == Token::LParen {
+        let before = tokens.iter().map(|it| &it.token).enumerate().rev();
+        let mut before = before.filter(|it| !matches!(it.1, Token::Whitespace(_))).peekable();
+        let mut take = |word| before.next_if(|it| is_word(it.1, word)).map(|it| it.0);
+        let (materialized, _, of_table) = (take("materialized"), take("not"), take("as"));
+        if let (Some(_), Some(at)) = (materialized, of_table) {
+            tokens.truncate(at + 1);
         }
     }
     tokens.push(next);

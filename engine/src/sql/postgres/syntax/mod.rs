@@ -9,6 +9,7 @@ mod dialect;
 mod intervals;
 mod joins;
 mod names;
+mod order;
 mod pending;
 mod planner;
 mod rewrite;
@@ -22,7 +23,7 @@ pub(super) use joins::{MergingJoins, merged_rows};
 pub(crate) use names::plan;
 pub(super) use pending::{
     Form, Pending, PendingAggregate, PendingWindow, builtin, builtin_aggregate, is_builtin,
-    is_builtin_aggregate, is_builtin_window, register,
+    is_builtin_aggregate, is_builtin_window, is_window, register,
 };
 pub(super) use planner::{Planner, operator_named, symbol_of};
 pub(super) use rewrite::mirrored;

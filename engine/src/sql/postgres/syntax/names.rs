@@ -9,65 +9,214 @@ use datafusion::{
     logical_expr::LogicalPlan,
     sql::{
         parser::Statement,
-        sqlparser::ast::{self, Expr, Ident, Value, visit_expressions_mut},
+        sqlparser::ast::{
+            self, Expr, Ident, Query, Select, TableAliasColumnDef, TableFactor, Value, VisitMut,
+            Visitor, VisitorMut, visit_expressions,
+        },
     },
 };
 use futures::future::BoxFuture;
 use itertools::Itertools;
 
-use super::{build::call, pending::Form};
+use super::{build::call, order, pending::Form, tables};
 
 /// It is boxed, or each crate that awaits it would compile much of the SQL parser again.
 pub(crate) fn plan(
-    mut statement: ast::Statement,
+    statement: ast::Statement,
     state: &SessionState,
 ) -> BoxFuture<'_, Result<LogicalPlan>> {
     Box::pin(async move {
-        let mut tried = Vec::new();
-        loop {
-            let error =
-                match state.statement_to_plan(Statement::Statement(statement.clone().into())).await
-                {
-                    Ok(plan) => return Ok(plan),
-                    Err(error) => error,
-                };
-            let Some(fix) = Fix::of(&error).filter(|fix| !tried.contains(fix)) else {
-                return Err(error);
+        let attempt = async |fixes: &[Fix]| {
+            let mut fixed = statement.clone();
+            for fix in fixes {
+                let _ = fixed.visit(&mut Fixing { fix, scopes: Scopes::default() });
+            }
+            state.statement_to_plan(Statement::Statement(fixed.into())).await
+        };
+        let mut fixes = Vec::new();
+        let mut plan = loop {
+            let error = match attempt(&fixes).await {
+                Ok(plan) => break plan,
+                Err(error) => error,
             };
-            let _ = visit_expressions_mut(&mut statement, |expr| {
-                fix.apply(expr);
-                ControlFlow::<()>::Continue(())
-            });
-            tried.push(fix);
+            let untried = Fix::all(&error, &statement).into_iter().find(|it| !fixes.contains(it));
+            fixes.push(untried.ok_or(error)?);
+        };
+        // A name may be right as it stands in one `select`, and need another case in the next.
+        for at in 0..fixes.len() {
+            let Fix::Recase { words, .. } = fixes[at].clone() else { continue };
+            let (scopes, mut spared) = (Scopes::naming(&statement, &words[0].0), Vec::new());
+            for scope in scopes.iter().filter(|_| scopes.len() > 1) {
+                let mut fewer = fixes.clone();
+                let tried = [&spared[..], &[*scope]].concat();
+                fewer[at] = Fix::Recase { words: words.clone(), spared: tried.clone() };
+                if let Ok(better) = attempt(&fewer).await {
+                    (plan, fixes, spared) = (better, fewer, tried);
+                }
+            }
         }
+        Ok(plan)
     })
 }
 
-#[derive(PartialEq)]
+/// Numbers each `select` that a visit meets. A query's `order by` counts as part of its last.
+#[derive(Default)]
+struct Scopes {
+    count: usize,
+    open: Vec<usize>,
+}
+
+impl Scopes {
+    fn enter(&mut self) {
+        self.count += 1;
+        self.open.push(self.count);
+    }
+
+    fn next(&mut self) {
+        self.open.pop();
+        self.enter();
+    }
+
+    fn current(&self) -> usize {
+        self.open.last().copied().unwrap_or_default()
+    }
+
+    /// Those in which a word stands unquoted.
+    fn naming(statement: &ast::Statement, word: &str) -> Vec<usize> {
+        let mut search = Search { word, scopes: Self::default(), found: Vec::new() };
+        let _ = ast::Visit::visit(statement, &mut search);
+        search.found.into_iter().unique().collect()
+    }
+}
+
+struct Search<'a> {
+    word: &'a str,
+    scopes: Scopes,
+    found: Vec<usize>,
+}
+
+impl Visitor for Search<'_> {
+    type Break = ();
+
+    fn pre_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
+        self.scopes.enter();
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
+        self.scopes.open.pop();
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_select(&mut self, _: &Select) -> ControlFlow<()> {
+        self.scopes.next();
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
+        if words(expr).iter().any(|it| it.quote_style.is_none() && it.value == self.word) {
+            self.found.push(self.scopes.current());
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn words(expr: &Expr) -> &[Ident] {
+    match expr {
+        Expr::Identifier(word) => std::slice::from_ref(word),
+        Expr::CompoundIdentifier(words) => words,
+        _ => &[],
+    }
+}
+
+struct Fixing<'a> {
+    fix: &'a Fix,
+    scopes: Scopes,
+}
+
+impl VisitorMut for Fixing<'_> {
+    type Break = ();
+
+    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {
+        self.scopes.enter();
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {
+        self.scopes.open.pop();
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+        self.scopes.next();
+        if let Fix::SortByAlias(name) = self.fix {
+            order::use_alias(select, name);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<()> {
+        if let Fix::NameRows(name) = self.fix
+            && let Some(alias) = tables::alias_of_one_column(table)
+            && alias.name.value == *name
+        {
+            alias.columns.push(TableAliasColumnDef::from_name(name));
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+        self.fix.apply(expr, self.scopes.current());
+        ControlFlow::Continue(())
+    }
+}
+
+#[derive(Clone, PartialEq)]
 enum Fix {
     /// A name is taken as written, so a CSV's `Name` needs no quotes. An unquoted one that isn't
-    /// found is then tried in the case of a column that it matches.
-    Recase(Vec<(String, String)>),
-    /// The name of a function's rows, or of the function, stands for their one column.
+    /// found is then tried in the case of a column that it matches, but not in the `spared` scopes.
+    Recase { words: Vec<(String, String)>, spared: Vec<usize> },
+    /// The name of a function's rows is that of their one column too.
+    NameRows(String),
+    /// The same, for a query that also calls that column `value`, or after the function.
     Rows { written: Column, column: Column },
+    /// A sort key computes on a selected column.
+    SortByAlias(String),
     /// DataFusion names an expression without its casts and parentheses, so two may get one name.
     TellApart,
 }
 
 impl Fix {
-    fn of(error: &DataFusionError) -> Option<Self> {
-        match error.find_root() {
+    /// Those that may mend an error, from the likeliest.
+    fn all(error: &DataFusionError, statement: &ast::Statement) -> Vec<Self> {
+        let fixes = match error.find_root() {
             DataFusionError::SchemaError(error, _) => match error.as_ref() {
-                SchemaError::FieldNotFound { field, valid_fields } => {
-                    Self::recase(field, valid_fields).or_else(|| Self::rows(field, valid_fields))
-                }
-                _ => Some(Self::TellApart),
+                SchemaError::FieldNotFound { field, valid_fields } => vec![
+                    Self::recase(field, valid_fields),
+                    Self::name_rows(field, statement),
+                    Self::rows(field, valid_fields),
+                    Some(Self::SortByAlias(field.flat_name())),
+                ],
+                _ => vec![Some(Self::TellApart)],
             },
             DataFusionError::Plan(message) if message.contains("unique expression names") => {
-                Some(Self::TellApart)
+                vec![Some(Self::TellApart)]
             }
-            _ => None,
-        }
+            _ => Vec::new(),
+        };
+        fixes.into_iter().flatten().collect()
+    }
+
+    fn name_rows(written: &Column, statement: &ast::Statement) -> Option<Self> {
+        let name = written.relation.as_ref().map_or(written.name(), TableReference::table);
+        let says_value = |expr: &Expr| match words(expr) {
+            [column] if column.value == "value" => ControlFlow::Break(()),
+            [table, column] if table.value == name && column.value == "value" => {
+                ControlFlow::Break(())
+            }
+            _ => ControlFlow::Continue(()),
+        };
+        visit_expressions(statement, says_value).is_continue().then(|| Self::NameRows(name.into()))
     }
 
     fn recase(written: &Column, known: &[Column]) -> Option<Self> {
@@ -84,9 +233,8 @@ impl Fix {
             Some((written.name.as_str(), column.name.as_str())),
             table.zip(column.relation.as_ref().map(TableReference::table)),
         ];
-        Some(Self::Recase(
-            words.into_iter().flatten().map(|(a, b)| (a.to_owned(), b.to_owned())).collect(),
-        ))
+        let words = words.into_iter().flatten().map(|(a, b)| (a.to_owned(), b.to_owned()));
+        Some(Self::Recase { words: words.collect(), spared: Vec::new() })
     }
 
     fn rows(written: &Column, known: &[Column]) -> Option<Self> {
@@ -100,14 +248,14 @@ impl Fix {
         is_a_function.then(|| Self::Rows { written: written.clone(), column: column.clone() })
     }
 
-    fn apply(&self, expr: &mut Expr) {
+    fn apply(&self, expr: &mut Expr, scope: usize) {
         let words = match expr {
             Expr::Identifier(word) => std::slice::from_mut(word),
             Expr::CompoundIdentifier(words) => words,
             _ => &mut [],
         };
         match self {
-            Self::Recase(fixes) => {
+            Self::Recase { words: fixes, spared } if !spared.contains(&scope) => {
                 for word in words.iter_mut().filter(|word| word.quote_style.is_none()) {
                     if let Some((_, right)) = fixes.iter().find(|(wrong, _)| *wrong == word.value) {
                         word.value.clone_from(right);
@@ -128,7 +276,7 @@ impl Fix {
                     Expr::CompoundIdentifier(words)
                 };
             }
-            Self::Rows { .. } => {}
+            Self::Recase { .. } | Self::NameRows(_) | Self::Rows { .. } | Self::SortByAlias(_) => {}
             Self::TellApart => {
                 let label = match expr {
                     Expr::Cast { data_type, .. }

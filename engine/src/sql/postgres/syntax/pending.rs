@@ -52,6 +52,10 @@ pub(crate) fn builtin_aggregate(name: &str) -> Option<Arc<AggregateUDF>> {
     AGGREGATORS.get(name).cloned()
 }
 
+pub(crate) fn is_window(name: &str) -> bool {
+    WINDOWS.contains_key(name)
+}
+
 fn kind_of(function: &dyn Any) -> TypeId {
     function.type_id()
 }

@@ -152,6 +152,8 @@ fn function(expr: &mut Expr) -> ControlFlow<Error> {
     let Some((name, arguments)) = as_call(expr) else { return ControlFlow::Continue(()) };
     if name == "make_interval" {
         *expr = call(&name, intervals::all_parts(arguments)?);
+    } else if name == "gen_random_uuid" && arguments.is_empty() {
+        *expr = cast(call("uuid", []), DataType::Uuid);
     } else if name == "unnest"
         || name.starts_with("array_") && name != "array_agg"
         || name.starts_with("list_")

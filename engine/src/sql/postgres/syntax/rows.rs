@@ -6,7 +6,6 @@ use datafusion::sql::sqlparser::ast::{
     BinaryOperator, CaseWhen, Expr, Ident, Query, SetExpr, TableAliasColumnDef, TableFactor, Value,
     helpers::attached_token::AttachedToken,
 };
-use itertools::Itertools;
 use tablecast_core::Error;
 
 use super::{
@@ -23,9 +22,17 @@ pub(super) fn parts(expr: &mut Expr) -> Option<Vec<Expr>> {
     Some(plain_arguments(arguments).map(|it| it.clone()).collect())
 }
 
+fn part_names(row: &[Expr]) -> Vec<Ident> {
+    (0..row.len()).map(|place| Ident::new(format!("__part_{place}"))).collect()
+}
+
 /// `exists` for the rows of a subquery of which `test` holds, given their comparison with a row.
-fn exists(row: Vec<Expr>, subquery: &Query, test: fn(Expr) -> Expr) -> ControlFlow<Error, Expr> {
-    let names = (0..row.len()).map(|place| Ident::new(format!("__part_{place}"))).collect_vec();
+fn exists(
+    row: Vec<Expr>,
+    subquery: &Query,
+    test: impl FnOnce(Expr) -> Expr,
+) -> ControlFlow<Error, Expr> {
+    let names = part_names(&row);
     let equal = row
         .into_iter()
         .zip(&names)
@@ -48,8 +55,18 @@ fn exists(row: Vec<Expr>, subquery: &Query, test: fn(Expr) -> Expr) -> ControlFl
 
 /// `(a, b) in (select …)`, which is NULL if no row is equal and one may be.
 pub(super) fn row_among(row: Vec<Expr>, subquery: &Query) -> ControlFlow<Error, Expr> {
-    let unknown =
-        exists(row.clone(), subquery, |equal| Expr::IsNull(Expr::Nested(equal.into()).into()))?;
+    // No join can hash this test, so it is made only for the few rows of each side with a NULL.
+    let is_null = |part: Expr| Expr::IsNull(Expr::Nested(part.into()).into());
+    let may_equal = |parts: Vec<Expr>| {
+        let has_null =
+            parts.into_iter().map(is_null).reduce(|a, b| binary(a, BinaryOperator::Or, b));
+        exists(row.clone(), subquery, |equal| match has_null {
+            Some(has_null) => binary(has_null, BinaryOperator::And, is_null(equal)),
+            None => is_null(equal),
+        })
+    };
+    let theirs = part_names(&row).into_iter().map(Expr::Identifier).collect();
+    let unknown = binary(may_equal(theirs)?, BinaryOperator::Or, may_equal(row.clone())?);
     let conditions = vec![
         CaseWhen {
             condition: exists(row, subquery, |equal| equal)?,

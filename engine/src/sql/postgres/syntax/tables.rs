@@ -4,10 +4,14 @@ use datafusion::{
     common::{Column, DFSchema, UnnestOptions, tree_node::TreeNode},
     error::Result,
     logical_expr::{
-        Expr, LogicalPlan, LogicalPlanBuilder,
-        planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning},
+        Cast, Expr, LogicalPlan, LogicalPlanBuilder,
+        planner::{
+            PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning, TypePlanner,
+        },
     },
-    sql::sqlparser::ast::{self, Ident, TableAlias, TableAliasColumnDef, TableFactor},
+    sql::sqlparser::ast::{
+        self, DataType, Ident, TableAlias, TableAliasColumnDef, TableFactor, TimezoneInfo,
+    },
 };
 use itertools::Itertools;
 use tablecast_core::Error;
@@ -15,8 +19,9 @@ use tablecast_core::Error;
 use super::{
     build::plain_arguments,
     pending::{Form, Pending},
+    types::{TypeNames, WrittenType},
 };
-use crate::sql::external;
+use crate::sql::{external, postgres::types::Kind};
 
 /// For a function that gives rows: the array function behind each of its columns, and that
 /// column's name if it has one of its own.
@@ -34,6 +39,19 @@ pub(super) fn rows_of(name: &str) -> Option<Vec<(String, Option<&'static str>)>>
         ("string_to_table", _) => vec![("string_to_array".into(), None)],
         _ => return None,
     })
+}
+
+/// The alias of a function that gives rows of one column, if it doesn't name that column.
+pub(super) fn alias_of_one_column(table: &mut TableFactor) -> Option<&mut TableAlias> {
+    let alias = match table {
+        TableFactor::Function { name, alias, .. } => {
+            let columns = rows_of(&name.to_string().to_lowercase());
+            alias.as_mut().filter(|_| columns.is_none_or(|it| it.len() == 1))
+        }
+        TableFactor::UNNEST { array_exprs, alias, .. } if array_exprs.len() == 1 => alias.as_mut(),
+        _ => None,
+    };
+    alias.filter(|it| it.columns.is_empty())
 }
 
 #[derive(Debug)]
@@ -135,7 +153,22 @@ fn streamed(
     let source =
         context.context_provider().get_table_function_source(name, arguments.to_vec()).ok()?;
     let name = datafusion::common::TableReference::bare(format!("{name}()"));
-    LogicalPlanBuilder::scan(name, source, None).ok()?.build().ok()
+    let rows = LogicalPlanBuilder::scan(name, source, None).ok()?;
+    if !arguments.first().is_some_and(is_date_or_instant) {
+        return rows.build().ok();
+    }
+    // Postgres's series of these is of instants.
+    let instant = DataType::Timestamp(None, TimezoneInfo::Tz);
+    let (column, field) =
+        (rows.schema().columns().pop()?, TypeNames.plan_type_field(&instant).ok()??);
+    let cast = Expr::Cast(Cast { expr: Expr::from(column.clone()).into(), field });
+    rows.project([cast.alias_qualified(column.relation, column.name)]).ok()?.build().ok()
+}
+
+fn is_date_or_instant(bound: &Expr) -> bool {
+    let Expr::Cast(Cast { field, .. }) = bound else { return false };
+    let kind = WrittenType::of(field).map(|it| it.target.ty().kind);
+    matches!(kind, Some(Kind::Date | Kind::Instant))
 }
 
 fn unnested(arrays: Vec<Expr>) -> Result<LogicalPlan> {

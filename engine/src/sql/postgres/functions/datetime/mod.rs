@@ -17,6 +17,7 @@ mod values;
 mod zone;
 
 pub(crate) use extract::extracted_scale;
+pub(crate) use pattern::has_percent_fields;
 pub(crate) use text::json_text;
 
 use super::Overload;

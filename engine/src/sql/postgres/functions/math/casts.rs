@@ -39,6 +39,14 @@ pub(super) fn overloads() -> Vec<Overload> {
         function!("cast", |double: f64| -> i64 { float::to_integer(double)? }),
         function!("cast", |double: f64| -> Numeric { float::to_numeric(double)? }),
         function!("cast", |double: f64| -> f32 { to_real(double)? }),
+        function!("the very float", |number: Numeric| -> f64 {
+            let double = to_double(&number)?;
+            if double.is_finite() && double.to_string().parse::<Numeric>()? != number {
+                let error = Error::data(format!("{number} doesn't fit a float"));
+                return Err(error.hint("cast the result with `::numeric(38, 0)`"));
+            }
+            double
+        }),
         function!("numeric typmod", |number: Numeric, precision: i64, scale: i64| -> Numeric {
             constrained(number, precision, scale)?
         }),

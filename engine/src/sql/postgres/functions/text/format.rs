@@ -64,6 +64,13 @@ pub(super) fn overloads() -> Vec<Overload> {
         unary("quote_nullable", |call| {
             each_row(call, as_text, |values| Ok(Some(quote_nullable(values[0]))))
         }),
+        function!("with a mask", |address: &str| -> String {
+            match (address.contains('/'), address.contains(':')) {
+                (true, _) => address.to_owned(),
+                (false, true) => format!("{address}/128"),
+                (false, false) => format!("{address}/32"),
+            }
+        }),
         function!("quote_ident", |name: &str| -> String { quote_ident(name) }),
     ]
 }

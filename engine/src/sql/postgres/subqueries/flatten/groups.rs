@@ -14,10 +14,7 @@ use datafusion::{
 };
 use itertools::Itertools;
 
-use super::{Flat, Flattener, build, refuse};
-
-/// The aggregates whose result shows the order in which their rows came.
-const ORDERED: [&str; 4] = ["array_agg", "string_agg", "first_value", "last_value"];
+use super::{super::order::aggregating_in, Flat, Flattener, build, refuse};
 
 impl Flattener<'_> {
     /// Sorts nothing, but notes the order for a step that depends on it.
@@ -99,19 +96,8 @@ impl Flattener<'_> {
             ));
         }
         let input = self.flatten(&aggregate.input)?;
-        let in_order = |part| match part {
-            Expr::AggregateFunction(mut call)
-                if ORDERED.contains(&call.func.name())
-                    && call.params.order_by.is_empty()
-                    && !call.params.distinct =>
-            {
-                call.params.order_by.clone_from(&input.order);
-                Ok(Transformed::yes(Expr::AggregateFunction(call)))
-            }
-            _ => Ok(Transformed::no(part)),
-        };
         let exprs = aggregate.group_expr.iter().chain(&aggregate.aggr_expr);
-        let exprs = exprs.map(|it| self.bind(it, &input)?.transform_up(in_order).data());
+        let exprs = exprs.map(|it| aggregating_in(&input.order, self.bind(it, &input)?));
         let mut groups = build::named_as(exprs.collect::<Result<Vec<_>>>()?, &aggregate.schema);
         let aggregates = groups.split_off(aggregate.group_expr.len());
         groups.extend(input.keys.clone());

@@ -36,6 +36,7 @@ use super::{
     Names, build,
     correlation::{Condition, Scope},
     functions::unpack,
+    order::Sorted,
     refuse,
 };
 
@@ -122,13 +123,8 @@ impl<'a> Flattener<'a> {
     pub fn flatten(&mut self, node: &LogicalPlan) -> Result<Flat> {
         match &self.method {
             Method::Inline { outer, .. } if node.inputs().is_empty() => return Ok(*outer.clone()),
-            Method::Lift if !self.scope.is_under(node) => {
-                return Ok(Flat::new(node.clone(), Vec::new()));
-            }
-            Method::Domain(_) if !self.scope.is_under(node) => {
-                let domain = self.domain()?;
-                return domain
-                    .then(|it| build::join(it, JoinType::Inner, node.clone(), Vec::new()));
+            Method::Lift | Method::Domain(_) if !self.scope.is_under(node) => {
+                return self.uncorrelated(node);
             }
             _ => {}
         }
@@ -163,6 +159,21 @@ impl<'a> Flattener<'a> {
                 "write the subquery as a join",
             )),
         }
+    }
+
+    /// A node that has the same rows for every outer row.
+    fn uncorrelated(&self, node: &LogicalPlan) -> Result<Flat> {
+        let sorted = Sorted::of(node, self.names)?;
+        let sorted = sorted.unwrap_or_else(|| Sorted { plan: node.clone(), order: Vec::new() });
+        let (sort_keys, Sorted { plan, order }) = (sorted.keys(), sorted);
+        let mut flat = match self.method {
+            Method::Domain(_) => {
+                self.domain()?.then(|it| build::join(it, JoinType::Inner, plan, Vec::new()))?
+            }
+            _ => Flat::new(plan, Vec::new()),
+        };
+        flat.carried.extend(sort_keys);
+        Ok(Flat { order, ..flat })
     }
 
     /// The domain, under names of its own.

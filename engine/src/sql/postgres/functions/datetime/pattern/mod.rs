@@ -8,6 +8,8 @@ use std::{rc::Rc, str::FromStr};
 
 use tablecast_core::{Error, Result};
 
+pub(crate) use percent::has_percent_fields;
+
 use super::{
     text::Scanner,
     values::{Date, Instant, Interval, Moment, Timestamp},

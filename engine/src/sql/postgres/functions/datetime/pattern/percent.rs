@@ -14,6 +14,19 @@ use crate::sql::postgres::functions::datetime::{
     zone::Zone,
 };
 
+/// Whether a pattern has a `%` field outside double quotes.
+pub(crate) fn has_percent_fields(pattern: &str) -> bool {
+    let is_field = |rest: &str| {
+        let rest = rest.trim_start_matches(['-', '_', ':', '.', '#', '0', '3', '6', '9']);
+        rest.starts_with(|it: char| it.is_ascii_alphabetic() || it == '+')
+    };
+    // In `"%Y"` the quotes are chrono's text, since no other field stands outside them.
+    let outside = || pattern.split('"').step_by(2);
+    let is_all_quoted = !outside().any(|it| it.contains(char::is_alphanumeric));
+    let has_field = |text: &str| text.split('%').skip(1).any(is_field);
+    outside().any(has_field) || is_all_quoted && has_field(pattern)
+}
+
 pub(super) struct Percent {
     text: String,
     items: Vec<Item<'static>>,
@@ -22,11 +35,7 @@ pub(super) struct Percent {
 impl Percent {
     /// The pattern, if it has a `%` field.
     pub fn new(text: &str) -> Option<Self> {
-        let is_field = |rest: &str| {
-            rest.trim_start_matches(['-', '_', '0', ':', '.'])
-                .starts_with(|it: char| it.is_ascii_alphabetic())
-        };
-        text.split('%').skip(1).any(is_field).then(|| Self {
+        has_percent_fields(text).then(|| Self {
             text: text.to_owned(),
             items: StrftimeItems::new(text).map(Item::to_owned).collect(),
         })
