@@ -1,6 +1,13 @@
 //! What a destination is handed: a subscriber's tables, each whole or as what changed.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{
+    fmt,
+    str::FromStr,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
 
 use arrow::array::RecordBatch;
 use chrono::{DateTime, Utc};
@@ -204,6 +211,7 @@ pub struct Delivery {
     tables: Vec<TableDelivery>,
     adopt: bool,
     notices: Notices,
+    skipped: Arc<AtomicU64>,
 }
 
 impl Delivery {
@@ -214,6 +222,7 @@ impl Delivery {
             tables: tables.into_iter().collect(),
             adopt: false,
             notices: Notices::default(),
+            skipped: Arc::default(),
         }
     }
 
@@ -235,6 +244,17 @@ impl Delivery {
     /// Where notices and counted losses go.
     pub fn notices(&self) -> &Notices {
         &self.notices
+    }
+
+    /// Counts rows that a target passed over by a rule of its own, such as a trigger. The run
+    /// doesn't count them as written.
+    pub fn count_skipped(&self, rows: u64) {
+        self.skipped.fetch_add(rows, Ordering::Relaxed);
+    }
+
+    /// How many rows have been [counted](Delivery::count_skipped) so, by it or by a clone of it.
+    pub fn skipped(&self) -> u64 {
+        self.skipped.load(Ordering::Relaxed)
     }
 
     /// Sets [`Delivery::adopts`].

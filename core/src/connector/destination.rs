@@ -20,7 +20,8 @@ use crate::{Error, Name, Result};
 /// - **No half table.** After an error or a crash, each target has its old rows or its new ones.
 /// - **Repeats.** A destination that [records versions](Abilities::exactly_once) does so in the
 ///   same transaction as the rows, and never gets a version twice. Any other may get a delivery
-///   again after a crash, with the same [`TableDelivery::version`] or a later one.
+///   again after a crash or an error. It gets that same [`TableDelivery::version`] before any later
+///   one, unless the later one comes whole.
 /// - **In order, one at a time**, for each subscriber.
 /// - **No retries.** Return a [transient](crate::Error::transient) error, and the run is retried.
 /// - **No secret** is in any error, notice or fingerprint.

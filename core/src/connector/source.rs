@@ -191,6 +191,8 @@ impl ReadRequest {
 #[derive(Debug, Clone, Default)]
 pub struct TableRequest {
     state: Option<State>,
+    discarded_state: Option<State>,
+    appends: bool,
     previous: Option<Schema>,
     declared: Option<Schema>,
     key: Option<Vec<String>>,
@@ -200,6 +202,17 @@ impl TableRequest {
     /// The state of the last read that committed. `None` means to read from the start.
     pub fn state<T: DeserializeOwned>(&self) -> Result<Option<T>> {
         self.state.as_ref().map(State::get).transpose()
+    }
+
+    /// The state that a read from the start leaves behind. Its rows replace all the table's, so a
+    /// source should say what it gave before and no longer has.
+    pub fn discarded_state<T: DeserializeOwned>(&self) -> Option<T> {
+        self.discarded_state.as_ref()?.get().ok()
+    }
+
+    /// Whether a row that is given again would be stored twice, though the source has a key.
+    pub fn appends(&self) -> bool {
+        self.appends
     }
 
     /// The columns of its newest version. A source that infers types keeps these where they fit.
@@ -222,6 +235,18 @@ impl TableRequest {
     #[must_use]
     pub fn with_state(self, state: impl Into<Option<State>>) -> Self {
         Self { state: state.into(), ..self }
+    }
+
+    /// Sets [`TableRequest::discarded_state`].
+    #[must_use]
+    pub fn with_discarded_state(self, state: impl Into<Option<State>>) -> Self {
+        Self { discarded_state: state.into(), ..self }
+    }
+
+    /// Sets [`TableRequest::appends`].
+    #[must_use]
+    pub fn with_appends(self, appends: bool) -> Self {
+        Self { appends, ..self }
     }
 
     /// Sets [`TableRequest::previous`].
