@@ -120,6 +120,10 @@ fn respell<'a>(
         plain.clear();
         if let (ColumnType::Boolean, Some((value, _))) = (ty, boolean(text)) {
             plain.push(if value { b't' } else { b'f' });
+        } else if matches!(ty, ColumnType::Duration(_))
+            && let Some(duration) = since_midnight(text, spelling)
+        {
+            plain.extend(duration.bytes());
         } else if is_respelled && spelling.respell(text, &mut plain) {
         } else if has_commas && text.contains(&b'.') {
             let text = String::from_utf8_lossy(&text[..text.len().min(80)]);
@@ -132,4 +136,12 @@ fn respell<'a>(
         builder.append_value(exact.as_ref().unwrap_or(&plain));
     }
     Ok(builder.finish())
+}
+
+/// A time of day as a duration.
+fn since_midnight(text: &[u8], spelling: Spelling) -> Option<String> {
+    let mut plain = Vec::new();
+    let time = Moment::time_of_day(if spelling.respell(text, &mut plain) { &plain } else { text })?;
+    let (nanos, second) = (time.count(Unit::Nano)?, Unit::Nano.per_second());
+    Some(format!("PT{}.{:09}S", nanos / second, nanos % second))
 }

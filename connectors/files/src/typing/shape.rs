@@ -30,6 +30,8 @@ impl Class {
             _ if self == other => self,
             (Self::Nothing, only) | (only, Self::Nothing) => only,
             (Self::Date, Self::Timestamp) | (Self::Timestamp, Self::Date) => Self::Timestamp,
+            // A sheet's hours look like times of day until one of them passes 24.
+            (Self::Time, Self::Duration) | (Self::Duration, Self::Time) => Self::Duration,
             _ => Self::Text,
         }
     }
@@ -159,9 +161,7 @@ impl Shape {
         };
         match (self.class, ty) {
             (_, ColumnType::Text) | (Class::Nothing, _) => true,
-            (Class::Boolean, ColumnType::Boolean)
-            | (Class::Date, ColumnType::Date)
-            | (Class::Duration, ColumnType::Duration(_)) => true,
+            (Class::Boolean, ColumnType::Boolean) | (Class::Date, ColumnType::Date) => true,
             (Class::Number, ColumnType::Int64) => {
                 exact && self.scale == 0 && !self.has(fact::EXCEEDS_INT64)
             }
@@ -172,6 +172,7 @@ impl Shape {
             (Class::Number, ColumnType::WideDecimal(None)) => exact,
             (Class::Number, ColumnType::Float64) => !self.has(fact::EXCEEDS_FLOAT),
             (Class::Time, &ColumnType::Time(unit))
+            | (Class::Time | Class::Duration, &ColumnType::Duration(unit))
             | (Class::Date | Class::Timestamp, &ColumnType::Timestamp(unit))
             | (Class::Instant, &ColumnType::Instant(unit)) => counts_in(unit),
             _ => false,

@@ -5,7 +5,7 @@ use rust_xlsxwriter::{Format, Formula, Workbook, Worksheet, XlsxError};
 use tablecast_core::{ReadRequest, Source};
 use tablecast_files::{DecimalMark, LocalFileDestination, LocalFileSource};
 
-use crate::folder::{Folder, assert_refused, declaring, mirror, read, read_with, table};
+use crate::folder::{Folder, after, assert_refused, declaring, mirror, read, read_with, table};
 
 /// A sheet whose cells are parted by bars. A cell is a number, `number@format`, or else text, which
 /// may start with `'`.
@@ -53,6 +53,15 @@ async fn cells_keep_their_types() {
         ),
         (&["0.4375@h:mm"], "time", "10:30:00"),
         (&["1.5@[h]:mm"], "duration", "PT36H"),
+        (&["1.25@h:mm"], "duration", "PT30H"),
+        (&["0.4375@h:mm", "1.25@h:mm", "1@hh:mm:ss"], "duration", "PT10H30M|PT30H|PT24H"),
+        (&["0.25@h:mm", "100@[h]:mm", "-0.5@h:mm"], "duration", "PT6H|PT2400H|PT-12H"),
+        (&["70.5@[Red]h\" daily \"mm", "0.9999999999@mm:ss"], "duration", "PT1692H|PT24H"),
+        (
+            &["1.25@m/d/yy h:mm", "46082.25@h:mm"],
+            "timestamp",
+            "1900-01-01T06:00:00|2026-03-01T06:00:00",
+        ),
         (&["a \"b\",\r\nc"], "text", "a \"b\",\r\nc"),
     ] {
         let source = workbook(&folder, [sheet("s", &[&["v"], cells].concat())]);
@@ -133,4 +142,12 @@ async fn stored_numbers_say_nothing_of_how_text_is_spelled() {
     assert_refused(&source, "1125 or 1.125", "decimal").await;
     let table = read(&source.decimal(DecimalMark::Comma)).await.unwrap();
     assert_eq!(table.json(), [r#"{"v":1.500}"#, r#"{"v":1.125}"#]);
+}
+
+#[tokio::test]
+async fn a_column_of_durations_stays_one_while_none_passes_a_day() {
+    let folder = Folder::new();
+    let first = read(&workbook(&folder, [sheet("s", &["v", "1.25@h:mm"])])).await.unwrap();
+    let source = workbook(&folder, [sheet("s", &["v", "0.25@h:mm"])]);
+    assert_eq!(read_with(&source, after(&first)).await.unwrap().json(), [r#"{"v":"PT6H"}"#]);
 }

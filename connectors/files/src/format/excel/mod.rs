@@ -1,6 +1,7 @@
 //! Excel workbooks. A sheet is written out as CSV, so that its titles, names and types are found
 //! just as a CSV file's are.
 
+mod overflow;
 mod read;
 mod sheet;
 mod write;

@@ -2,6 +2,7 @@
 //! and all else in its plain spelling.
 
 use std::{
+    collections::HashSet,
     fmt::Write as _,
     fs::File,
     io::{BufReader, Seek, Write},
@@ -12,7 +13,7 @@ use calamine::{DataRef, ExcelDateTime, Xlsx};
 use chrono::NaiveTime;
 use tablecast_core::{Error, Result};
 
-use super::{DIGITS, significant_digits};
+use super::{DIGITS, overflow, significant_digits};
 use crate::{
     format::csv::push_quoted,
     text::{CHUNK_BYTES, Text, TextKind},
@@ -41,6 +42,22 @@ impl Sheet {
     }
 
     pub(super) fn read(workbook: &mut Workbook, name: &str) -> Result<Self> {
+        // Few sheets have such cells, so they are looked for only once one may have been met.
+        let mut overflows = None;
+        loop {
+            match Self::try_read(workbook, name, overflows.as_ref())? {
+                Some(sheet) => return Ok(sheet),
+                None => overflows = Some(overflow::find(workbook, name)?),
+            }
+        }
+    }
+
+    /// `None` if it needs to know the [overflows](overflow), and doesn't.
+    fn try_read(
+        workbook: &mut Workbook,
+        name: &str,
+        overflows: Option<&HashSet<(u32, u32)>>,
+    ) -> Result<Option<Self>> {
         let mut cells = workbook.worksheet_cells_reader(name)?;
         let mut sheet = Self { csv: tempfile::tempfile()?, used: None };
         let (mut out, mut last, mut at) = (String::new(), None, (0, 0));
@@ -66,7 +83,13 @@ impl Sheet {
                 _ => out.extend((at.1..column).map(|_| ',')),
             }
             at.1 = column;
-            write_value(&cell.value, &mut out)?;
+            match (&cell.value, overflows) {
+                (value, None) if overflow::is_possible(value) => return Ok(None),
+                (DataRef::DateTime(value), Some(all)) if all.contains(&cell.pos) => {
+                    write_duration(value.as_f64(), &mut out)?;
+                }
+                (value, _) => write_value(value, &mut out)?,
+            }
             let used = sheet.used.get_or_insert(column..column);
             *used = used.start.min(column)..used.end.max(column + 1);
             if out.len() > CHUNK_BYTES {
@@ -76,7 +99,7 @@ impl Sheet {
         out.push('\n');
         sheet.csv.write_all(out.as_bytes())?;
         sheet.csv.rewind()?;
-        Ok(sheet)
+        Ok(Some(sheet))
     }
 
     /// How many fields its longest row has.
@@ -120,13 +143,17 @@ fn write_number(value: f64, out: &mut String) -> std::fmt::Result {
     if was_typed || is_whole { out.write_str(&plain) } else { write!(out, "{value:e}") }
 }
 
+fn write_duration(days: f64, out: &mut String) -> std::fmt::Result {
+    write!(out, "PT{:.3}S", days * 86_400.0)
+}
+
 fn write_time(value: &ExcelDateTime, out: &mut String) -> std::fmt::Result {
     /// The day after 9999-12-31, where Excel's calendar ends.
     const END: f64 = 2_958_466.0;
     let days = value.as_f64();
     let moment = (0.0..END).contains(&days).then(|| value.as_datetime()).flatten();
     match moment {
-        _ if value.is_duration() && days.abs() < END => write!(out, "PT{:.3}S", days * 86_400.0),
+        _ if value.is_duration() && days.abs() < END => write_duration(days, out),
         None => write_number(days, out),
         Some(moment) if days < 1.0 => write!(out, "{}", moment.time()),
         Some(moment) if moment.time() == NaiveTime::MIN => write!(out, "{}", moment.date()),
