@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use object_store::{ObjectStoreExt, path::Path};
 use tablecast_core::{Error, ErrorKind, Result};
 
-use crate::{Storage, file::File};
+use crate::{Storage, file::File, folder_markers::FolderMarkers};
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
@@ -38,40 +38,61 @@ pub(crate) async fn exact(storage: &Arc<dyn Storage>, path: &str) -> Result<Opti
     }
 }
 
+/// What a listing found.
+#[derive(Default)]
+pub(crate) struct Found {
+    /// The files that were asked for, by path.
+    pub(crate) files: Vec<File>,
+    /// The other files, and the folders that weren't entered.
+    pub(crate) others: Vec<Path>,
+}
+
 /// The files that match a pattern, by path.
 pub(crate) async fn matching(storage: &Arc<dyn Storage>, pattern: &str) -> Result<Vec<File>> {
+    Ok(search(storage, pattern).await?.files)
+}
+
+/// The files that match a pattern, and what lies beside them.
+pub(crate) async fn search(storage: &Arc<dyn Storage>, pattern: &str) -> Result<Found> {
     let (folder, rest) = split_folder(pattern);
-    let matcher = matcher(rest)?;
-    let mut files = list(storage, folder, rest.contains('/') || rest.contains("**")).await?;
-    let wants_hidden = is_hidden(rest);
-    files.retain(|file| {
-        let below = file.path().as_ref().strip_prefix(folder).unwrap_or_default();
-        matcher.is_match(below) && (wants_hidden || !is_hidden(below))
-    });
-    Ok(files)
+    let (matcher, wants_hidden) = (matcher(rest)?, is_hidden(rest));
+    let is_wanted = |below: &str| matcher.is_match(below) && (wants_hidden || !is_hidden(below));
+    list(storage, folder, rest.contains('/') || rest.contains("**"), is_wanted).await
 }
 
-/// The files at any depth in a folder, by path.
-pub(crate) async fn within(storage: &Arc<dyn Storage>, folder: &str) -> Result<Vec<File>> {
-    let mut files = list(storage, folder, true).await?;
-    files.retain(|file| {
-        let below = file.path().as_ref().strip_prefix(folder).unwrap_or_default();
-        // Spark and its kin keep their markers and unfinished work under such names.
-        !is_hidden(below) && !below.split('/').any(|name| name.starts_with('_'))
-    });
-    Ok(files)
+/// The files at any depth in a folder.
+pub(crate) async fn within(storage: &Arc<dyn Storage>, folder: &str) -> Result<Found> {
+    // Spark and its kin keep their markers and unfinished work under such names.
+    let is_wanted =
+        |below: &str| !is_hidden(below) && !below.split('/').any(|name| name.starts_with('_'));
+    list(storage, folder, true, is_wanted).await
 }
 
-async fn list(storage: &Arc<dyn Storage>, folder: &str, deep: bool) -> Result<Vec<File>> {
-    let (store, folder) = (storage.store().await?, parse_path(folder)?);
+async fn list(
+    storage: &Arc<dyn Storage>,
+    folder: &str,
+    deep: bool,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<Found> {
+    let (store, prefix) = (storage.store().await?, parse_path(folder)?);
     let listed = if deep {
-        store.list(Some(&folder)).try_collect().await
+        store.list(Some(&prefix)).try_collect().await.map(|objects| (objects, Vec::new()))
     } else {
-        store.list_with_delimiter(Some(&folder)).await.map(|listing| listing.objects)
+        store.list_with_delimiter(Some(&prefix)).await.map(|it| (it.objects, it.common_prefixes))
     };
-    let mut found: Vec<_> = listed.map_err(|error| storage.explain(error))?;
-    found.sort_by(|a, b| a.location.cmp(&b.location));
-    Ok(found.into_iter().map(|meta| File::new(storage, &store, meta)).collect())
+    let (mut objects, others): (Vec<_>, _) = listed.map_err(|error| storage.explain(error))?;
+    objects.sort_by(|a, b| a.location.cmp(&b.location));
+    let markers = FolderMarkers::among(&objects, &prefix);
+    let (mut wanted, mut found) = (Vec::new(), Found { files: Vec::new(), others });
+    for meta in objects {
+        match is_wanted(meta.location.as_ref().strip_prefix(folder).unwrap_or_default()) {
+            true => wanted.push(meta),
+            false => found.others.push(meta.location),
+        }
+    }
+    let files = markers.remove(wanted, &store).await.map_err(|error| storage.explain(error))?;
+    found.files.extend(files.into_iter().map(|meta| File::new(storage, &store, meta)));
+    Ok(found)
 }
 
 fn matcher(pattern: &str) -> Result<GlobMatcher> {

@@ -162,7 +162,7 @@ impl Surveyed {
 impl Member {
     async fn new(file: File, reading: &Arc<Reading>) -> Result<Self> {
         let survey = Survey::of(&file, reading).await?;
-        let path_columns = PathColumn::of(&file, &survey, &reading.options)?;
+        let path_columns = PathColumn::of(&file, &survey, reading)?;
         let spellings = vec![Spelling::default(); survey.columns.len() + path_columns.len()];
         Ok(Self { file, survey, path_columns, aliases: HashMap::new(), spellings })
     }

@@ -16,6 +16,7 @@ pub mod bucket;
 mod compression;
 mod destination;
 mod file;
+mod folder_markers;
 mod format;
 #[cfg(test)]
 mod fuzz;
@@ -27,6 +28,7 @@ mod path_columns;
 mod reading;
 mod source;
 mod storage;
+mod table_formats;
 mod target;
 mod text;
 mod typing;

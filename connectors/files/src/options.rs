@@ -64,6 +64,9 @@ pub struct SourceOptions {
     pub file_column: Option<String>,
     /// Whether each folder named `key=value` in a file's path gives a column.
     pub folder_columns: bool,
+    /// Read the files of a Delta Lake, Iceberg, Hudi or Paimon table, or of a Spark stream, as plain
+    /// files, with any rows that were removed or never committed. By default they stop the run.
+    pub ignore_table_metadata: bool,
 }
 
 /// What parts a number's whole from its fraction. The other of the two may part thousands.
@@ -111,6 +114,7 @@ impl Default for SourceOptions {
             pattern: None,
             file_column: None,
             folder_columns: false,
+            ignore_table_metadata: false,
         }
     }
 }

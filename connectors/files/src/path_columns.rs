@@ -6,9 +6,9 @@ use percent_encoding::percent_decode_str;
 use tablecast_core::{ColumnType, Error, Result};
 
 use crate::{
-    SourceOptions,
     file::File,
     format::{Finding, Survey},
+    reading::Reading,
     text::{self, Nulls},
     typing::{Evidence, Spelling},
 };
@@ -25,16 +25,15 @@ pub(crate) struct PathColumn {
 
 impl PathColumn {
     /// Those that the options ask for. A file's own column wins over a folder's of the same name.
-    pub(crate) fn of(file: &File, survey: &Survey, options: &SourceOptions) -> Result<Vec<Self>> {
-        let address = file.to_string();
+    pub(crate) fn of(file: &File, survey: &Survey, reading: &Reading) -> Result<Vec<Self>> {
+        let (address, options) = (file.to_string(), &reading.options);
         let is_own = |name: &str| survey.columns.iter().any(|(own, _)| own == name);
         let decode = |text| {
             percent_decode_str(text)
                 .decode_utf8()
                 .map_or_else(|_| str::to_owned(text), String::from)
         };
-        let folders =
-            address.rsplit_once('/').filter(|_| options.folder_columns).unwrap_or_default().0;
+        let folders = address.rsplit_once('/').unwrap_or_default().0;
         let pairs = folders
             .split('/')
             .filter_map(|it| it.split_once('='))
@@ -43,6 +42,15 @@ impl PathColumn {
             pairs.map(|(key, value)| (decode(key), decode(value))).collect();
         let mut columns = Vec::new();
         for (name, value) in pairs.into_iter().filter(|(name, _)| !is_own(name)) {
+            if !options.folder_columns {
+                // A file with no columns doesn't show whether the others have this one.
+                if !survey.columns.is_empty() {
+                    reading.notices.say(format!(
+                        "the folders named `{name}=…` give no column; `folder_columns = true` adds it"
+                    ));
+                }
+                continue;
+            }
             let value = Some(value).filter(|it| !it.is_empty() && it != NULL_FOLDER);
             let mut evidence = Evidence::new(options.date_order.is_some());
             value.iter().for_each(|it| evidence.field(it.as_bytes(), |_| false));

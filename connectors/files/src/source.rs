@@ -1,12 +1,12 @@
 //! The source: which files to read, and which were read before.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
-    Error, Extent, Offer, Peek, ReadRequest, Result, Source, State, TableRead, async_trait,
+    Error, Extent, Notices, Offer, Peek, ReadRequest, Result, Source, State, TableRead, async_trait,
 };
 use xxhash_rust::xxh3::Xxh3;
 
@@ -14,9 +14,10 @@ use crate::{
     SourceOptions, Storage,
     file::File,
     format::{FileName, sheet_names},
-    glob,
+    glob::{self, Found},
     join::Surveyed,
     reading::Reading,
+    table_formats,
 };
 
 /// Reads the files of any [`Storage`]. Each path gives one table.
@@ -32,12 +33,37 @@ struct Input {
     path: String,
 }
 
+/// What an input's path names.
+struct Selection<'a> {
+    found: Found,
+    /// The folder that was listed, unless the path is that of a file.
+    folder: Option<&'a str>,
+    /// A folder's files whose names say no format.
+    unknown: Vec<File>,
+}
+
 /// The files of one table.
 struct Listing<'a> {
     input: &'a Input,
     table: String,
     sheet: Option<String>,
     files: Vec<File>,
+}
+
+impl Listing<'_> {
+    /// Which files a read from the start no longer finds, in words.
+    fn gone(&self, request: &ReadRequest) -> Option<String> {
+        let mut earlier = request.table(&self.table).discarded_state::<Seen>()?.files;
+        for file in &self.files {
+            earlier.remove(file.path().as_ref());
+        }
+        let prefix = self.input.storage.prefix();
+        match &earlier.keys().map(|path| format!("{prefix}{path}")).collect_vec()[..] {
+            [] => None,
+            [one] => Some(format!("`{one}` is gone, so its rows are removed")),
+            gone => Some(format!("{} are gone, so their rows are removed", some_of(gone))),
+        }
+    }
 }
 
 /// The files that an incremental source has read, by path. One that has vanished is still
@@ -100,11 +126,11 @@ impl FileSource {
     }
 
     /// A table for each path, or for each name that a sheet has.
-    async fn listings(&self) -> Result<Vec<Listing<'_>>> {
+    async fn listings(&self, notices: &Notices) -> Result<Vec<Listing<'_>>> {
         self.check()?;
         let mut listings: IndexMap<String, Listing<'_>> = IndexMap::new();
         for input in &self.inputs {
-            let files = input.files(&self.options).await?;
+            let files = input.checked_files(&self.options, notices).await?;
             if !self.reads_each_sheet() {
                 let (table, sheet) = (input.table(), self.options.sheet.clone());
                 listings.insert(table.clone(), Listing { input, table, sheet, files });
@@ -143,7 +169,11 @@ impl FileSource {
     }
 
     async fn read_table(&self, mut listing: Listing<'_>, request: &ReadRequest) -> Result<Peek> {
+        let gone = listing.gone(request);
         let seen = self.keep_unread(&mut listing, request)?;
+        if let Some(gone) = gone {
+            request.notices().say(gone);
+        }
         let Listing { table, sheet, files, .. } = listing;
         if files.is_empty() {
             return Ok(Peek::new(TableRead::nothing_new(table)));
@@ -175,7 +205,7 @@ impl FileSource {
 }
 
 /// Names the first few files, and counts the rest.
-fn some_of(files: &[File]) -> String {
+fn some_of(files: &[impl fmt::Display]) -> String {
     let (named, rest) = files.split_at(files.len().min(3));
     let named = named.iter().map(|file| format!("`{file}`")).join(", ");
     if rest.is_empty() { named } else { format!("{named} and {} more", rest.len()) }
@@ -189,7 +219,7 @@ impl Source for FileSource {
 
     async fn peek(&self, request: ReadRequest) -> Result<Vec<Peek>> {
         let mut tables = Vec::new();
-        for listing in self.listings().await? {
+        for listing in self.listings(request.notices()).await? {
             tables.push(self.read_table(listing, &request).await?);
         }
         Ok(tables)
@@ -197,15 +227,18 @@ impl Source for FileSource {
 
     async fn offers(&self, request: ReadRequest) -> Result<Option<Vec<Offer>>> {
         let mut offers = Vec::new();
-        let new = if self.options.incremental { "new or changed " } else { "" };
-        for mut listing in self.listings().await? {
+        for mut listing in self.listings(request.notices()).await? {
+            let starts_again = request.table(&listing.table).discarded_state::<Seen>().is_some();
+            let new =
+                if self.options.incremental && !starts_again { "new or changed " } else { "" };
+            let gone = listing.gone(&request).map(|it| format!(" ({it})")).unwrap_or_default();
             self.keep_unread(&mut listing, &request)?;
             let reads = match listing.files.as_slice() {
                 [] => format!("no {new}files"),
                 [file] => format!("the {new}file `{file}`"),
                 files => format!("the {new}files {}", some_of(files)),
             };
-            offers.push(Offer::new(listing.table, reads));
+            offers.push(Offer::new(listing.table, reads + &gone));
         }
         Ok(Some(offers))
     }
@@ -213,7 +246,7 @@ impl Source for FileSource {
     async fn signature(&self) -> Result<Option<String>> {
         let mut hash = Xxh3::new();
         for input in &self.inputs {
-            for file in input.files(&self.options).await? {
+            for file in input.files(&self.options).await?.found.files {
                 hash.update(format!("{file}\0{}\0{}\0", file.size(), file.tag()).as_bytes());
             }
         }
@@ -250,23 +283,45 @@ impl Input {
         if name.trim_matches('.').is_empty() { "files" } else { name }.to_owned()
     }
 
-    async fn files(&self, options: &SourceOptions) -> Result<Vec<File>> {
+    /// The files to read, unless they would be misread.
+    async fn checked_files(&self, options: &SourceOptions, notices: &Notices) -> Result<Vec<File>> {
+        let Selection { found, folder, unknown } = self.files(options).await?;
+        if let Some(folder) = folder.filter(|_| !options.ignore_table_metadata) {
+            table_formats::check(&self.storage, folder, &found).await?;
+        }
+        if !unknown.is_empty() {
+            notices.say(format!(
+                "passed over {}, of no known format; a glob picks files, and `format` says how to \
+                 read them",
+                some_of(&unknown)
+            ));
+        }
+        Ok(found.files)
+    }
+
+    async fn files(&self, options: &SourceOptions) -> Result<Selection<'_>> {
         self.list(options).await.map_err(|error| error.file(self.address()))
     }
 
-    async fn list(&self, options: &SourceOptions) -> Result<Vec<File>> {
+    async fn list(&self, options: &SourceOptions) -> Result<Selection<'_>> {
         // A name such as `report[1].csv` means itself, if there is such a file.
         if !self.path.contains('*')
             && let Some(file) = glob::exact(&self.storage, &self.path).await?
         {
-            return Ok(vec![file]);
+            let found = Found { files: vec![file], ..Found::default() };
+            return Ok(Selection { found, folder: None, unknown: Vec::new() });
         }
         if glob::is_pattern(&self.path) {
-            return glob::matching(&self.storage, &self.path).await;
+            let found = glob::search(&self.storage, &self.path).await?;
+            let folder = Some(glob::split_folder(&self.path).0);
+            return Ok(Selection { found, folder, unknown: Vec::new() });
         }
-        let mut files = glob::within(&self.storage, &self.path).await?;
-        files.retain(|file| options.format.or(FileName::of(file.name()).format).is_some());
-        Ok(files)
+        let mut found = glob::within(&self.storage, &self.path).await?;
+        let is_unknown =
+            |it: &mut File| options.format.or(FileName::of(it.name()).format).is_none();
+        let unknown = found.files.extract_if(.., is_unknown).collect_vec();
+        found.others.extend(unknown.iter().map(|file| file.path().clone()));
+        Ok(Selection { found, folder: Some(&self.path), unknown })
     }
 
     fn not_found(&self) -> Error {

@@ -28,6 +28,12 @@ pub trait Storage: fmt::Debug + Send + Sync + 'static {
     /// secret.
     fn prefix(&self) -> String;
 
+    /// The folder above this one, if it has one. It is only searched for the metadata of a table
+    /// format, such as `_delta_log`.
+    fn parent(&self) -> Option<Arc<dyn Storage>> {
+        None
+    }
+
     /// Turns a failure of the store into an error with the right kind and hint, and no secret.
     fn explain(&self, error: object_store::Error) -> Error {
         use object_store::Error::{NotFound, PermissionDenied, Precondition, Unauthenticated};

@@ -53,6 +53,12 @@ impl Storage for Disk {
         self.written.clone()
     }
 
+    fn parent(&self) -> Option<Arc<dyn Storage>> {
+        let own = self.written.trim_end_matches('/');
+        let written = own[..own.rfind('/').map_or(0, |slash| slash + 1)].to_owned();
+        Some(Arc::new(Self { root: self.root.join(".."), written }))
+    }
+
     /// `LocalFileSystem` never syncs, so this doesn't go through it.
     async fn write(&self, path: &object_store::path::Path, mut contents: ByteStream) -> Result<()> {
         let target = path::absolute(self.root.join(path.as_ref()))?;

@@ -60,7 +60,8 @@ impl LocalFileSource {
         keep_empty_rows: bool,
         decimal: DecimalMark,
         date_order: DateOrder,
-        folder_columns: bool;
+        folder_columns: bool,
+        ignore_table_metadata: bool;
         encoding,
         json_path,
         sheet,

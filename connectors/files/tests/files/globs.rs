@@ -2,8 +2,8 @@
 
 use std::time::SystemTime;
 
-use tablecast_core::{Address, Connector, ErrorKind, Extent, ReadRequest, Source};
-use tablecast_files::{LocalFileDestination, LocalFileSource, SourceOptions};
+use tablecast_core::{Address, Connector, ErrorKind, Extent, ReadRequest, Source, TableRequest};
+use tablecast_files::{Format, LocalFileDestination, LocalFileSource, SourceOptions};
 
 use crate::folder::{Folder, after, assert_refused, mirror, read, read_with, table};
 
@@ -139,4 +139,57 @@ async fn a_files_path_and_its_folders_may_be_columns() {
         "{paths:?}"
     );
     assert_refused(&source.file_column("year"), "already has a column `year`", "file_column").await;
+}
+
+#[tokio::test]
+async fn folders_whose_values_would_be_lost_are_pointed_out() {
+    let folder = Folder::new();
+    let _ =
+        (folder.file("in/n=1/day=a/0.csv", "n\n1\n"), folder.file("in/n=2/day=b/0.csv", "n\n2\n"));
+    let source = folder.source("in");
+    assert_eq!(
+        read(&source).await.unwrap().notices,
+        ["the folders named `day=…` give no column; `folder_columns = true` adds it"]
+    );
+    assert_eq!(read(&source.folder_columns(true)).await.unwrap().notices, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_folders_files_of_unknown_formats_are_pointed_out() {
+    let folder = Folder::new();
+    for name in ["in/a.csv", "in/b.txt", "in/_SUCCESS", "in/.a.csv.crc"] {
+        let _ = folder.file(name, "n\n1\n");
+    }
+    let notices = read(&folder.source("in")).await.unwrap().notices;
+    let start = format!("passed over `{}`, of no known format", folder.path("in/b.txt").display());
+    assert!(matches!(&notices[..], [it] if it.starts_with(&start)), "{notices:?}");
+    for source in [folder.source("in/*.csv"), folder.source("in").format(Format::Csv)] {
+        assert_eq!(read(&source).await.unwrap().notices, [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn a_read_from_the_start_says_which_files_are_gone() {
+    let folder = Folder::new();
+    let [a, b, c] = ["a.csv", "b.csv", "c.csv"].map(|name| {
+        let _ = folder.file(name, "n\n1\n");
+        folder.path(name).display().to_string()
+    });
+    let source = folder.source("*.csv").incremental(true);
+    let state = read(&source).await.unwrap().state;
+    let said = async || {
+        let known = TableRequest::default().with_discarded_state(state.clone());
+        let full = ReadRequest::default().with_any_table(known);
+        let offer = source.offers(full.clone()).await.unwrap().unwrap().remove(0);
+        (offer.reads().to_owned(), read_with(&source, full).await.unwrap().notices)
+    };
+    assert!(!format!("{:?}", said().await).contains("gone"));
+    for (removed, left, gone) in [
+        (&a, format!("files `{b}`, `{c}`"), format!("`{a}` is gone, so its rows are removed")),
+        (&c, format!("file `{b}`"), format!("`{a}`, `{c}` are gone, so their rows are removed")),
+    ] {
+        std::fs::remove_file(removed).unwrap();
+        let (offer, notices) = said().await;
+        assert_eq!((offer, &notices[0]), (format!("the {left} ({gone})"), &gone));
+    }
 }

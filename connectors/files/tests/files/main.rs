@@ -13,5 +13,6 @@ mod object_stores;
 mod parquet_files;
 mod real_data;
 mod round_trips;
+mod table_formats;
 mod types;
 mod writing;

@@ -13,7 +13,7 @@ use tablecast_files::{
 use crate::folder::{mirror, read, table};
 
 #[derive(Debug, Clone, Default)]
-struct Bucket(Arc<InMemory>);
+pub struct Bucket(pub Arc<InMemory>);
 
 #[async_trait]
 impl Storage for Bucket {
