@@ -131,7 +131,8 @@ impl Endpoint {
             body.extend_from_slice(&chunk);
         }
         let body = String::from_utf8(body).map_err(|_| Error::data("the answer is not UTF-8"))?;
-        Ok(Answer { url: response.url().clone(), headers: response.headers().clone(), body })
+        let (url, headers) = (response.url().clone(), response.headers().clone());
+        Ok(Answer { url, status: response.status(), headers, body })
     }
 
     async fn send(
@@ -206,6 +207,7 @@ impl Endpoint {
 pub(crate) struct Answer {
     /// Where it came from, after any redirects.
     pub url: Url,
+    pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: String,
 }

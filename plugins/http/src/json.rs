@@ -54,23 +54,40 @@ impl<'a> Json<'a> {
     pub fn members(self) -> Result<Members<'a>> {
         if !self.0.starts_with('{') {
             return Err(Error::data("the row is not a JSON object")
-                .hint("set `rows` to the path of an array of objects"));
+                .hint("set `json_path` to the path of an array of objects"));
         }
         Ok(serde_json::Deserializer::from_str(self.0).deserialize_map(Object)?)
     }
 
-    /// The value at a path such as `data.items`, or at a JSON Pointer such as `/@odata.nextLink`.
+    /// The value at a path such as `data.items`, or at a JSON Pointer such as `/data/items`.
+    /// A dot that leads nowhere is part of a key, as in `@odata.nextLink`.
     pub fn at(self, path: &str) -> Result<Option<Self>> {
-        let steps: Vec<String> = match path.strip_prefix('/') {
-            Some(it) => it.split('/').map(|it| it.replace("~1", "/").replace("~0", "~")).collect(),
-            None => path.split_terminator('.').map(String::from).collect(),
-        };
-        steps.iter().try_fold(Some(self), |value, step| {
-            Ok(match value {
-                Some(it) if it.0.starts_with('{') => it.members()?.get(&**step).copied(),
-                Some(it) if it.is_null() => value,
-                _ => value.and_then(|it| it.items()?.get(step.parse::<usize>().ok()?).copied()),
-            })
+        let Some(pointer) = path.strip_prefix('/') else { return self.at_dotted(path) };
+        let mut steps = pointer.split('/').map(|it| it.replace("~1", "/").replace("~0", "~"));
+        steps.try_fold(Some(self), |value, step| value.map_or(Ok(None), |it| it.child(&step)))
+    }
+
+    fn at_dotted(self, path: &str) -> Result<Option<Self>> {
+        if path.is_empty() {
+            return Ok(Some(self));
+        }
+        let splits = path.match_indices('.').map(|(dot, _)| (&path[..dot], &path[dot + 1..]));
+        for (key, rest) in splits.chain([(path, "")]) {
+            if let Some(child) = self.child(key)?
+                && let Some(found) = child.at_dotted(rest)?
+            {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A member or an item. Everything within `null` is `null`.
+    fn child(self, step: &str) -> Result<Option<Self>> {
+        Ok(match self.0 {
+            "null" => Some(self),
+            text if text.starts_with('{') => self.members()?.get(step).copied(),
+            _ => step.parse::<usize>().ok().and_then(|at| self.items()?.get(at).copied()),
         })
     }
 }

@@ -19,6 +19,7 @@ mod options;
 mod paging;
 mod source;
 mod spool;
+mod unread_pages;
 
 pub use cursor::Cursor;
 pub use endpoint::Access;

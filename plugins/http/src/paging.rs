@@ -8,6 +8,7 @@ use tablecast_core::{Error, Notices, Result};
 use crate::{
     endpoint::{Answer, with_parameter},
     json::Json,
+    unread_pages,
 };
 
 /// How to find the next page. A page's size is a parameter of the URL like any other.
@@ -89,7 +90,14 @@ impl Paging {
                 let links = page.answer.headers.get_all(LINK).into_iter();
                 let links: Vec<_> =
                     links.map(|it| String::from_utf8_lossy(it.as_bytes())).collect();
-                next_link(&links.join(",")).map(follow).transpose()
+                let next = next_link(&links.join(",")).map(follow).transpose()?;
+                if next.is_none()
+                    && page.is_first
+                    && let Some(notice) = unread_pages::notice(page)
+                {
+                    notices.say(notice);
+                }
+                Ok(next)
             }
             (Self::NextUrl { path }, _) => find(path)?.as_deref().map(follow).transpose(),
             (Self::Token { path, parameter }, _) => {

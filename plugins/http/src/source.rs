@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use reqwest::Url;
+use reqwest::{StatusCode, Url};
 use tablecast_core::{
     Address, Connector, Error, Extent, Notices, Offer, ReadRequest, Result, Secret, Source, State,
     TableRead, async_trait,
@@ -176,8 +176,16 @@ impl Crawl<'_> {
                 .hint("ask for larger pages, or raise `max_pages`"));
         }
         let answer = endpoint.get(url.clone(), *max_page_bytes as usize).await?;
-        let document = Json::parse(&answer.body)?;
-        let rows = self.rows(document)?;
+        let is_first = self.visited.len() == 1;
+        let (document, rows) = if answer.status == StatusCode::NO_CONTENT {
+            if is_first && self.options.cursor.is_none() {
+                self.notices.say("the answer is 204 No Content, which is taken for no rows");
+            }
+            (Json::parse("null")?, Vec::new())
+        } else {
+            let document = Json::parse(&answer.body)?;
+            (document, self.rows(document)?)
+        };
 
         // A server that ignores a parameter which we count up gives one page for ever.
         let mut hasher = Xxh3::new();
@@ -194,7 +202,7 @@ impl Crawl<'_> {
             }
         }
         self.spool.add(&new).await?;
-        let page = Page { answer: &answer, document, rows, is_first: self.visited.len() == 1 };
+        let page = Page { answer: &answer, document, rows, is_first };
         paging.next(url, &page, self.notices)
     }
 
@@ -209,7 +217,7 @@ impl Crawl<'_> {
             })
             .hint(match array {
                 Some((key, _)) => format!("did you mean `json_path = \"{key}\"`?"),
-                None => "set `rows` to the array's path, such as `data.items`".to_owned(),
+                None => "set `json_path` to the array's path, such as `data.items`".to_owned(),
             })
         })
     }
