@@ -42,6 +42,7 @@ mod postgres;
 mod reading;
 mod scratch;
 mod sqlite;
+mod sqlite_times;
 
 /// What nearly every test uses.
 mod prelude {

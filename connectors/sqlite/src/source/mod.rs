@@ -1,5 +1,6 @@
 //! Reading SQLite.
 
+mod offsets;
 mod values;
 
 use arrow::array::RecordBatch;
@@ -45,6 +46,10 @@ impl SqliteReader {
         for column in found.columns.iter_mut().map(|it| &mut it.column) {
             if *column.ty() == ColumnType::Opaque {
                 *column = self.typed_by_values(table, column).await?;
+            } else if let Some(it) =
+                offsets::as_instants(&mut self.connection, table, column).await?
+            {
+                *column = it;
             }
         }
         found.into_schema().map(Some)
@@ -101,6 +106,9 @@ impl Reader for SqliteReader {
     }
 
     fn sorts(column: &Column) -> bool {
+        if types::has_mixed_offsets(column) {
+            return false;
+        }
         let declared = types::native(column).and_then(types::column_type);
         !matches!(declared, Some(ColumnType::Decimal { .. } | ColumnType::WideDecimal(_)))
             || Affinity::of(column) == Affinity::Number

@@ -2,15 +2,19 @@
 
 use std::{fmt::Write, sync::Arc};
 
-use arrow::array::{ArrayRef, BinaryBuilder, Float64Builder, Int64Builder, StringBuilder};
+use arrow::array::{ArrayRef, AsArray, BinaryBuilder, Float64Builder, Int64Builder, StringBuilder};
 use sqlx::sqlite::SqliteValueRef;
 use tablecast_core::{Column, ColumnType, Error, Result, cast};
 use tablecast_sql::Values;
 
+use super::offsets::has_offset;
 use crate::{types::Affinity, value::Value};
 
 const HINT: &str = "SQLite lets a column hold any value: mend this one, \
                     or list the column in the table's `as_text`";
+
+const OFFSETS_HINT: &str = "times with an offset are read only if all of the column's have one: \
+                            mend the others, or list the column in the table's `as_text`";
 
 /// The values of one column, in the plainest type that they can be cast from.
 pub(super) struct SqliteValues {
@@ -89,7 +93,11 @@ impl Values for SqliteValues {
             Builder::Blobs(all) => (Arc::new(all.finish()), ColumnType::Bytes),
             Builder::Texts(all) => (Arc::new(all.finish()), ColumnType::Text),
         };
-        cast(&array, &from, &self.ty).map_err(|error| error.hint(HINT))
+        cast(&array, &from, &self.ty).map_err(|error| {
+            let has_instants = matches!(self.ty, ColumnType::Timestamp(_))
+                && array.as_string::<i32>().iter().flatten().any(has_offset);
+            error.hint(if has_instants { OFFSETS_HINT } else { HINT })
+        })
     }
 }
 
