@@ -1,15 +1,29 @@
 # shellcheck shell=bash
-# MinIO from conda-forge, as S3, with one bucket. Each function takes the server's folder.
+# MinIO from conda-forge, as S3, with a private bucket and a public one. The functions that
+# `.ci/servers` calls take the server's folder.
 
 minio_endpoint=http://127.0.0.1:${TABLECAST_TEST_S3_PORT:-19000}
 minio_key_id=dummy-key-id
 minio_secret=dummy/secret+key
 minio_bucket=tablecast
+# The client for Google percent-encodes a `-` in a bucket's name, and MinIO doesn't decode it.
+minio_public_bucket=${minio_bucket}public
 
-minio_bucket_request() {
+minio_request() {
     curl --silent --fail --noproxy '*' --output /dev/null \
         --aws-sigv4 aws:amz:us-east-1:s3 --user "$minio_key_id:$minio_secret" \
-        --header 'x-amz-content-sha256: UNSIGNED-PAYLOAD' "$@" "$minio_endpoint/$minio_bucket"
+        --header 'x-amz-content-sha256: UNSIGNED-PAYLOAD' "${@:2}" "$minio_endpoint/$1"
+}
+
+minio_make_bucket() {
+    minio_request "$1" --head || minio_request "$1" --request PUT
+}
+
+# The tests of Google's connector have no credentials that MinIO knows.
+minio_make_public_bucket() {
+    local policy='{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": "*",
+        "Action": "s3:*", "Resource": ["arn:aws:s3:::NAME", "arn:aws:s3:::NAME/*"]}]}'
+    minio_make_bucket "$1" && minio_request "$1?policy=" --request PUT --data "${policy//NAME/$1}"
 }
 
 minio_runs() {
@@ -27,7 +41,9 @@ minio_start() {
         echo $! >"$1/pid"
     fi
     for _ in {1..120}; do
-        if minio_bucket_request --head || minio_bucket_request --request PUT; then return; fi
+        if minio_make_bucket "$minio_bucket" && minio_make_public_bucket "$minio_public_bucket"; then
+            return
+        fi
         sleep 0.5
     done
     fail "MinIO didn't start; see $1/server.log"

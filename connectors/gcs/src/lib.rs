@@ -1,4 +1,4 @@
-//! Reads and writes files on Google Cloud Storage. It has not been run against a server.
+//! Reads and writes files on Google Cloud Storage. It has not been run against Google.
 //!
 //! ```
 //! use tablecast_core::Secret;

@@ -16,7 +16,7 @@ use tablecast_files::{
     bucket::{Bucket, BucketDestination, BucketSource},
 };
 
-use crate::server::{WRONG_KEY, folder, locked_out, server};
+use super::server::{WRONG_KEY, folder, locked_out, server};
 
 async fn put(url: String, contents: String) -> Result<()> {
     let (bucket, path) = Bucket::split(&Address::new(url), server())?;
