@@ -2,5 +2,6 @@
 
 mod any_store;
 mod minio;
+mod profiles;
 mod refusals;
 mod server;
