@@ -1,5 +1,7 @@
 //! The driver's errors, with a kind and a hint.
 
+use std::any::Any;
+
 use oracledb::ErrorKind as Driver;
 use tablecast_core::{Error, ErrorKind, Result};
 
@@ -39,6 +41,25 @@ fn explain(error: &oracledb::Error) -> Error {
     }
 }
 
+/// The driver panics where it lacks an ability, and only the panic's words tell the causes apart.
+pub(crate) fn panicked_while_connecting(panic: &(dyn Any + Send)) -> Error {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    match panic.downcast_ref::<&str>().copied().or(formatted).unwrap_or_default() {
+        "not yet implemented" => Error::config(
+            "the server demands native network encryption, which the driver lacks, \
+             or is no Oracle listener",
+        )
+        .hint("check the port; to encrypt, use the server's TLS port with `protocol=tcps`"),
+        // It unwraps the parameters of a 12C verifier, whichever kind the server has offered.
+        words if words.contains("Option::unwrap()") => Error::config(
+            "the driver can't sign in, most likely since the account has no 12C password verifier",
+        )
+        .hint("if `dba_users.password_versions` lacks 12C, set the account's password again"),
+        _ => Error::config("the driver can't read the server's answer")
+            .hint("check that the port is an Oracle listener's"),
+    }
+}
+
 /// What the server said, by its `ORA-` number.
 fn refused(code: usize, message: &str) -> Error {
     let kind = match code {
@@ -56,7 +77,10 @@ fn refused(code: usize, message: &str) -> Error {
     };
     let hint = match code {
         942 | 1031 | 1045 | 1950 => "check the name, and this user's privileges and quota",
-        1017 => "check the user and the password",
+        1017 => {
+            "check the user and the password; the driver also needs 12C among the account's \
+             `dba_users.password_versions`"
+        }
         1439 | 22858 | 22859 => {
             "Oracle can't make this change in place: alter the target by hand, or drop it"
         }
@@ -72,4 +96,19 @@ fn refused(code: usize, message: &str) -> Error {
         _ => return Error::new(kind, message),
     };
     Error::new(kind, message).hint(hint)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{collections::HashMap, panic};
+
+    use super::*;
+
+    #[test]
+    fn a_missing_parameter_of_the_verifier_is_not_blamed_on_encryption() {
+        let offered = HashMap::from([("AUTH_VFR_DATA", 0)]);
+        let panic = panic::catch_unwind(|| *offered.get("AUTH_PBKDF2_VGEN_COUNT").unwrap());
+        let error = panicked_while_connecting(&*panic.unwrap_err());
+        assert!(error.message().ends_with("no 12C password verifier"), "{error}");
+    }
 }

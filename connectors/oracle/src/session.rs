@@ -1,6 +1,10 @@
 //! A connection on a thread of its own, since the driver blocks.
 
-use std::{sync::mpsc, thread};
+use std::{
+    panic::{self, AssertUnwindSafe},
+    sync::mpsc,
+    thread,
+};
 
 use itertools::Itertools;
 use oracledb::{Connection, Row, ToDbValue};
@@ -8,7 +12,10 @@ use tablecast_core::{Error, Result};
 use tablecast_sql::{Credentials, Identifier, destination::TextRow};
 use tokio::sync::oneshot;
 
-use crate::{error::Explain, settings::Settings};
+use crate::{
+    error::{Explain, panicked_while_connecting},
+    settings::Settings,
+};
 
 /// Makes a connection behave the same whatever the server's own settings are. Timestamps are bound
 /// with no zone, and text stands for numbers and times as Tablecast spells them.
@@ -18,6 +25,10 @@ const SETTINGS: &str = r#"alter session set time_zone = '+00:00'
     nls_date_format = 'SYYYY-MM-DD"T"HH24:MI:SS'
     nls_timestamp_format = 'SYYYY-MM-DD"T"HH24:MI:SS.FF9'
     nls_timestamp_tz_format = 'SYYYY-MM-DD"T"HH24:MI:SS.FF9TZH:TZM'"#;
+
+/// Some services turn it on. Before version 23, a transaction can't touch a table again once it has
+/// changed it in parallel (ORA-12838), and a delivery does.
+const NO_PARALLEL_DML: &str = "alter session disable parallel dml";
 
 const CURRENT_SCHEMA: &str = "select sys_context('USERENV', 'CURRENT_SCHEMA') from dual";
 
@@ -40,7 +51,10 @@ impl Session {
         let (jobs, queue) = mpsc::channel::<Job>();
         let ((report, connected), (end, ended)) = (oneshot::channel(), oneshot::channel());
         thread::Builder::new().name("oracle".to_owned()).spawn(move || {
-            match oracledb::connect(config).explain() {
+            let connect = AssertUnwindSafe(|| oracledb::connect(config).explain());
+            match panic::catch_unwind(connect)
+                .unwrap_or_else(|it| Err(panicked_while_connecting(&*it)))
+            {
                 Err(error) => drop(report.send(Err(error))),
                 Ok(connection) => {
                     let _ = report.send(Ok(()));
@@ -52,18 +66,14 @@ impl Session {
             drop(end);
         })?;
         let outcome = match tokio::time::timeout(timeout, connected).await {
-            Ok(Ok(outcome)) => outcome,
-            Ok(Err(_panicked)) => Err(Error::config(
-                "the server demands native network encryption, which the driver lacks, \
-                 or is no Oracle listener",
-            )
-            .hint("check the port; to encrypt, use the server's TLS port with `protocol=tcps`")),
+            Ok(outcome) => outcome?,
             Err(_) => Err(Error::transient("the server didn't answer in time")
                 .hint("check the host and port in the URL, or raise its `connect_timeout`")),
         };
         outcome.map_err(|error| error.context(format_args!("can't connect to {description}")))?;
         let mut session = Self { jobs, ended };
         session.execute(SETTINGS, &[]).await?;
+        session.execute(NO_PARALLEL_DML, &[]).await?;
         Ok(session)
     }
 

@@ -5,20 +5,18 @@ use arrow::array::RecordBatch;
 use async_stream::try_stream;
 use futures::{StreamExt, stream::BoxStream};
 use oracledb::{Connection, FromDbValue, Metadata, Row};
-use tablecast_core::{Column, Result, Schema};
+use tablecast_core::{Result, Schema};
 use tablecast_sql::Decoder;
 use tokio::sync::mpsc;
 
-use super::values::{Cell, OracleValues};
+use super::{
+    fetch_size,
+    values::{Cell, OracleValues},
+};
 use crate::{error::Explain, session::Session, types::Native};
 
 /// The alias of a LOB's length, which is selected after it: the driver reads an empty one as NULL.
 pub(super) const LENGTH: &str = "_tablecast_length";
-
-const ROWS_IN_A_FETCH: u32 = 2000;
-
-/// Fewer, since nothing bounds their size.
-const LARGE_ROWS_IN_A_FETCH: u32 = 200;
 
 /// The columns of a query.
 pub(super) async fn describe(session: &mut Session, sql: &str) -> Result<Schema> {
@@ -61,9 +59,7 @@ fn send(
     schema: &Schema,
     sender: &mpsc::Sender<RecordBatch>,
 ) -> Result<()> {
-    let is_large = |it: &Column| Native::of(it).is_some_and(|native| native.is_large());
-    let has_large = schema.columns().iter().any(is_large);
-    let size = if has_large { LARGE_ROWS_IN_A_FETCH } else { ROWS_IN_A_FETCH };
+    let size = fetch_size::rows(schema, connection.version().explain()?.0);
     let statement =
         connection.statement(sql).explain()?.fetch_array_size(size).exclude_from_cache();
     let mut decoder = Decoder::<OracleValues>::new(schema);

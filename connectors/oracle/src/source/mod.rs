@@ -1,6 +1,7 @@
 //! Reading Oracle: its snapshots, and the SQL that is its own.
 
 mod fetch;
+mod fetch_size;
 pub(crate) mod values;
 
 use std::time::Duration;

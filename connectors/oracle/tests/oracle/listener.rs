@@ -71,3 +71,9 @@ async fn tls_to_a_plain_port_fails_with_no_panic() {
     let error = failure(refusal(12514), "protocol=tcps").await;
     assert!(error.advice().unwrap().contains("protocol in the URL"), "{error:?}");
 }
+
+#[tokio::test]
+async fn another_panic_is_not_blamed_on_encryption() {
+    let error = failure(packet(REFUSE, b"\0\0\0\x07(ERR=x)"), "").await;
+    assert!(error.message().ends_with("can't read the server's answer"), "{error}");
+}
