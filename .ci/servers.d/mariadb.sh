@@ -3,6 +3,7 @@
 
 mariadb_port=${TABLECAST_TEST_MARIADB_PORT:-13307}
 mariadb_password=dummy-password
+mariadb_flags=()
 
 mariadb_create() {
     mkdir -p "$1"
@@ -42,7 +43,7 @@ mariadb_start() {
     [[ -d $1/data/mysql ]] || mariadb_create "$1"
     mariadb_runs "$1" ||
         setsid --fork /usr/sbin/mariadbd --defaults-file="$1/my.cnf" --port "$mariadb_port" \
-            --init-file="$1/init.sql" </dev/null >>"$1/server.log" 2>&1
+            --init-file="$1/init.sql" "${mariadb_flags[@]}" </dev/null >>"$1/server.log" 2>&1
     for _ in {1..300}; do
         mariadb --no-defaults --socket "$1/socket" --user root tablecast --execute 'do 1' 2>/dev/null &&
             return

@@ -3,6 +3,7 @@
 
 mysql_port=${TABLECAST_TEST_MYSQL_PORT:-13306}
 mysql_password=dummy-password
+mysql_packages=(mysql-server mysql-client)
 
 mysql_create() {
     make_certificates "$1"
@@ -39,7 +40,7 @@ mysql_runs() {
 
 mysql_start() {
     mkdir -p "$1"
-    conda_install "$1/programs" mysqld mysql-server mysql-client
+    conda_install "$1/programs" mysqld "${mysql_packages[@]}"
     [[ -d $1/data/tablecast ]] || mysql_create "$1"
     mysql_runs "$1" ||
         "$1/programs/bin/mysqld" --defaults-file="$1/my.cnf" --port "$mysql_port" --daemonize

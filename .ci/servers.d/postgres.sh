@@ -3,8 +3,11 @@
 
 postgres_port=${TABLECAST_TEST_POSTGRES_PORT:-15432}
 postgres_password=dummy-password
+# Where its programs are, if they aren't Debian's.
+postgres_folder=
 
 postgres_programs() {
+    [[ -z $postgres_folder ]] || { echo "$postgres_folder" && return; }
     compgen -G '/usr/lib/postgresql/*/bin/initdb' | sort -V | tail -n 1 | xargs -r dirname
 }
 

@@ -10,6 +10,8 @@ mod error;
 pub mod kit;
 mod name;
 mod period;
+#[doc(hidden)]
+pub mod postgres;
 mod secret;
 pub mod store;
 mod types;

@@ -174,9 +174,9 @@ pub(super) struct SubscriberSection {
     /// What it does to its targets.
     #[serde(default)]
     pub(super) mode: Mode,
-    /// Lets a `mirror` take over a target with rows that Tablecast didn't write.
-    #[serde(default)]
-    pub(super) adopt: bool,
+    /// Lets a `mirror` take over a target with rows that Tablecast didn't write. `false` also
+    /// refuses a target that was written from another store.
+    pub(super) adopt: Option<bool>,
     /// Lets `append` add every version of a `snapshot` that has no key.
     #[serde(default)]
     pub(super) each_version: bool,

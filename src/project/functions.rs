@@ -79,7 +79,7 @@ impl SubscriberSection {
         }
         let subscriber =
             self.rename.iter().fold(subscriber, |it, (table, name)| it.rename(table, name));
-        let subscriber = subscriber.mode(self.mode).adopt(self.adopt);
+        let subscriber = self.adopt.into_iter().fold(subscriber.mode(self.mode), Subscriber::adopt);
         started_as!(self, subscriber.each_version(self.each_version))
     }
 }

@@ -45,9 +45,14 @@ impl Database {
     /// Its URL, with the password.
     pub fn url(&self) -> String {
         match self.server_url() {
-            Some(url) => format!("{}/{}", url.rsplit_once('/').unwrap().0, self.name),
+            Some(url) => self.url_at(&url),
             None => format!("sqlite://{}", self.folder.path().join("test.db").display()),
         }
+    }
+
+    /// Its URL by way of a server's or a pooler's.
+    pub fn url_at(&self, server: &str) -> String {
+        format!("{}/{}", server.rsplit_once('/').unwrap().0, self.name)
     }
 
     /// Runs statements.

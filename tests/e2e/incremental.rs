@@ -33,6 +33,33 @@ fn a_cursor_finds_ties_updates_and_with_a_sweep_deletes() {
 
 #[test]
 #[ignore = "needs Postgres"]
+fn a_publishers_query_keeps_the_key_whose_columns_it_passes_on() {
+    let mut it = Mirror::new(
+        "create table t (id int primary key, note text, at int); insert into t values (1, 'a', 1)",
+        "cursor = 'at'\nselect = ['t']\n\
+         [publisher.read]\ntables = ['loud']\nsql = 'select id as n, upper(note) as note from t'\n\
+         [table.loud]\nkind = 'append'",
+    );
+    let mut after = |change, expected: &[&str]| {
+        it.change(change);
+        it.sandbox.ok("run");
+        assert_eq!(it.target.rows("select * from loud order by note"), expected);
+    };
+    after("", &["1|A"]);
+    after("update t set note = 'b', at = 2", &["1|A", "1|B"]);
+    it.sandbox.edit("kind = 'append'", "");
+    it.change("update t set note = 'c', at = 3");
+    it.sandbox.ok("run");
+    it.sandbox.ok("reset read");
+    it.sandbox.ok("run");
+    it.change("update t set note = 'd', at = 4");
+    it.sandbox.ok("run");
+    assert_eq!(it.target.rows("select * from loud"), ["1|D"]);
+    assert_transcript!(it.sandbox);
+}
+
+#[test]
+#[ignore = "needs Postgres"]
 fn a_parameter_starts_from_its_initial_value() {
     let mut it = Mirror::new(
         "create table t as select n, date '2026-01-01' + n as day from generate_series(1, 5) n",

@@ -15,7 +15,8 @@ use crate::{
 const COLUMNS: &str = "
     select column_name, column_type, column_comment, is_nullable = 'YES',
         extra like '%VIRTUAL GENERATED%' or extra like '%STORED GENERATED%',
-        coalesce(column_default, 'NULL') <> 'NULL' or extra like '%auto_increment%'
+        coalesce(column_default, 'NULL') <> 'NULL' or extra like '%auto_increment%',
+        coalesce(collation_name <> 'utf8mb4_0900_bin' and collation_name not like '%nopad_bin', 0)
     from information_schema.columns where table_schema = ? and table_name = ?
     order by ordinal_position";
 
@@ -28,7 +29,7 @@ const CHECKS: &str = "
     select check_clause from information_schema.check_constraints
     where constraint_schema = ? and table_name = ?";
 
-type Attribute = (String, String, String, bool, bool, bool);
+type Attribute = (String, String, String, bool, bool, bool, bool);
 
 /// A table's schema and name, as parameters.
 pub(crate) fn parts(table: &TableName) -> [&str; 2] {
@@ -47,7 +48,7 @@ pub(crate) async fn describe(
     }
     let has_json = flavor == Flavor::MariaDb && attributes.iter().any(|it| it.1 == "longtext");
     let checks: Vec<String> = if has_json { session.query(CHECKS, &name).await? } else { vec![] };
-    let column = |(name, ty, comment, nullable, computed, has_default): Attribute| {
+    let column = |(name, ty, comment, nullable, computed, has_default, _): Attribute| {
         let is_json =
             ty == "longtext" && checks.contains(&format!("json_valid({})", QUOTING.quote(&name)));
         let native = Native::parse(if is_json { "json" } else { &ty });
@@ -63,9 +64,9 @@ pub(crate) async fn describe(
         }
     };
     Ok(Some(TargetTable {
+        loose_columns: attributes.iter().filter(|it| it.6).map(|it| it.0.clone()).collect(),
         columns: attributes.into_iter().map(column).collect(),
         key: session.query(KEY, &name).await?,
-        referenced_by: Vec::new(),
-        identity: None,
+        ..TargetTable::default()
     }))
 }

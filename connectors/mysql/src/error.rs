@@ -71,7 +71,15 @@ pub(crate) fn refused(code: u16, state: &str, message: &str) -> Error {
         1044 | 1142 | 1143 | 1227 => "grant the privilege to this user, or sign in as another",
         1045 | 1698 => "check the user and the password",
         1046 | 1049 => "check the database's name in the URL, or create it",
+        1117 | 1118 => {
+            "the table has too many columns for one row here, and MySQL's holds fewer than 200 \
+             of text: leave some out, or split the table in a transformer"
+        }
         1148 | 3948 | 4166 => "add `local_infile=false` to the URL",
+        1173 | 3750 => {
+            "the server demands a primary key: give the table a `key` and a mode other than \
+             `append`, or create the target yourself, with a key of its own"
+        }
         1290 | 1792 => "a source only reads, and a destination needs a server that can write",
         _ => return Error::new(kind, message),
     };

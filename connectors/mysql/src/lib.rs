@@ -6,6 +6,7 @@ mod destination;
 mod error;
 mod source;
 mod types;
+mod url;
 
 pub use self::{destination::MySqlDestination, source::MySqlSource};
 #[doc(hidden)]

@@ -1,13 +1,20 @@
-//! Opening a connection whose text forms are exact and the same on every server.
+//! A connection whose text forms are exact and the same on every server.
+//!
+//! Behind a pooler, a session is ours only while a transaction is open. So from its first statement
+//! to its last a connection is in a transaction, and ends one in the message that begins the next.
+//! Every setting, lock and temporary table is that transaction's, and no statement is named.
 
-use sqlx::{
-    AssertSqlSafe, ConnectOptions, Executor, PgConnection,
-    postgres::{PgConnectOptions, PgSslMode},
+use std::time::Duration;
+
+use itertools::Itertools;
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, PgConnection, Row};
+use tablecast_core::{Result, postgres::Server};
+use tablecast_sql::{Login, Pulse, Quoting, Watchdog};
+
+use crate::{
+    error::{self, Explain},
+    url,
 };
-use tablecast_core::{Error, Result};
-use tablecast_sql::{Login, Quoting};
-
-use crate::error::{self, Explain};
 
 /// The URL schemes of Postgres.
 pub(crate) const SCHEMES: &[&str] = &["postgres", "postgresql"];
@@ -15,36 +22,129 @@ pub(crate) const SCHEMES: &[&str] = &["postgres", "postgresql"];
 /// How Postgres quotes a name.
 pub(crate) const QUOTING: Quoting = Quoting::DoubleQuotes;
 
-/// The driver itself asks for UTF-8, ISO dates and UTC. These are set once connected, because
-/// poolers refuse them at start-up. A transaction of ours idles while the other side works.
+/// The driver itself asks for UTF-8, ISO dates and UTC, which a pooler keeps for each client.
 ///
-/// The driver can't send keepalives, so the server does. They stop a firewall from forgetting a
-/// quiet connection, and free the locks of a client that has vanished.
-const SETTINGS: &str = "
-    set intervalstyle = iso_8601;
-    set extra_float_digits = 3;
-    set bytea_output = hex;
-    set lc_monetary = 'C';
-    set standard_conforming_strings = on;
-    set synchronize_seqscans = off;
-    set client_min_messages = warning;
-    set idle_in_transaction_session_timeout = 0;
-    set tcp_keepalives_idle = 60;
-    set tcp_keepalives_interval = 10;
-    set tcp_keepalives_count = 6";
+/// A policy that would hide rows is an error. A transaction of ours idles while the other side
+/// works. The driver can't send keepalives, so the server does: they stop a firewall from forgetting
+/// a quiet connection, and free the locks of a client that has vanished.
+const SETTINGS: [&str; 12] = [
+    "intervalstyle = iso_8601",
+    "extra_float_digits = 3",
+    "bytea_output = hex",
+    "lc_monetary = 'C'",
+    "standard_conforming_strings = on",
+    "synchronize_seqscans = off",
+    "client_min_messages = warning",
+    HIDDEN_ROWS_FAIL,
+    "idle_in_transaction_session_timeout = 0",
+    "tcp_keepalives_idle = 60",
+    "tcp_keepalives_interval = 10",
+    "tcp_keepalives_count = 6",
+];
+const HIDDEN_ROWS_FAIL: &str = "row_security = off";
 
-/// Connects and signs in.
-pub(crate) async fn connect(login: &Login) -> Result<PgConnection> {
-    let options = options(login)?;
-    let mut connection = tokio::time::timeout(login.connect_timeout(), options.connect())
-        .await
-        .unwrap_or_else(|_| Err(sqlx::Error::Io(std::io::ErrorKind::TimedOut.into())))
-        .map_err(|cause| error::connecting(cause, login))?;
-    execute(&mut connection, SETTINGS).await?;
-    Ok(connection)
+/// A role's limits are meant for its short queries, so they are lifted unless the URL sets them.
+/// Each comes with the first version that has it.
+const TIMEOUTS: [(&str, u32); 2] = [("statement_timeout", 0), ("transaction_timeout", 170_000)];
+
+/// What tells this connection's process from any other, on any server.
+const BACKEND: &str = "select pg_backend_pid(), pg_postmaster_start_time()::text";
+
+/// Whether that process is gone from its server, or waits for its client.
+const IS_SILENT: &str = "
+    select pg_postmaster_start_time()::text = $2 and not exists (
+        select from pg_catalog.pg_stat_activity
+        where pid = $1 and wait_event_type is distinct from 'Client')";
+
+/// The kinds of transaction.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Access {
+    /// Each statement sees what has been committed by then.
+    Looking,
+    Snapshot,
+    Writing,
 }
 
-/// Runs statements in which every name and value is quoted, and counts the rows that they touch.
+/// A connection that is signed in.
+pub(crate) struct Session {
+    pub connection: PgConnection,
+    pub watchdog: Watchdog,
+    settings: Vec<String>,
+}
+
+impl Session {
+    /// Connects, signs in, and begins a transaction.
+    pub async fn open(login: &Login, access: Access) -> Result<Self> {
+        let server = url::server(login)?;
+        let connected = connect(&server, login.connect_timeout()).await;
+        let mut connection = connected.map_err(|cause| error::connecting(cause, login))?;
+
+        let version = connection.server_version_num().unwrap_or_default();
+        let given = server.options.get_options().unwrap_or_default();
+        let lifted = TIMEOUTS.iter().filter(|it| it.1 <= version && !given.contains(it.0));
+        let lifted = lifted.map(|(name, _)| format!("{name} = 0"));
+        let settings = SETTINGS.map(String::from).into_iter().chain(lifted).collect_vec();
+
+        let sql = AssertSqlSafe(format!("{}; {BACKEND}", begin(access, &settings)));
+        let unknown = Watchdog::new(login.stall_timeout(), async |_| Pulse::Silent);
+        let begun = async { connection.fetch_one(sqlx::raw_sql(sql)).await.explain() };
+        let row = unknown.guard(begun).await?;
+        let backend: (i32, String) = (row.try_get(0).explain()?, row.try_get(1).explain()?);
+        let probe = move |patience| pulse(server.clone(), backend.clone(), patience);
+        Ok(Self { connection, watchdog: Watchdog::new(login.stall_timeout(), probe), settings })
+    }
+
+    /// Commits, and begins the next transaction. It takes no snapshot yet.
+    pub async fn restart(&mut self, access: Access) -> Result<()> {
+        self.execute(format!("commit; {}", begin(access, &self.settings))).await.map(drop)
+    }
+
+    /// Lets row-level security hide rows, from the next transaction on.
+    pub fn accept_hidden_rows(&mut self) {
+        self.settings.retain(|it| it != HIDDEN_ROWS_FAIL);
+    }
+
+    /// Runs statements in which every name and value is quoted, and counts the rows that they touch.
+    pub async fn execute(&mut self, sql: impl Into<String>) -> Result<u64> {
+        self.watchdog.guard(execute(&mut self.connection, sql)).await
+    }
+
+    /// Ends the connection. The server cleans up after one that is already gone, too.
+    pub async fn close(self) {
+        let _ = self.watchdog.guard(async { self.connection.close().await.explain() }).await;
+    }
+}
+
+fn begin(access: Access, settings: &[String]) -> String {
+    let kind = match access {
+        Access::Looking => "read committed, read only",
+        Access::Snapshot => "repeatable read, read only",
+        Access::Writing => "read committed",
+    };
+    format!("begin isolation level {kind}; set local {}", settings.join("; set local "))
+}
+
+async fn connect(server: &Server, patience: Duration) -> sqlx::Result<PgConnection> {
+    let connected = tokio::time::timeout(patience, server.options.connect()).await;
+    connected.unwrap_or_else(|_| Err(sqlx::Error::Io(std::io::ErrorKind::TimedOut.into())))
+}
+
+async fn pulse(server: Server, (pid, started): (i32, String), patience: Duration) -> Pulse {
+    let asked = async {
+        let mut connection = connect(&server, patience).await?;
+        connection.execute(sqlx::raw_sql("begin read only")).await?;
+        sqlx::query_scalar(IS_SILENT).bind(pid).bind(started).fetch_one(&mut connection).await
+    };
+    match asked.await {
+        Ok(true) | Err(sqlx::Error::Io(_)) => Pulse::Silent,
+        Err(error) if error::refusal(&error).is_some_and(|it| it.code() == "08001") => {
+            Pulse::Silent
+        }
+        _ => Pulse::Working,
+    }
+}
+
+/// [`Session::execute`], within work that is guarded as a whole.
 pub(crate) async fn execute(connection: &mut PgConnection, sql: impl Into<String>) -> Result<u64> {
     let done = connection.execute(sqlx::raw_sql(AssertSqlSafe(sql.into()))).await.explain()?;
     Ok(done.rows_affected())
@@ -54,65 +154,4 @@ pub(crate) async fn execute(connection: &mut PgConnection, sql: impl Into<String
 pub(crate) fn literal(text: &str) -> String {
     // `E'…'` reads the same whatever `standard_conforming_strings` is.
     format!("E'{}'", text.replace('\\', r"\\").replace('\'', "''"))
-}
-
-fn options(login: &Login) -> Result<PgConnectOptions> {
-    if !SCHEMES.contains(&login.scheme()) {
-        return Err(Error::config(format!("`{}://` is not a Postgres URL", login.scheme()))
-            .hint("start it with `postgres://`"));
-    }
-    let mut options = PgConnectOptions::new_without_pgpass().disable_statement_logging();
-    if options.get_application_name().is_none() {
-        options = options.application_name("tablecast");
-    }
-    if let Some(host) = login.host() {
-        options = options.host(host);
-    }
-    if let Some(port) = login.port() {
-        options = options.port(port);
-    }
-    if let Some(database) = login.database() {
-        options = options.database(database);
-    }
-    if let Some(user) = login.user() {
-        options = options.username(user);
-    }
-    if let Some(password) = login.expose_password() {
-        options = options.password(password);
-    }
-    for (key, value) in login.expose_parameters() {
-        let invalid = |hint| Error::config(format!("the URL's `{key}` is not valid")).hint(hint);
-        match key {
-            "sslmode" => {
-                let modes = "use disable, allow, prefer, require, verify-ca or verify-full";
-                options = options.ssl_mode(value.parse().map_err(|_| invalid(modes))?);
-            }
-            "sslrootcert" => options = options.ssl_root_cert(value),
-            "sslcert" => options = options.ssl_client_cert(value),
-            "sslkey" => options = options.ssl_client_key(value),
-            "application_name" => options = options.application_name(value),
-            "options" => {
-                let usage = "write it as `-c name=value`, percent-encoded";
-                options = options.options(settings(value).ok_or_else(|| invalid(usage))?);
-            }
-            _ => {
-                return Err(Error::config(format!("the URL has an unknown parameter `{key}`")).hint(
-                    "the parameters are sslmode, sslrootcert, sslcert, sslkey, connect_timeout, \
-                     application_name and options",
-                ));
-            }
-        }
-    }
-    // libpq checks the certificate under `require` too, once it is given a root. The driver doesn't.
-    let has_root = login.expose_parameters().any(|(key, _)| key == "sslrootcert");
-    if has_root && matches!(options.get_ssl_mode(), PgSslMode::Require) {
-        options = options.ssl_mode(PgSslMode::VerifyCa);
-    }
-    Ok(options)
-}
-
-/// The names and values in `-c a=1 -cb=2`.
-fn settings(options: &str) -> Option<Vec<(&str, &str)>> {
-    let words = options.split_whitespace().filter(|word| *word != "-c");
-    words.map(|word| word.strip_prefix("-c").unwrap_or(word).split_once('=')).collect()
 }

@@ -1,6 +1,11 @@
 -- The columns of the tables in $1, in order. A domain gives way to its base type.
 with recursive attribute as (
-    select wanted.place, a.attrelid, a.attnum, a.attname, a.attnotnull,
+    select wanted.place, a.attrelid, a.attnum, a.attname,
+        -- From version 18, older rows may break a constraint that is `not valid`.
+        a.attnotnull and not exists (
+            select from pg_catalog.pg_constraint
+            where conrelid = a.attrelid and contype = 'n' and conkey[1] = a.attnum and not convalidated
+        ) as attnotnull,
         a.atttypid as type, a.atttypmod as modifier
     from unnest($1::text[]) with ordinality as wanted (name, place)
     join pg_catalog.pg_attribute a on a.attrelid = pg_catalog.to_regclass(wanted.name)

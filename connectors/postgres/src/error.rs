@@ -82,6 +82,10 @@ fn refused(refusal: &PgDatabaseError) -> Error {
         "28P01" => Some("check the user and the password"),
         "28000" => Some("check the user, and that the server's pg_hba.conf lets it in from here"),
         "3D000" => Some("check the database's name in the URL, or create it"),
+        "42501" if refusal.message().contains("row-level security") => Some(
+            "sign in as its owner or a role with `bypassrls`; a source may set `visible_rows = true` \
+             to read only the rows that this role sees",
+        ),
         "42501" => Some("grant the privilege to this user, or sign in as another"),
         "25006" => Some("a source only reads, and a destination needs a server that can write"),
         "53300" => Some("close other connections, or raise the server's `max_connections`"),

@@ -5,6 +5,7 @@ mod destination;
 mod error;
 mod source;
 mod types;
+mod url;
 
 pub use self::{destination::PostgresDestination, source::PostgresSource};
 #[doc(hidden)]

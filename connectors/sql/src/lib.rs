@@ -6,6 +6,7 @@ pub mod destination;
 mod identifier;
 mod login;
 mod source;
+mod watchdog;
 
 pub use identifier::{Identifier, Quoting, TableName};
 pub use login::{Credentials, Login};
@@ -13,3 +14,4 @@ pub use source::{
     Catalog, Decoder, Listing, NullCursor, ReadOptions, Reader, SourceOptions, SqlSource, Values,
     assumed_transactions,
 };
+pub use watchdog::{Pulse, Watchdog};

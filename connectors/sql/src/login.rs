@@ -49,6 +49,7 @@ pub struct Login {
     password: Option<SecretString>,
     parameters: Vec<(String, SecretString)>,
     connect_timeout: Duration,
+    stall_timeout: Duration,
 }
 
 impl Login {
@@ -77,6 +78,7 @@ impl Login {
             password: given(password).map(Into::into),
             parameters: Vec::new(),
             connect_timeout: Duration::from_secs(10),
+            stall_timeout: Duration::from_mins(2),
         };
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             match pair.split_once('=').ok_or_else(|| malformed("a parameter has no `=`"))? {
@@ -86,7 +88,10 @@ impl Login {
                 ("user", user) => login.user = given(user),
                 ("password", password) => login.password = given(password).map(Into::into),
                 ("connect_timeout" | "connect-timeout" | "connectTimeout", seconds) => {
-                    login.connect_timeout = parse_timeout(seconds)?;
+                    login.connect_timeout = parse_timeout("connect_timeout", seconds)?;
+                }
+                (key @ "stall_timeout", seconds) => {
+                    login.stall_timeout = parse_timeout(key, seconds)?
                 }
                 (key, value) => login.parameters.push((decode(key), decode(value).into())),
             }
@@ -129,6 +134,11 @@ impl Login {
         self.connect_timeout
     }
 
+    /// How long a connection may pass nothing while the server isn't at work on it.
+    pub fn stall_timeout(&self) -> Duration {
+        self.stall_timeout
+    }
+
     /// The other parameters of the URL, in order. A value may be a secret.
     pub fn expose_parameters(&self) -> impl Iterator<Item = (&str, &str)> {
         self.parameters.iter().map(|(key, value)| (key.as_str(), value.expose_secret()))
@@ -157,13 +167,12 @@ fn split_query(text: &str) -> (&str, &str) {
 }
 
 /// As in libpq, 0 is no limit.
-fn parse_timeout(seconds: &str) -> Result<Duration> {
+fn parse_timeout(key: &str, seconds: &str) -> Result<Duration> {
     match seconds.parse() {
         Ok(0) => Ok(Duration::MAX),
         Ok(seconds) => Ok(Duration::from_secs(seconds)),
         Err(_) => {
-            Err(Error::config("the URL's `connect_timeout` is not valid")
-                .hint("give whole seconds"))
+            Err(Error::config(format!("the URL's `{key}` is not valid")).hint("give whole seconds"))
         }
     }
 }

@@ -35,7 +35,7 @@ pub(crate) async fn describe(
     let keyed = attributes.iter().filter(|it| it.3 > 0).sorted_by_key(|it| it.3);
     let key = keyed.map(|it| it.0.clone()).collect();
     let columns = attributes.into_iter().map(column).collect_vec();
-    let found = TargetTable { columns, key, referenced_by: Vec::new(), identity: None };
+    let found = TargetTable { columns, key, ..TargetTable::default() };
     Ok(Some(found).filter(|found| !found.columns.is_empty()))
 }
 

@@ -8,9 +8,6 @@ use tablecast_core::{Column, ColumnType, Unit};
 /// The [`NativeType::system`] of SQLite. The name is the declared type, which may be empty.
 pub(crate) const SYSTEM: &str = "sqlite";
 
-/// Follows the declared type of a column of instants whose texts don't sort in the order of time.
-pub(crate) const MIXED_OFFSETS: &str = " with mixed offsets or spellings";
-
 /// A float gives back every decimal of this many digits.
 pub(crate) const FLOAT_DIGITS: u16 = 15;
 
@@ -89,11 +86,7 @@ pub(crate) fn column_type(declared: &str) -> Option<ColumnType> {
 
 /// A column's declared type in the SQLite that it came from.
 pub(crate) fn native(column: &Column) -> Option<&str> {
-    column.native_in(SYSTEM).map(|it| it.strip_suffix(MIXED_OFFSETS).unwrap_or(it))
-}
-
-pub(crate) fn has_mixed_offsets(column: &Column) -> bool {
-    column.native_in(SYSTEM).is_some_and(|it| it.ends_with(MIXED_OFFSETS))
+    column.native_in(SYSTEM)
 }
 
 /// The type to declare for a column: the source's own, if that is SQLite.

@@ -58,6 +58,12 @@ impl<'a> DestinationKit<'a> {
         report
             .run(Check::Repeat, self.in_each_mode("repeat", async |it| self.repeat(it).await))
             .await;
+        report
+            .run(
+                Check::LostAnswer,
+                self.in_each_mode("lost", async |it| self.lost_answer(it).await),
+            )
+            .await;
         report.run(Check::ExactlyOnce, self.exactly_once()).await;
         report.run(Check::Halfway, self.in_each_mode("halfway", halfway)).await;
         report.run(Check::Plan, self.plan()).await;
@@ -125,6 +131,26 @@ impl<'a> DestinationKit<'a> {
             }
             target.require_unchanged("a repeated delivery", &table).await?;
         }
+        Ok(Vec::new())
+    }
+
+    /// The engine asks what is held, or else makes the delivery again, before it sends a later one.
+    async fn lost_answer(&self, Trial { mut target, mode }: Trial<'_>) -> Verdict {
+        target.advance("a first delivery", first()).await?;
+        let lost = target.advance("a delivery whose answer is lost", second(mode)).await?;
+        if self.destination.abilities().is_exactly_once() {
+            self.require_holds("after an answer was lost", &lost, Some(lost.version())).await?;
+        } else if mode == Mode::Append {
+            // It may double rows, which the check of repeats reports.
+            return Ok(Vec::new());
+        } else {
+            succeed(format!("in mode `{mode}`, making it again"), target.send(&lost).await)?;
+        }
+        let later = match mode {
+            Mode::Append => [second(mode), labelled(9..=9, "late")].concat(),
+            _ => first(),
+        };
+        target.advance("a later version, after a lost answer", later).await?;
         Ok(Vec::new())
     }
 

@@ -36,6 +36,8 @@ pub enum Check {
     Resume,
     /// A planted secret stays out of sight.
     Secrets,
+    /// A delivery that landed, though it was answered with a failure, is followed by a later one.
+    LostAnswer,
 }
 
 impl fmt::Display for Check {
@@ -50,6 +52,7 @@ impl fmt::Display for Check {
             Self::Repeat => "doing it again does no harm",
             Self::ExactlyOnce => "a delivery starts from the version that is held, or is refused",
             Self::Halfway => "a failure halfway is an error, and leaves no half table",
+            Self::LostAnswer => "a later version follows a delivery whose answer was lost",
             Self::Plan => "a plan changes nothing",
             Self::Offers => "what is offered is what is read",
             Self::Resume => "a read from saved state loses no row and doubles none",

@@ -38,8 +38,7 @@ impl View {
             oldest = oldest.min(self.number(&head.table, point).await?);
         }
         let consumers = self.store.all_progress().await?;
-        let positions =
-            consumers.values().filter_map(|progress| progress.positions.get(&head.table));
+        let positions = consumers.values().flat_map(|progress| progress.starts(&head.table));
         Ok(positions.map(|position| position.number).fold(oldest, u64::min))
     }
 }

@@ -49,7 +49,7 @@ pub use self::{
     inventory::{Damage, Flaw, Tally},
     locks::Hold,
     place::DEFAULT_LEASE,
-    progress::{Position, Progress, Slots},
+    progress::{Deliveries, Position, Progress, Slots},
     reference::{Point, Reference},
     view::View,
     write::{Draft, Shape, Staged, Start},

@@ -1,6 +1,6 @@
 //! What the store remembers of a function: how far it has come, and its runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,15 @@ pub struct Position {
     pub number: u64,
 }
 
+/// The versions that a subscriber has handed to its destination.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Deliveries {
+    /// Those that it is known to hold.
+    pub held: BTreeMap<Name, Position>,
+    /// Those that it may hold instead, since no answer to their delivery was recorded.
+    pub attempted: BTreeMap<Name, Position>,
+}
+
 /// How far a function has come. The default is that of one that has never run.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
@@ -35,8 +44,14 @@ pub struct Progress {
     pub defined_at: Option<DateTime<Utc>>,
     /// Whether it has been reset since, so that its next run starts over.
     pub reset: bool,
-    /// Its place in each table that it reads or is triggered by.
+    /// The newest version, when it last ran, of each table that it reads or is triggered by.
     pub positions: BTreeMap<Name, Position>,
+    /// Those of `positions` that are only of a trigger, and so say nothing of what it has read.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unread: BTreeSet<Name>,
+    /// What a destination with no record of its own has been given. The first release kept none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deliveries: Option<Deliveries>,
     /// The time of the latest cycle that it ran in. No process runs it for a tick before that.
     pub ran_at: Option<DateTime<Utc>>,
     /// What its watched source looked like when `watch` last ran it.
@@ -50,6 +65,17 @@ impl Progress {
     #[must_use]
     pub fn forgotten(&self) -> Self {
         Self { stamp: self.stamp, reset: true, ..Self::default() }
+    }
+
+    /// The last version of a table that it has read.
+    pub fn cursor(&self, table: &Name) -> Option<&Position> {
+        self.positions.get(table).filter(|_| !self.unread.contains(table))
+    }
+
+    /// The versions of a table that its next run may start from.
+    pub(super) fn starts<'a>(&'a self, table: &'a Name) -> impl Iterator<Item = &'a Position> {
+        let delivered = self.deliveries.iter().flat_map(|it| [&it.held, &it.attempted]);
+        delivered.chain([&self.positions]).filter_map(|positions| positions.get(table))
     }
 
     /// Fails unless the stored progress is still the one that this was read from.
@@ -136,6 +162,20 @@ impl Store {
     pub async fn record(&self, run: &Run) -> Result<()> {
         let mut transaction = self.catalog.write().await?;
         run.save(&mut transaction).await?;
+        transaction.commit().await
+    }
+
+    /// Records a function's latest run again, with what has been added to it since its commit.
+    #[doc(hidden)]
+    pub async fn amend(&self, run: &Run) -> Result<()> {
+        let amended = sql!(
+            "UPDATE tablecast_run SET run = $2
+             WHERE run_id = (SELECT max(run_id) FROM tablecast_run WHERE function = $1)",
+            run.function.to_string(),
+            serde_json::to_string(run)?,
+        );
+        let mut transaction = self.catalog.write().await?;
+        amended.run(&mut transaction).await?;
         transaction.commit().await
     }
 

@@ -128,7 +128,7 @@ pub(crate) struct Publishing {
 pub(crate) struct Delivering {
     pub destination: Arc<dyn Destination>,
     pub mode: Mode,
-    pub adopt: bool,
+    pub adopt: Option<bool>,
     pub each_version: bool,
     pub include_private: bool,
     /// The targets' names, by the tables' bare or full names.

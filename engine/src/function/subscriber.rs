@@ -24,7 +24,7 @@ impl Subscriber {
         let delivering = Delivering {
             destination,
             mode: Mode::default(),
-            adopt: false,
+            adopt: None,
             each_version: false,
             include_private: false,
             renames: Default::default(),
@@ -56,10 +56,11 @@ impl Subscriber {
         self
     }
 
-    /// Lets a mirror take over a target that has rows which Tablecast didn't write.
+    /// Lets a mirror take over a target that has rows which Tablecast didn't write. With `false`,
+    /// it also refuses a target that was written from another store.
     #[must_use]
     pub fn adopt(mut self, adopt: bool) -> Self {
-        self.delivering.adopt = adopt;
+        self.delivering.adopt = Some(adopt);
         self
     }
 

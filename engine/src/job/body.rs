@@ -7,7 +7,7 @@ use tablecast_core::{
     store::{Progress, Start},
 };
 
-use super::{Done, Job};
+use super::{Done, Job, kept_key::SourceKey};
 use crate::{
     Context, Role,
     function::Memory,
@@ -30,6 +30,8 @@ pub(super) struct Given {
     pub names: Vec<String>,
     /// Its versions, oldest first. None, if it has nothing to give.
     pub versions: Vec<Relation>,
+    /// The key by which its rows replace earlier ones, if they are only what is new in a source.
+    pub key: Vec<String>,
 }
 
 impl Job {
@@ -57,13 +59,15 @@ impl Job {
     ) -> Result<Done> {
         let outputs = self.node().outputs.clone();
         let session = self.engine.sql.session(self.node().name.collection(), self.time);
-        for Given { names, versions } in &given {
+        for Given { names, versions, .. } in &given {
             for (name, newest) in
                 names.iter().zip(std::iter::repeat(versions.last()).map_while(|it| it))
             {
                 session.register(name, newest.clone())?;
             }
         }
+        let keyed = given.iter().filter(|it| !it.key.is_empty());
+        let source_keys: Vec<_> = keyed.map(|it| (it.names.clone(), it.key.clone())).collect();
         let mut frames = Vec::new();
         let mut context = None;
         match program {
@@ -75,7 +79,7 @@ impl Job {
                 }
             }
             Program::Rust(body) => {
-                let arguments = given.into_iter().map(|Given { names, versions }| {
+                let arguments = given.into_iter().map(|Given { names, versions, .. }| {
                     let name =
                         names.first().and_then(|name| name.rsplit('/').next()).unwrap_or_default();
                     versions.into_iter().map(|version| session.frame(name, version)).collect()
@@ -97,7 +101,10 @@ impl Job {
                 let frames = frames.filter_map(|(output, frame)| Some((output, frame?))).collect();
                 Box::pin(self.stage_on(cluster, frames, start)).await?
             }
-            None => self.stage(self.execute(frames.collect(), extent).await?, start).await?,
+            None => {
+                self.stage(self.execute(frames.collect(), extent, &source_keys).await?, start)
+                    .await?
+            }
         };
         if let Some(context) = context {
             let memory = context.memory().clone();
@@ -113,15 +120,18 @@ impl Job {
         &self,
         frames: Vec<(Name, Option<DataFrame>)>,
         extent: Extent,
+        source_keys: &[SourceKey],
     ) -> Result<Vec<(Name, TableRead)>> {
         let mut reads = Vec::new();
         for (output, frame) in frames {
             if let Some(frame) = frame {
+                let key = self.kept_key(&output, frame.logical_plan(), source_keys);
                 let (schema, batches) = sql::execute(frame, &self.notices)
                     .await
                     .map_err(|error| error.table(&output))?;
-                let read =
-                    TableRead::new(output.bare(), schema).with_extent(extent).with_rows(batches);
+                let read = TableRead::new(output.bare(), schema.with_key(key)?)
+                    .with_extent(extent)
+                    .with_rows(batches);
                 reads.push((output, read));
             } else if self.node().role == Role::Generator && !self.node().has_outputs(&self.view) {
                 reads.push((output.clone(), self.no_rows_yet(&output)?));

@@ -4,8 +4,8 @@ use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
-    Content, Delivery, Error, Holding, Mode, Name, Result, Rows, TableDelivery,
-    store::{Reference, Start},
+    Content, Delivery, Error, ErrorKind, Holding, Mode, Name, Result, Rows, TableDelivery,
+    store::{Deliveries, Reference, Start},
 };
 
 use super::{Done, Job, Sending, Turn, Urge};
@@ -39,21 +39,34 @@ impl Job {
             delivered: pending.iter().map(|it| it.version.table().clone()).collect(),
             ..Done::default()
         };
-        // A history takes a delivery for each version, and every other mode just one.
+        // A history takes a delivery for each version, and every other mode just one, after any that
+        // was attempted.
         while !pending.is_empty() {
-            let mut tables = Vec::new();
+            let (before, mut tables) = (pending.clone(), Vec::new());
             for sending in &mut pending {
                 tables.push(self.metered(self.next_delivery(sending, delivering).await?));
             }
-            done.rows_delivered +=
-                tables.iter().map(|table| rows_sent(table, delivering.mode)).sum::<u64>();
+            let rows: u64 = tables.iter().map(|table| rows_sent(table, delivering.mode)).sum();
+            let delivery = self.delivery(delivering, tables);
             // A worker that was paused may have found a target ahead of its own view. If it still
             // has the hold, it didn't, and from here on the destination's compare-and-set protects.
             self.engine.store.confirm_hold(&self.node().name).await?;
-            delivering.destination.deliver(self.delivery(delivering, tables)).await?;
+            self.record_attempt(&delivery).await?;
+            match delivering.destination.deliver(delivery.clone()).await {
+                Ok(()) => self.note_answer(&delivery),
+                // A version that is refused for good mustn't keep out the one that mends it.
+                Err(error)
+                    if error.kind() != ErrorKind::Transient && can_pass(&before, delivering) =>
+                {
+                    pending = before.into_iter().map(Sending::past_its_attempt).collect();
+                    continue;
+                }
+                Err(error) => return Err(error),
+            }
+            done.rows_read += rows;
+            done.rows_delivered += rows.saturating_sub(delivery.skipped());
             pending.retain(|sending| !sending.is_done());
         }
-        done.rows_read = done.rows_delivered;
         Ok(Turn::Done(done))
     }
 
@@ -64,7 +77,7 @@ impl Job {
     }
 
     pub fn delivery(&self, delivering: &Delivering, tables: Vec<TableDelivery>) -> Delivery {
-        let adopt = delivering.adopt || matches!(self.urge, Urge::Repair(_));
+        let adopt = delivering.adopt == Some(true) || matches!(self.urge, Urge::Repair(_));
         Delivery::new(delivering.mode, tables).with_adopt(adopt).with_notices(self.notices.clone())
     }
 
@@ -111,17 +124,14 @@ impl Job {
         let exactly_once = destination.abilities().is_exactly_once();
         let same_place =
             |it: &Route| it.fingerprint == route.fingerprint && it.renames == route.renames;
-        let holding: Holding = if exactly_once {
-            destination.holds(&targets).await?
-        } else if before.as_ref().is_some_and(same_place) {
-            self.progress
-                .positions
-                .iter()
-                .map(|(table, position)| (table.clone(), position.id))
-                .collect()
-        } else {
-            self.refuse_rename(&route).await?;
-            Holding::new()
+        let record = match before.as_ref().is_some_and(same_place) {
+            _ if exactly_once => None,
+            true => Some(self.deliveries(route.mode)),
+            false => self.refuse_rename(&route).await.map(|()| Some(Deliveries::default()))?,
+        };
+        let holding: Holding = match &record {
+            Some(record) => record.held.iter().map(|(table, it)| (table.clone(), it.id)).collect(),
+            None => destination.holds(&targets).await?,
         };
         let new_mode = before.is_some_and(|before| before.mode != route.mode);
         let resends = |table: &Name| match (&self.urge, delivering.mode) {
@@ -133,13 +143,16 @@ impl Job {
             (Urge::Asked, _) => new_mode || !exactly_once,
             _ => new_mode,
         };
-        let sending = |(version, (table, name)): (_, (Name, String))| Sending {
-            version,
-            name,
-            held: holding.get(&table).copied(),
-            afresh: resends(&table),
-        };
-        let pending = versions.into_iter().zip(targets).map(sending).collect();
+        let mut pending = Vec::new();
+        for (version, (table, name)) in versions.into_iter().zip(targets) {
+            let (held, afresh) = (holding.get(&table).copied(), resends(&table));
+            let mut sending = Sending { version, name, held, afresh, attempted: None };
+            if let Some(attempt) = record.as_ref().and_then(|it| it.attempted.get(&table)) {
+                sending.resume(self.view.find(&table, attempt.id).await?, delivering);
+            }
+            pending.push(sending);
+        }
+        self.progress.deliveries = record;
         self.save(SLOT, &route)?;
         Ok(pending)
     }
@@ -190,6 +203,13 @@ impl Job {
             .with_held(table.held())
             .with_content(content)
     }
+}
+
+/// Whether some attempts were being made again, and whole tables can take their place.
+fn can_pass(sendings: &[Sending], delivering: &Delivering) -> bool {
+    let is_outdated =
+        |it: &Sending| it.attempted.as_ref().is_some_and(|old| old.id() != it.version.id());
+    !matches!(delivering.mode, Mode::Append | Mode::History) && sendings.iter().any(is_outdated)
 }
 
 /// The name that a table is delivered under.

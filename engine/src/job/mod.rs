@@ -1,8 +1,10 @@
 //! One function's turn in a cycle: whether it runs, its retries, and its one commit.
 
+mod attempts;
 mod body;
 mod checks;
 mod deliver;
+mod kept_key;
 mod meter;
 mod publish;
 mod remote;
@@ -31,7 +33,7 @@ pub(crate) use urge::Urge;
 use self::{meter::Meter, stage::Written};
 use crate::{
     Engine, Event, Status,
-    function::Work,
+    function::{Publishing, Work},
     graph::{Node, NodeId},
 };
 
@@ -98,7 +100,7 @@ pub(crate) fn run<'a>(
         let (started, running) = (clock.now(), engine.activity.begin(function));
         let notices = Notices::default();
         let attempts = async {
-            let progress = engine.store.progress(function).await?;
+            let mut progress = engine.store.progress(function).await?;
             engine.refuse_outdated(node, &progress)?;
             let backoff = ExponentialBuilder::new()
                 .with_min_delay(FIRST_RETRY)
@@ -117,10 +119,14 @@ pub(crate) fn run<'a>(
                     Ok(finished) => return Ok(finished),
                     Err(error) => error.function(function),
                 };
-                // We hold the function, so if its progress moved, our commit landed after all.
-                let retry = error.kind() == ErrorKind::Transient
-                    && engine.store.progress(function).await? == progress
-                    && engine.store.confirm_hold(function).await.is_ok();
+                // We hold the function, so if its progress moved, our commit landed after all. Only
+                // a subscriber saves some as it goes, and what it has delivered is never sent again.
+                let retry = error.kind() == ErrorKind::Transient && {
+                    let before =
+                        std::mem::replace(&mut progress, engine.store.progress(function).await?);
+                    (before == progress || matches!(node.work, Work::Deliver(_)))
+                        && engine.store.confirm_hold(function).await.is_ok()
+                };
                 let Some(delay) = delays.next().filter(|_| retry) else {
                     said.all().into_iter().for_each(|notice| notices.say(notice));
                     return Err::<_, Error>(error);
@@ -222,6 +228,8 @@ impl Job {
         let seen = node.inputs.iter().map(|input| &input.tables).chain(node.triggers());
         let heads = seen.flat_map(|tables| tables.heads(&self.view));
         progress.positions = heads.map(|head| (head.table().clone(), head.position())).collect();
+        let is_read = |table: &&Name| node.inputs.iter().any(|it| it.tables.contains(table));
+        progress.unread = progress.positions.keys().filter(|it| !is_read(it)).cloned().collect();
         let mut run = Run::new(node.name.clone(), started, engine.store.clock().now());
         run.rows_read = done.rows_read;
         run.rows_written = done.rows_delivered + done.changed().map(|(_, rows)| rows).sum::<u64>();
@@ -233,10 +241,9 @@ impl Job {
         let versions = engine.commit(commit, done.uncopied).await?;
 
         // The run stands whatever happens from here on.
-        if let Work::Publish(publishing) = &node.work
-            && let Err(error) = self.acknowledge(publishing).await
-        {
-            run.notices.push(format!("the source was not told of the commit: {error}"));
+        let recorded = run.notices.len();
+        if let Work::Publish(publishing) = &node.work {
+            run.notices.extend(self.acknowledge(publishing).await);
         }
         let keeps_files = |it: &&Version| it.is_stored() && it.rows() > it.counts().inserted;
         for version in versions.iter().filter(keeps_files) {
@@ -244,7 +251,18 @@ impl Job {
                 run.notices.push(format!("compaction is left for later: {error}"));
             }
         }
+        if run.notices.len() > recorded
+            && let Err(error) = engine.store.amend(&run).await
+        {
+            run.notices.push(format!("the last of these notes could not be recorded: {error}"));
+        }
         Ok((Status::Ran(run), versions))
+    }
+
+    /// The versions that a publisher would make from the very start. Nothing is committed.
+    pub async fn read_whole(&mut self, publishing: &Publishing) -> Result<Vec<Draft>> {
+        self.progress.slots.clear();
+        Ok(Box::pin(self.read(publishing)).await?.drafts)
     }
 
     fn announce(&self) {

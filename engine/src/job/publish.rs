@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
     Error, Extent, Name, Offer, ReadRequest, Result, State, TableRead, TableRequest,
-    store::{Draft, Kind, Start},
+    store::{Draft, Kind, Start, Version},
 };
 
 use super::{Done, Job, Turn, Urge, body::Given};
@@ -39,8 +39,13 @@ impl Job {
             self.progress.signature = Some(settled.clone());
         }
         self.announce();
+        self.read(publishing).await.map(Turn::Done)
+    }
+
+    pub(super) async fn read(&mut self, publishing: &Publishing) -> Result<Done> {
+        let discarded = self.discarded();
         let saved = self.resume(publishing).await?;
-        let reads = publishing.source.read(self.request(publishing, &saved)?).await?;
+        let reads = publishing.source.read(self.request(publishing, &saved, &discarded)?).await?;
         let names = names(publishing, reads.iter().map(TableRead::name).collect())?;
         for (name, read) in names.iter().zip(&reads).filter(|_| names.len() > 1) {
             if let Some(saved) = saved.get(name).filter(|saved| saved.source_name != read.name()) {
@@ -49,10 +54,10 @@ impl Job {
         }
         let engine = self.engine.clone();
         let tables = names.into_iter().zip(reads).collect();
-        Ok(Turn::Done(match &engine.graph.nodes[self.id].program {
+        Ok(match &engine.graph.nodes[self.id].program {
             None => self.publish_plainly(publishing, tables, &saved).await?,
             Some(program) => self.publish_through(publishing, program, tables, saved).await?,
-        }))
+        })
     }
 
     /// What the source would give, each under the name that its table would take.
@@ -60,8 +65,10 @@ impl Job {
         &mut self,
         publishing: &Publishing,
     ) -> Result<Option<Vec<(String, Offer)>>> {
+        let discarded = self.discarded();
         let saved = self.resume(publishing).await?;
-        let Some(offers) = publishing.source.offers(self.request(publishing, &saved)?).await?
+        let Some(offers) =
+            publishing.source.offers(self.request(publishing, &saved, &discarded)?).await?
         else {
             return Ok(None);
         };
@@ -73,12 +80,28 @@ impl Job {
         ))
     }
 
-    /// Tells the source what has been committed.
-    pub(super) async fn acknowledge(&self, publishing: &Publishing) -> Result<()> {
-        for saved in self.saved()?.values() {
-            publishing.source.committed(&saved.source_name, &saved.state).await?;
+    /// Tells the source what has been committed, and gives a notice for each table that it wasn't.
+    pub(super) async fn acknowledge(&self, publishing: &Publishing) -> Vec<String> {
+        let mut notices = Vec::new();
+        for (name, saved) in self.saved().unwrap_or_default() {
+            if let Err(error) = publishing.source.committed(&saved.source_name, &saved.state).await
+            {
+                notices.push(format!("the source was not told of the commit of `{name}`: {error}"));
+            }
         }
-        Ok(())
+        notices
+    }
+
+    /// The state that this run leaves behind, if it starts over.
+    fn discarded(&self) -> AllSaved {
+        self.saved().ok().filter(|_| self.start() != Start::Resume).unwrap_or_default()
+    }
+
+    /// Whether a table is, or is declared to be, one that keeps every row that it is given.
+    fn piles_up(&self, table: &Name) -> bool {
+        let kind = self.engine.graph.options(table).kind;
+        let kind = kind.or(self.view.head(table).map(Version::kind));
+        matches!(kind, Some(Kind::Append | Kind::Ring | Kind::Blink))
     }
 
     fn saved(&self) -> Result<AllSaved> {
@@ -113,20 +136,28 @@ impl Job {
         .hint(format!("point it back, or read from the start with `--full` or `reset {function}`"))
     }
 
-    fn request(&self, publishing: &Publishing, saved: &AllSaved) -> Result<ReadRequest> {
+    fn request(
+        &self,
+        publishing: &Publishing,
+        saved: &AllSaved,
+        discarded: &AllSaved,
+    ) -> Result<ReadRequest> {
         let node = self.node();
         let known = |name: &str| {
-            let request =
-                TableRequest::default().with_state(saved.get(name).map(|it| it.state.clone()));
+            let state = |all: &AllSaved| all.get(name).map(|it| it.state.clone());
+            let request = TableRequest::default()
+                .with_state(state(saved))
+                .with_discarded_state(state(discarded));
             let Some(table) =
                 Name::new(node.name.collection(), name).ok().filter(|_| node.program.is_none())
             else {
-                return request;
+                return request.with_appends(node.outputs.iter().any(|it| self.piles_up(it)));
             };
             let options = self.engine.graph.options(&table);
             let previous = self.view.head(&table).filter(|_| self.start() == Start::Resume);
             request
                 .with_previous(previous.map(|it| it.schema().clone()))
+                .with_appends(self.piles_up(&table))
                 .with_declared(options.columns)
                 .with_key(options.key)
         };
@@ -149,7 +180,7 @@ impl Job {
         for name in stored.chain(publishing.names.iter().map(String::as_str)) {
             request = request.with_table(name, known(name));
         }
-        for (name, saved) in saved {
+        for (name, saved) in saved.iter().chain(discarded) {
             request = request.with_table(&saved.source_name, known(name));
         }
         let key = self.engine.graph.default_options(node.name.collection()).key;
@@ -226,6 +257,8 @@ impl Job {
         for (name, read) in tables {
             let mut origins = saved.remove(&name).map(|saved| saved.origins).unwrap_or_default();
             let source_name = read.name().to_owned();
+            let key = read.schema().filter(|_| read.extent() == Extent::Additions);
+            let key = key.map(|schema| schema.key().to_vec()).unwrap_or_default();
             let staged =
                 self.view.set_aside(self.meter.watch(rows_alone(read, &mut origins)?)).await?;
             self.keep(publishing, &name, source_name, staged.state, origins).await?;
@@ -234,6 +267,7 @@ impl Job {
             given.push(Given {
                 names: [name].into_iter().chain(only_one.then(|| "source".into())).collect(),
                 versions,
+                key,
             });
             aside.extend(staged.draft);
         }

@@ -9,6 +9,7 @@ use super::Job;
 use crate::function::Delivering;
 
 /// One table on its way to a destination.
+#[derive(Clone)]
 pub(crate) struct Sending {
     /// The version that the destination is to reach.
     pub version: Version,
@@ -18,11 +19,32 @@ pub(crate) struct Sending {
     pub held: Option<VersionId>,
     /// Whether to send it as if the destination had nothing.
     pub afresh: bool,
+    /// The version whose delivery had no answer, and is to be made again first.
+    pub attempted: Option<Version>,
 }
 
 impl Sending {
     pub fn is_done(&self) -> bool {
-        !self.afresh && self.held == Some(self.version.id())
+        !self.afresh && self.attempted.is_none() && self.held == Some(self.version.id())
+    }
+
+    /// Takes up a delivery that had no answer. `attempted` is `None` if its version is gone.
+    pub(super) fn resume(&mut self, attempted: Option<Version>, delivering: &Delivering) {
+        let piles_up = matches!(delivering.mode, Mode::Append | Mode::History);
+        let comes_whole =
+            delivering.mode == Mode::Replace || !delivering.destination.abilities().takes_changes();
+        // One of the version that it holds already was of the whole table.
+        let attempted = attempted.filter(|it| Some(it.id()) != self.held);
+        if !piles_up && (comes_whole || attempted.is_none()) {
+            self.afresh = true;
+        } else if !self.afresh {
+            self.attempted = attempted;
+        }
+    }
+
+    /// The same table, to be sent whole instead of the attempt that is left of it.
+    pub(super) fn past_its_attempt(self) -> Self {
+        Self { afresh: self.afresh || self.attempted.is_some(), attempted: None, ..self }
     }
 }
 
@@ -45,7 +67,7 @@ impl Job {
         .with_version(version.id(), version.number(), version.time())
         .with_held(sending.held)
         .with_content(content);
-        (sending.held, sending.afresh) = (Some(version.id()), false);
+        (sending.held, sending.afresh, sending.attempted) = (Some(version.id()), false, None);
         Ok(delivery)
     }
 
@@ -54,20 +76,24 @@ impl Job {
         sending: &Sending,
         delivering: &Delivering,
     ) -> Result<(Version, Content)> {
-        let (mode, mut version) = (delivering.mode, sending.version.clone());
+        let mode = delivering.mode;
+        let mut version = sending.attempted.as_ref().unwrap_or(&sending.version).clone();
         let table = sending.version.table();
         let keyed = !version.schema().key().is_empty();
         if mode.needs_key() && !keyed {
             return Err(needs_key(mode));
         }
-        let held = sending.held.filter(|_| !sending.afresh);
-        let base = match held {
+        let held = match sending.held {
             Some(id) => self.view.find(table, id).await?,
             None => None,
         };
-        let is_unknown = held.is_some() && base.is_none() && version.is_stored();
-        if is_unknown && matches!(mode, Mode::Append | Mode::History) {
+        let is_unknown = sending.held.is_some() && held.is_none() && version.is_stored();
+        let base = held.filter(|_| !sending.afresh);
+        if is_unknown && !sending.afresh && matches!(mode, Mode::Append | Mode::History) {
             return Err(self.start_again("the target holds a version that this store doesn't know"));
+        }
+        if is_unknown && delivering.destination.abilities().is_exactly_once() {
+            self.take_over(sending, delivering)?;
         }
         if mode == Mode::Append {
             let rows = match version.kind() {
@@ -113,6 +139,19 @@ impl Job {
             _ => Content::Whole,
         };
         Ok((version, content))
+    }
+
+    /// Says that a target was last written from another store, or refuses it.
+    fn take_over(&self, sending: &Sending, delivering: &Delivering) -> Result<()> {
+        let news = format!(
+            "the target `{}` holds a version that this store doesn't know, so another may write it",
+            sending.name
+        );
+        if delivering.adopt == Some(false) {
+            return Err(Error::config(news).hint("choose another target, or set `adopt = true`"));
+        }
+        self.notices.say(format!("{news}; it is taken over, which `adopt = false` would refuse"));
+        Ok(())
     }
 }
 

@@ -24,7 +24,7 @@ impl Job {
                 self.refuse_to_wait(table).await?;
                 return Ok(Turn::Skipped(Status::Blocked { by: table.clone() }));
             }
-            given.push(Given { names: vec![input.written.clone()], versions });
+            given.push(Given { names: vec![input.written.clone()], versions, key: Vec::new() });
         }
         self.announce();
         let rows_read = given.iter().flat_map(|given| &given.versions).map(Relation::count).sum();
@@ -101,8 +101,7 @@ impl Job {
 
     /// The version that it last read. A table in memory has only its newest.
     pub(super) async fn last_seen(&self, table: &Name, start: Start) -> Result<Option<Version>> {
-        let Some(position) = self.progress.positions.get(table).filter(|_| start == Start::Resume)
-        else {
+        let Some(position) = self.progress.cursor(table).filter(|_| start == Start::Resume) else {
             return Ok(None);
         };
         let seen = self.view.find(table, position.id).await?;

@@ -78,7 +78,10 @@ async fn a_mode_that_needs_a_key_is_refused_before_anything_runs() {
 
 #[tokio::test]
 async fn faults_at_any_step_lose_and_double_nothing() {
-    for (seed, mode) in [(1, Mode::Append), (2, Mode::Mirror)] {
+    let sinks = [Sink::default, Sink::at_least_once];
+    for (seed, (mode, sink)) in
+        (1..).zip([Mode::Append, Mode::Mirror].into_iter().cartesian_product(sinks))
+    {
         let mut random = StdRng::seed_from_u64(seed);
         let armed = Arc::new(Mutex::new(None::<(Step, Error)>));
         let trap = armed.clone();
@@ -88,7 +91,7 @@ async fn faults_at_any_step_lose_and_double_nothing() {
                 .take_if(|(at, _)| *at == step)
                 .map_or(Ok(()), |(_, error)| Err(error))
         });
-        let (feed, sink) = (Feed::incremental(&[]), Sink::default());
+        let (feed, sink) = (Feed::incremental(&[]), sink());
         let base = if mode == Mode::Mirror {
             keyed(&feed)
         } else {
@@ -127,4 +130,71 @@ async fn faults_at_any_step_lose_and_double_nothing() {
         assert_eq!(sink.rows("t").into_iter().sorted().collect_vec(), expected);
         assert!(failed > 50, "only {failed} runs failed");
     }
+}
+
+#[tokio::test]
+async fn an_attempt_is_finished_before_a_later_version_is_sent() {
+    let (feed, sink) = (Feed::whole(&[(1, 10)]), Sink::at_least_once());
+    let engine = open(keyed(&feed).add(sink.subscriber(Mode::Mirror))).await;
+    run(&engine).await;
+    (feed.state().rows, sink.state().fail_after) = (vec![(1, 10), (7, 70)], true);
+    failure(&engine).await;
+    feed.state().rows = vec![(1, 10)];
+    run(&engine).await;
+    assert_eq!(sink.rows("t"), ["1,10"]);
+    assert_eq!(sink.state().log.join(", "), "whole 1, +1 ~0 -0, +1 ~0 -0, +0 ~0 -1");
+}
+
+#[tokio::test]
+async fn an_attempt_that_is_always_refused_gives_way_to_the_version_that_mends_it() {
+    let (feed, sink) = (Feed::whole(&[(1, 10)]), Sink::at_least_once());
+    let engine = open(keyed(&feed).add(sink.subscriber(Mode::Mirror))).await;
+    run(&engine).await;
+    (feed.state().rows, sink.state().poison) = (vec![(1, 666)], Some("666"));
+    failure(&engine).await;
+    failure(&engine).await;
+    feed.state().rows = vec![(1, 11)];
+    run(&engine).await;
+    assert_eq!(sink.rows("t"), ["1,11"]);
+}
+
+#[tokio::test]
+async fn what_was_delivered_is_apart_from_what_triggered() {
+    let (feed, sink) = (Feed::whole(&[]), Sink::at_least_once());
+    let engine = open(keyed(&feed).add(sink.subscriber(Mode::Mirror).tables(["t@HEAD~1"]))).await;
+    for value in 1..=4 {
+        feed.state().rows = vec![(1, value)];
+        run(&engine).await;
+        assert_eq!(sink.rows("t"), Vec::from_iter((value > 1).then(|| format!("1,{}", value - 1))));
+    }
+
+    let sink = Sink::at_least_once();
+    let project = |tables: &[&str], reads: &str| {
+        let export = sink.subscriber(Mode::Mirror).tables(tables.to_vec()).trigger_by(["b"]);
+        let copy = crate::cycles::sql("copy", reads).trigger_by(["b"]);
+        keyed(&feed).add(crate::cycles::sql("b", "select * from t")).add(export).add(copy)
+    };
+    let engine = open(project(&["t"], "select * from t")).await;
+    run(&engine).await;
+    let engine = reopen(engine.store(), project(&["t", "b"], "select * from \"b@NEW\"")).await;
+    engine.run(Selection::of(["copy"])).await.unwrap();
+    assert_eq!(select(&engine, "from copy").await, "1,4");
+    engine.run(Selection::downstream_of("b".parse().unwrap())).await.unwrap();
+    assert_eq!(sink.rows("b"), ["1,4"]);
+}
+
+#[tokio::test]
+async fn another_stores_target_is_taken_over_with_a_notice_or_refused() {
+    let (feed, sink) = (Feed::whole(&[(1, 10)]), Sink::default());
+    let export = || sink.subscriber(Mode::Mirror);
+    run(&open(keyed(&feed).add(export())).await).await;
+    feed.state().rows = vec![(2, 20)];
+    let error = failure(&open(keyed(&feed).add(export().adopt(false))).await).await;
+    assert!(error.message().contains("this store doesn't know"), "{error}");
+    assert_eq!(sink.rows("t"), ["1,10"]);
+    let engine = open(keyed(&feed).add(export())).await;
+    run(&engine).await;
+    let (_, latest) = engine.store().runs(None, 1).await.unwrap().remove(0);
+    assert!(latest.notices.concat().contains("it is taken over"), "{latest:?}");
+    assert_eq!(sink.rows("t"), ["2,20"]);
 }

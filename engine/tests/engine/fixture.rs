@@ -91,7 +91,7 @@ impl Source for Feed {
     }
 }
 
-/// An exactly-once destination, whose rows are lines of text that start with their key.
+/// A destination, whose rows are lines of text that start with their key.
 #[derive(Clone, Default)]
 pub struct Sink(Arc<Mutex<SinkState>>);
 
@@ -101,12 +101,22 @@ pub struct SinkState {
     pub holding: Holding,
     /// What each delivery of a table had, such as `whole 3` or `+1 ~0 -2`.
     pub log: Vec<String>,
+    /// Whether it keeps no record, and so may be given a delivery again.
+    pub at_least_once: bool,
+    /// A value that it refuses.
+    pub poison: Option<&'static str>,
     pub fail_before: bool,
     /// The delivery lands, and its answer is lost.
     pub fail_after: bool,
 }
 
 impl Sink {
+    pub fn at_least_once() -> Self {
+        let sink = Self::default();
+        sink.state().at_least_once = true;
+        sink
+    }
+
     pub fn state(&self) -> MutexGuard<'_, SinkState> {
         self.0.lock().unwrap()
     }
@@ -124,7 +134,8 @@ impl Sink {
 #[async_trait]
 impl Destination for Sink {
     fn abilities(&self) -> Abilities {
-        Abilities::new(Mode::ALL.iter().copied()).taking_changes().exactly_once()
+        let abilities = Abilities::new(Mode::ALL.iter().copied()).taking_changes();
+        if self.state().at_least_once { abilities } else { abilities.exactly_once() }
     }
 
     async fn holds(&self, _: &[(Name, String)]) -> Result<Holding> {
@@ -136,6 +147,11 @@ impl Destination for Sink {
             return Err(Error::config("the destination is down"));
         }
         for table in delivery.tables() {
+            // As a file that is named after its version would, a repeat takes its own place.
+            let is_repeat = self.state().holding.get(table.table()) == Some(&table.version());
+            if is_repeat && self.state().at_least_once && delivery.mode() == Mode::Append {
+                continue;
+            }
             let read = async |rows: &Rows| lines(table.schema(), rows.stream()).await;
             let mut rows = self.rows(table.name());
             let entry = match table.content() {
@@ -144,7 +160,8 @@ impl Destination for Sink {
                     format!("added {}", added.count())
                 }
                 Content::Changes { inserted, updated, deleted } => {
-                    let gone = [read(updated).await?, read(deleted).await?].concat();
+                    let gone = [read(inserted).await?, read(updated).await?, read(deleted).await?]
+                        .concat();
                     rows.retain(|row| {
                         gone.iter().all(|it| it.split(',').next() != row.split(',').next())
                     });
@@ -157,7 +174,11 @@ impl Destination for Sink {
                 }
             };
             let mut sink = self.state();
-            assert_eq!(sink.holding.insert(table.table().clone(), table.version()), table.held());
+            if sink.poison.is_some_and(|poison| rows.iter().any(|row| row.ends_with(poison))) {
+                return Err(Error::data("a value is refused"));
+            }
+            let held = sink.holding.insert(table.table().clone(), table.version());
+            assert!(held == table.held() || sink.at_least_once);
             sink.tables.insert(table.name().into(), rows);
             sink.log.push(entry);
         }

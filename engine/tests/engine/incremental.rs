@@ -1,11 +1,14 @@
 //! Source state, `@NEW` and `@CHANGES`, rollback, reset and gc.
 
+use std::sync::{Arc, Mutex};
+
 use tablecast_core::{
-    Result,
+    Error, ReadRequest, Result, Source, State, TableRead,
     arrow::{array::AsArray, datatypes::Int64Type},
+    async_trait,
     store::{Keep, Kind, TableOptions},
 };
-use tablecast_engine::{Context, Selection, datafusion::prelude::DataFrame};
+use tablecast_engine::{Context, Publisher, Selection, datafusion::prelude::DataFrame};
 
 use crate::{cycles::sql, fixture::*};
 
@@ -142,5 +145,36 @@ async fn a_body_advances_the_parameters_with_its_version() {
     assert_eq!(
         (newest(&engine, "t").await, select(&engine, "select id from t").await),
         (2, "2 3".into())
+    );
+}
+
+#[tokio::test]
+async fn every_table_is_acknowledged_and_a_failure_is_recorded() {
+    #[derive(Clone, Default)]
+    struct Queues(Arc<Mutex<Vec<String>>>);
+
+    #[async_trait]
+    impl Source for Queues {
+        async fn read(&self, _: ReadRequest) -> Result<Vec<TableRead>> {
+            let read = |name| {
+                Ok(TableRead::from_batch(name, batch(&[(1, 1)]))?.with_state(State::new(&1)?))
+            };
+            ["a", "b"].map(read).into_iter().collect()
+        }
+
+        async fn committed(&self, table: &str, _: &State) -> Result<()> {
+            self.0.lock().unwrap().push(table.into());
+            if table == "a" { Err(Error::transient("the queue is down")) } else { Ok(()) }
+        }
+    }
+
+    let queues = Queues::default();
+    let engine = open(main_collection().add(Publisher::new(queues.clone()).name("load"))).await;
+    run(&engine).await;
+    assert_eq!(*queues.0.lock().unwrap(), ["a", "b"]);
+    let (_, recorded) = engine.store().runs(None, 1).await.unwrap().remove(0);
+    assert_eq!(
+        recorded.notices,
+        ["the source was not told of the commit of `a`: the queue is down"]
     );
 }

@@ -1,5 +1,6 @@
 //! `plan` and `verify`, which look at sources and targets.
 
+use clap::Args;
 use tablecast_core::{Error, Result};
 use tablecast_engine::{Engine, Selection, Verdict, Verified};
 
@@ -8,16 +9,26 @@ use crate::{
     workspace::IfMissing,
 };
 
+#[derive(Args)]
+pub(crate) struct Verify {
+    /// Also read each source whole, and compare it with the store
+    #[arg(long)]
+    pub source: bool,
+    /// Mend what differs
+    #[arg(long)]
+    pub repair: bool,
+}
+
 pub(super) async fn plan(session: Session, selection: Selection) -> Result<Exit> {
     let pipeline = session.workspace.require_functions()?.pipeline(IfMissing::Pretend).await?;
     pipeline.require_variables(&selection).await?;
     show_plan(&pipeline.engine, selection, session.format).await
 }
 
-pub(super) async fn verify(session: Session, selection: Selection, repair: bool) -> Result<Exit> {
+pub(super) async fn verify(session: Session, selection: Selection, how: Verify) -> Result<Exit> {
     let pipeline = session.workspace.require_functions()?.pipeline(IfMissing::Pretend).await?;
     pipeline.require_variables(&selection).await?;
-    show_verdicts(&pipeline.engine, selection, repair, session.format).await
+    show_verdicts(&pipeline.engine, selection, how, session.format).await
 }
 
 pub(super) async fn show_plan(
@@ -40,10 +51,15 @@ pub(super) async fn show_plan(
 pub(super) async fn show_verdicts(
     engine: &Engine,
     selection: Selection,
-    repair: bool,
+    Verify { source, repair }: Verify,
     format: Format,
 ) -> Result<Exit> {
-    let targets = engine.verify(selection, repair).await?;
+    let mut targets = match source {
+        true => engine.verify_sources(selection.clone(), repair).await?,
+        false => Vec::new(),
+    };
+    let tables = targets.len();
+    targets.extend(engine.verify(selection, repair).await?);
     engine.store().close().await;
     let counts = |it: &Verified| match it.verdict {
         Verdict::Equal => Some([0; 3]),
@@ -73,15 +89,16 @@ pub(super) async fn show_verdicts(
         .print()
         .await?;
     let differs = |it: &&Verified| matches!(it.verdict, Verdict::Differs { repaired: false, .. });
-    match targets.iter().filter(differs).count() as u64 {
-        0 => Ok(Exit::Done),
-        wrong => {
-            let error =
-                Error::data(format!("found differences in {}", report::count(wrong, "target")));
-            Err(match repair {
-                true => error.hint("empty an `append` target yourself, and `reset` its subscriber"),
-                false => error.hint("`--repair` mends them, except in the mode `append`"),
-            })
-        }
+    let (tables, targets) = targets.split_at(tables);
+    let [tables, targets] = [tables, targets].map(|all| all.iter().filter(differs).count() as u64);
+    let wrong = [(tables, "table"), (targets, "target")].into_iter().filter(|it| it.0 > 0);
+    let wrong = wrong.map(|(count, what)| report::count(count, what)).collect::<Vec<_>>();
+    if wrong.is_empty() {
+        return Ok(Exit::Done);
     }
+    Err(Error::data(format!("found differences in {}", wrong.join(" and "))).hint(match repair {
+        false => "`--repair` mends them, except in the mode `append`",
+        true if tables == 0 => "empty an `append` target yourself, and `reset` its subscriber",
+        true => "the source has changed again, or an `append` table has rows that only `run --full` drops",
+    }))
 }

@@ -103,12 +103,11 @@ pub(super) enum Command {
     },
     /// Compare each target with the store, value by value
     Verify {
-        /// The subscribers to check [default: all]
+        /// The subscribers to check, or the functions upstream of them [default: all]
         #[arg(value_name = "FUNCTION")]
         functions: Vec<String>,
-        /// Mend the targets that differ
-        #[arg(long)]
-        repair: bool,
+        #[command(flatten)]
+        how: check::Verify,
     },
     /// Make an old version the newest, and run what is downstream of it
     Rollback {
@@ -167,8 +166,8 @@ impl Command {
             Self::Plan { functions, full } => {
                 check::plan(session(app)?, Selection::of(functions).full(full)).await
             }
-            Self::Verify { functions, repair } => {
-                check::verify(session(app)?, Selection::of(functions), repair).await
+            Self::Verify { functions, how } => {
+                check::verify(session(app)?, Selection::of(functions), how).await
             }
             Self::Rollback { version } => maintain::rollback(session(app)?, &version).await,
             Self::Reset { function } => maintain::reset(session(app)?, &function).await,

@@ -23,9 +23,6 @@ const PAGE_BYTES: u32 = 8000;
 /// A string this short stays in the page, and so does a key.
 const SHORT_BYTES: u32 = 255;
 
-/// The most that any other value takes of the page.
-const POINTER_BYTES: u32 = 41;
-
 /// The most that a character takes.
 const CHARACTER_BYTES: u32 = 4;
 
@@ -68,9 +65,14 @@ pub(super) fn types(
     let mut natives =
         columns.iter().map(|&(column, old)| native(column, old, flavor)).collect_vec();
     let role = |name: &str| if key.iter().any(|it| it == name) { Role::Key } else { Role::Value };
-    fit_row(columns.iter().map(|(column, _)| role(column.name())).zip(&mut natives).collect());
+    let roles = columns.iter().map(|(column, _)| role(column.name()));
+    fit_row(roles.zip(&mut natives).collect(), flavor);
     let spelled = |(&(column, old), native): (&(&Column, Option<&Column>), Native)| {
-        let mut sql = native.to_string();
+        // MySQL's catalog shortens this word, and MariaDB doesn't know the short one.
+        let mut sql = match &*native.word {
+            "geomcollection" => "geometrycollection".to_owned(),
+            _ => native.to_string(),
+        };
         if native.is_text() && !old.and_then(Native::of).is_some_and(|old| old.is_text()) {
             sql += &format!(" collate {}", exact_collation(flavor));
         }
@@ -84,18 +86,24 @@ pub(super) fn types(
 }
 
 /// Unbounds the longest strings outside the key, until the server accepts the row.
-fn fit_row(mut row: Vec<(Role, &mut Native)>) {
+fn fit_row(mut row: Vec<(Role, &mut Native)>, flavor: Flavor) {
+    // The most that a value takes of the page, unless it is a short string.
+    let pointer = match flavor {
+        Flavor::MySql => 41,
+        Flavor::MariaDb => FIXED_BYTES,
+    };
     let bytes = |native: &Native| match &*native.word {
-        "varchar" => Some(native.bound(0).saturating_mul(CHARACTER_BYTES)),
-        "varbinary" => Some(native.bound(0)),
+        "char" | "varchar" => Some(native.bound(0).saturating_mul(CHARACTER_BYTES)),
+        "binary" | "varbinary" => Some(native.bound(0)),
         _ => None,
     };
     row.sort_by_key(|(role, native)| (*role, bytes(native)));
-    let (mut in_row, mut in_page) = (0_u32, POINTER_BYTES * row.len() as u32);
+    let (mut in_row, mut in_page) = (0_u32, pointer * row.len() as u32);
     for (role, native) in row {
         let Some(bytes) = bytes(native) else { continue };
         let stays = role == Role::Key || bytes <= SHORT_BYTES;
-        let beyond_pointer = if stays { bytes.saturating_sub(POINTER_BYTES) } else { 0 };
+        let beyond_pointer =
+            if stays { bytes.saturating_add(1).saturating_sub(pointer) } else { 0 };
         (in_row, in_page) = (in_row.saturating_add(bytes), in_page + beyond_pointer);
         let overflows = in_row > STRING_BYTES || (beyond_pointer > 0 && in_page > PAGE_BYTES);
         if overflows && role == Role::Value {

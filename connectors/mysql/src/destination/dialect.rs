@@ -43,10 +43,6 @@ impl Dialect for MySqlDialect {
         false
     }
 
-    fn may_fuse_text(&self) -> bool {
-        true
-    }
-
     fn carried(&self, ours: &Column, theirs: &Column) -> Option<ColumnType> {
         use ColumnType::{Date, Duration, Instant, Opaque, Time, Timestamp};
         match (ours.ty(), theirs.ty()) {

@@ -11,7 +11,7 @@ use tablecast_sql::{
 use super::texts;
 use crate::{
     catalog::parts,
-    connection::{QUOTING, Session},
+    connection::{Flavor, QUOTING, Session},
 };
 
 /// Each column of each foreign key from or to a table of one database.
@@ -61,6 +61,34 @@ pub(super) async fn add_references(
             let rules: Vec<Row> = session.query(CASCADES, &[schema, child, &key.name]).await?;
             let (child, columns) = (key.child.clone(), key.columns.clone());
             found.referenced_by.push(Reference { child, columns, cascades: !rules.is_empty() });
+        }
+    }
+    add_hidden_children(session, parents).await
+}
+
+/// The catalog shows only the tables that this user has a privilege on. InnoDB's own list has them
+/// all, for a user with `PROCESS`.
+async fn add_hidden_children(
+    session: &mut Session,
+    parents: Vec<(&TableName, &mut TargetTable)>,
+) -> Result<()> {
+    let list = match session.flavor {
+        Flavor::MySql => "innodb_foreign",
+        Flavor::MariaDb => "innodb_sys_foreign",
+    };
+    // The four lowest bits are `cascade` and `set null`, on a delete and on an update.
+    let sql = format!("select ref_name, for_name from information_schema.{list} where type & 15");
+    let pairs: Vec<(String, String)> = session.query_if_allowed(&sql).await?.unwrap_or_default();
+    let mut children = pairs.into_iter().into_group_map();
+    for (table, found) in parents {
+        let all = children.remove(&parts(table).join("/")).unwrap_or_default();
+        let seen = found.referenced_by.iter().filter(|it| it.cascades).collect_vec();
+        // InnoDB spells an unusual name in its own way, so the count decides.
+        if all.len() > seen.len() {
+            let is_hidden =
+                |name: &String| seen.iter().all(|it| parts(&it.child).join("/") != *name);
+            found.hidden_children =
+                all.into_iter().filter(is_hidden).map(|it| it.replace('/', ".")).collect();
         }
     }
     Ok(())

@@ -71,6 +71,7 @@ async fn stream(
     // The protocol can't say that a file broke off, so how it ended is told apart from it.
     let (ended, mut ending) = oneshot::channel();
     let size = PIECE_BYTES.min(session.max_packet.saturating_sub(PACKET_HEADER).max(1));
+    let watchdog = session.watchdog.clone();
     let file = async_stream::stream! {
         let mut rows = 0;
         let outcome = loop {
@@ -81,6 +82,7 @@ async fn stream(
             rows += batch.ends.len() as u64;
             let mut bytes = Bytes::from(batch.text);
             while !bytes.is_empty() {
+                watchdog.feed();
                 yield Ok(bytes.split_to(size.min(bytes.len())));
             }
         };

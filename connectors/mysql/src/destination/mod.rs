@@ -17,14 +17,15 @@ use tablecast_core::{Column, Error, Result};
 use tablecast_sql::{
     Credentials, Identifier, TableName,
     destination::{
-        Database, Declarations, Dialect, Load, OWN_PREFIX, SqlDestination, Step, TargetTable,
-        TextRow,
+        Database, Declarations, Dialect, Load, Locks, OWN_PREFIX, SqlDestination, Step,
+        TargetTable, TextRow,
     },
 };
 
 use crate::{
     Brand, MySql, MySqlReader, catalog,
     connection::{QUOTING, Session},
+    error::Explain,
 };
 
 /// Keeps MySQL tables in step, in any [`Mode`](tablecast_core::Mode) and exactly once.
@@ -50,6 +51,10 @@ const IS_TRANSACTIONAL: &str = "
     from information_schema.tables t left join information_schema.engines e using (engine)
     where t.table_schema = ? and t.table_name = ?";
 
+const TRIGGERS: &str = "
+    select 1 from information_schema.triggers
+    where event_object_schema = ? and event_object_table = ? limit 1";
+
 /// A lock's name has at most 64 characters. It waits for up to a year.
 const LOCK: &str = "select get_lock(sha2(concat('tablecast ', lower(?)), 256), 31536000)";
 
@@ -74,6 +79,7 @@ impl<B: Brand> MySqlWriter<B> {
     }
 
     async fn target(&mut self, table: &TableName) -> Result<Option<TargetTable>> {
+        storable([table.name.unquoted()])?;
         let found = catalog::describe(&mut self.session, table).await?;
         let Some(found) = found else { return Ok(None) };
         match self.session.query(IS_TRANSACTIONAL, &catalog::parts(table)).await?.pop() {
@@ -83,7 +89,10 @@ impl<B: Brand> MySqlWriter<B> {
                     .table(table.unquoted())
                     .hint("use `alter table … engine = InnoDB`, or choose another target"))
             }
-            _ => Ok(Some(found)),
+            _ => {
+                let triggers = self.session.query::<Row>(TRIGGERS, &catalog::parts(table)).await?;
+                Ok(Some(TargetTable { has_triggers: !triggers.is_empty(), ..found }))
+            }
         }
     }
 }
@@ -136,6 +145,7 @@ impl<B: Brand> Database for MySqlWriter<B> {
         _: &TableName,
         columns: &[(&Column, Option<&Column>)],
     ) -> Result<Declarations> {
+        storable(columns.iter().map(|(column, _)| column.name()))?;
         let types = declare::types(columns, &[], self.session.flavor);
         Ok(Declarations { types, ..Declarations::default() })
     }
@@ -146,6 +156,7 @@ impl<B: Brand> Database for MySqlWriter<B> {
         columns: &[Column],
         key: &[String],
     ) -> Result<Declarations> {
+        storable(columns.iter().map(Column::name))?;
         let columns = columns.iter().map(|column| (column, None)).collect_vec();
         let types = declare::types(&columns, key, self.session.flavor);
         Ok(Declarations { types, ..Declarations::default() })
@@ -173,15 +184,24 @@ impl<B: Brand> Database for MySqlWriter<B> {
         }
     }
 
-    async fn set_up(&mut self, steps: &[Step]) -> Result<()> {
+    async fn set_up(&mut self, steps: &[Step]) -> Result<Locks> {
         for Step { sentence, sql } in steps {
             let done = self.session.execute(sql).await;
             done.map_err(|error| error.context(format_args!("can't {sentence}")))?;
         }
-        match self.awaited.take() {
-            Some(schema) => self.enter(schema).await,
-            None => Ok(()),
+        if let Some(schema) = self.awaited.take() {
+            self.enter(schema).await?;
         }
+        Ok(Locks::Kept)
+    }
+
+    async fn create_staging(&mut self, staging: &str, target: &str, columns: &str) -> Result<()> {
+        let key = match self.session.requires_keys {
+            true => format!("({OWN_PREFIX}row bigint auto_increment primary key)"),
+            false => String::new(),
+        };
+        let sql = self.dialect().create_staging(&format!("{staging} {key}"), target, columns);
+        self.session.execute(&sql).await.map(drop)
     }
 
     async fn run_together(&mut self, tables: &[TableName], statements: Vec<String>) -> Result<()> {
@@ -198,14 +218,26 @@ impl<B: Brand> Database for MySqlWriter<B> {
         Ok(rows.into_iter().map(texts).collect())
     }
 
-    async fn load(&mut self, load: Load) -> Result<()> {
-        load::load(&mut self.session, load).await
+    async fn load(&mut self, load: Load) -> Result<u64> {
+        // No rule of a target's can pass over a row without a warning, which is an error.
+        let rows = load.count();
+        load::load(&mut self.session, load).await.map(|()| rows)
     }
 
     async fn close(self) {
         // The server cleans up after a connection that is already gone, too.
-        let _ = self.session.conn.disconnect().await;
+        let Session { conn, watchdog, .. } = self.session;
+        let _ = watchdog.guard(async { conn.disconnect().await.explain() }).await;
     }
+}
+
+/// A name's characters have at most three bytes. MySQL would write `?` for any other.
+fn storable<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    let Some(name) = names.into_iter().find(|name| name.chars().any(|it| it.len_utf8() > 3)) else {
+        return Ok(());
+    };
+    let message = format!("`{name}` can't be a name here, as it has a character beyond U+FFFF");
+    Err(Error::config(message).hint("give it a name with no emoji"))
 }
 
 /// A row of a query with no parameters, in which every value is text.

@@ -1,5 +1,6 @@
 //! Reading MySQL and MariaDB: their snapshots, and the SQL that is their own.
 
+mod charsets;
 mod query;
 mod transactions;
 mod values;
@@ -9,7 +10,7 @@ use std::marker::PhantomData;
 use arrow::array::RecordBatch;
 use async_stream::try_stream;
 use async_trait::async_trait;
-use futures::{StreamExt, stream::BoxStream};
+use futures::stream::BoxStream;
 use mysql_async::prelude::Queryable;
 use tablecast_core::{Column, ColumnType, Result, Schema};
 use tablecast_sql::{
@@ -116,6 +117,14 @@ impl<B: Brand> Reader for MySqlReader<B> {
         query::describe(&mut self.session, sql).await
     }
 
+    async fn convertible_texts(&mut self, from: &str, schema: &Schema) -> Result<Vec<String>> {
+        charsets::with_gaps(&mut self.session, from, schema).await
+    }
+
+    fn exactly_converted(expression: &str) -> String {
+        charsets::exactly(expression)
+    }
+
     async fn open_transactions(&mut self) -> Result<Vec<String>> {
         transactions::open(&mut self.session).await
     }
@@ -136,10 +145,13 @@ impl<B: Brand> Reader for MySqlReader<B> {
         sql: &'a str,
         schema: &'a Schema,
     ) -> BoxStream<'a, Result<RecordBatch>> {
+        let Session { conn, watchdog, .. } = &mut self.session;
+        let watchdog = &*watchdog;
         let batches = try_stream! {
             let mut decoder = Decoder::<MySqlValues>::new(schema);
-            let mut rows = self.session.conn.exec_iter(sql, ()).await.explain()?;
+            let mut rows = conn.exec_iter(sql, ()).await.explain()?;
             while let Some(row) = rows.next().await.explain()? {
+                watchdog.feed();
                 let full = decoder.push((0..row.len()).flat_map(|at| row.as_ref(at)))?;
                 if let Some(batch) = full {
                     yield batch;
@@ -149,6 +161,6 @@ impl<B: Brand> Reader for MySqlReader<B> {
                 yield batch;
             }
         };
-        batches.boxed()
+        watchdog.guard_each(batches)
     }
 }

@@ -12,7 +12,8 @@ use crate::{connection::Session, error::Explain, types::Native};
 const BINARY: u16 = 63;
 
 pub(super) async fn describe(session: &mut Session, sql: &str) -> Result<Schema> {
-    let statement = session.conn.prep(sql).await.explain()?;
+    let Session { conn, watchdog, .. } = session;
+    let statement = watchdog.guard(async { conn.prep(sql).await.explain() }).await?;
     let column = |it: &mysql_async::Column| native(it).column(&it.name_str(), "", session.flavor);
     Schema::new(statement.columns().iter().map(column))
 }

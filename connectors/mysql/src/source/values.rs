@@ -114,7 +114,9 @@ impl Values for MySqlValues {
 fn texts(bytes: BinaryArray) -> Result<StringArray> {
     StringArray::try_from_binary(bytes.clone()).map_err(|_| {
         let row = bytes.iter().take_while(|it| it.is_none_or(|it| str::from_utf8(it).is_ok()));
-        Error::data("the text is not valid in UTF-8").row(row.count() as u64 + 1)
+        Error::data("the text has a byte that is no character in its column's character set")
+            .row(row.count() as u64 + 1)
+            .hint("mend the value or the character set, or read `cast(… as binary)` in a query")
     })
 }
 

@@ -32,11 +32,17 @@ pub(crate) async fn describe(
         return Ok(None);
     }
     let key = session.query::<1>(include_str!("key.sql"), &parts(table)).await?;
+    let columns: Vec<_> = columns.into_iter().map(column).collect();
+    let is_padded = |it: &&TargetColumn| {
+        Native::of(&it.column).is_some_and(|it| {
+            it.to_string().to_uppercase().trim_start_matches('N').starts_with("CHAR(")
+        })
+    };
     Ok(Some(TargetTable {
-        columns: columns.into_iter().map(column).collect(),
+        loose_columns: columns.iter().filter(is_padded).map(|it| it.column.name().into()).collect(),
+        columns,
         key: key.into_iter().flatten().collect(),
-        referenced_by: Vec::new(),
-        identity: None,
+        ..TargetTable::default()
     }))
 }
 

@@ -48,10 +48,6 @@ impl Dialect for OracleDialect {
         false
     }
 
-    fn may_fuse_text(&self) -> bool {
-        true
-    }
-
     fn carried(&self, ours: &Column, theirs: &Column) -> Option<ColumnType> {
         let native = Native::of(theirs)?;
         match (ours.ty(), &native) {

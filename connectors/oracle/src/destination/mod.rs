@@ -127,12 +127,14 @@ impl Database for OracleWriter {
         self.session.texts(sql, &[]).await
     }
 
-    async fn load(&mut self, load: Load) -> Result<()> {
+    async fn load(&mut self, load: Load) -> Result<u64> {
+        // A trigger can refuse a row, but not pass over it.
+        let rows = load.count();
         let mut inserts = Insert::all(load, self.repertoire);
         while let Some(insert) = inserts.try_next().await? {
             self.session.run(move |connection| insert.execute(connection)).await?;
         }
-        self.commit_unless_in_transaction().await
+        self.commit_unless_in_transaction().await.map(|()| rows)
     }
 
     async fn create_staging(&mut self, staging: &str, target: &str, columns: &str) -> Result<()> {

@@ -89,9 +89,7 @@ impl Database for Scribe {
                 filling: Filling::Null,
             }
         });
-        let empty =
-            TargetTable { columns: vec![], key: vec![], referenced_by: vec![], identity: None };
-        let new = TargetTable { identity: Some("7".into()), ..empty };
+        let new = TargetTable { identity: Some("7".into()), ..TargetTable::default() };
         TRANSCRIPT.with_borrow_mut(|it| {
             it.tables.entry(table.clone()).or_insert(new).columns.splice(..0, created);
         });
@@ -118,12 +116,13 @@ impl Database for Scribe {
         Ok(record.filter(|_| sql.contains("_tablecast_versions")).into_iter().collect())
     }
 
-    async fn load(&mut self, load: Load) -> Result<()> {
+    async fn load(&mut self, load: Load) -> Result<u64> {
+        let rows = load.count();
         let mut inserts = Insert::all(load, Repertoire::Unicode);
         while let Some(Insert { sql, columns }) = inserts.try_next().await? {
             note(format!("{sql} -- {columns:?}"));
         }
-        Ok(())
+        Ok(rows)
     }
 
     async fn close(self) {}

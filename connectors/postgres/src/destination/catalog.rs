@@ -1,5 +1,7 @@
 //! Describes targets from the catalog.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use sqlx::PgConnection;
 use tablecast_core::{Column, Error, Result};
@@ -12,7 +14,10 @@ use super::dialect::MAX_NAME;
 use crate::{connection::QUOTING, error::Explain, types};
 
 /// One row of `columns.sql`.
-type Details = (i64, String, bool, bool, bool, Option<i32>);
+type Details = (i64, String, bool, Option<i32>);
+
+/// One row of `tables.sql`.
+type Facts = (i64, String, bool, bool, bool);
 
 /// One row of `references.sql`.
 type ForeignKey = (i64, String, String, Vec<String>, Vec<String>, bool);
@@ -28,6 +33,9 @@ pub(super) async fn describe(
     let names = tables.iter().map(|table| table.quoted(QUOTING)).collect_vec();
     let details = sqlx::query_as(include_str!("columns.sql")).bind(&names);
     let details: Vec<Details> = details.fetch_all(&mut *connection).await.explain()?;
+    let facts = sqlx::query_as(include_str!("tables.sql")).bind(&names);
+    let facts: Vec<Facts> = facts.fetch_all(&mut *connection).await.explain()?;
+    let mut facts: HashMap<_, _> = facts.into_iter().map(|row| (row.0, row)).collect();
     let keys = sqlx::query_as(include_str!("references.sql")).bind(&names);
     let keys: Vec<ForeignKey> = keys.fetch_all(connection).await.explain()?;
     let mut details = details.into_iter().into_group_map_by(|row| row.0);
@@ -35,11 +43,13 @@ pub(super) async fn describe(
 
     let mut found = Vec::new();
     for (place, table, schema) in itertools::izip!(1.., tables, schemas) {
-        let (Some(schema), Some(details)) = (schema, details.remove(&place)) else {
+        let (Some(schema), Some(details), Some(facts)) =
+            (schema, details.remove(&place), facts.remove(&place))
+        else {
             found.push(None);
             continue;
         };
-        let (_, identity, is_table, ..) = details[0].clone();
+        let (_, identity, is_table, has_triggers, has_heirs) = facts;
         if !is_table {
             return Err(Error::config("the target exists, and is not a table")
                 .table(table.unquoted())
@@ -48,18 +58,23 @@ pub(super) async fn describe(
         if details.len() != schema.columns().len() {
             return Err(Error::transient("the target is being altered").table(table.unquoted()));
         }
+        let loose = schema.columns().iter().zip(&details).filter(|(_, details)| details.2);
         found.push(Some(TargetTable {
+            loose_columns: loose.map(|(column, _)| column.name().to_owned()).collect(),
             columns: schema.columns().iter().zip(details).map(column).collect(),
             key: schema.key().to_vec(),
             referenced_by: keys.remove(&place).into_iter().flatten().map(reference).collect(),
             identity: Some(identity),
+            has_triggers,
+            has_heirs,
+            hidden_children: Vec::new(),
         }));
     }
     Ok(found)
 }
 
 fn column((column, details): (&Column, Details)) -> TargetColumn {
-    let (.., computed, has_default, fraction_digits) = details;
+    let (_, filling, _, fraction_digits) = details;
     // This type cuts text though it declares no length.
     let length = match types::native(column) {
         Some("name") => Some(MAX_NAME as u32),
@@ -68,7 +83,12 @@ fn column((column, details): (&Column, Details)) -> TargetColumn {
     TargetColumn {
         column: column.clone().with_length(length),
         fraction_digits: fraction_digits.and_then(|digits| digits.try_into().ok()),
-        filling: Filling::of(computed, has_default),
+        filling: match filling.as_str() {
+            "computed" => Filling::Computed,
+            "identity" => Filling::Identity,
+            "default" => Filling::Default,
+            _ => Filling::Null,
+        },
     }
 }
 

@@ -1,15 +1,14 @@
 //! Loads rows by `COPY`: in binary, unless a column's values need the server's parser.
 
 use arrow::array::{ArrayRef, AsArray};
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use sqlx::PgConnection;
 use tablecast_core::{Column, ColumnType, Error, Interval, Result, cast};
 use tablecast_sql::destination::Load;
 
 use super::{binary, text};
 use crate::{
-    connection::QUOTING,
+    connection::{QUOTING, Session},
     error::{Explain, explain, refusal},
     types,
 };
@@ -29,7 +28,7 @@ impl Field {
     }
 }
 
-pub(super) async fn load(connection: &mut PgConnection, load: Load) -> Result<()> {
+pub(super) async fn load(session: &mut Session, load: Load) -> Result<u64> {
     let field =
         |(column, ty): (&Column, &ColumnType)| Field { column: column.clone(), ty: ty.clone() };
     let fields = load.columns().map(field).collect_vec();
@@ -46,21 +45,20 @@ pub(super) async fn load(connection: &mut PgConnection, load: Load) -> Result<()
     );
 
     let encode = if is_binary { binary::encode } else { text::encode };
-    let mut chunks = load.encode(move |arrays| {
+    let chunks = load.encode(move |arrays| {
         fields.iter().zip(arrays).try_for_each(|(field, array)| check(field, array))?;
         encode(&fields, arrays)
     });
-    let mut copy = connection.copy_in_raw(&statement).await.explain()?;
-    if is_binary {
-        copy.send(binary::HEADER).await.explain()?;
-    }
+    let Session { connection, watchdog, .. } = session;
+    let mut copy =
+        watchdog.guard(async { connection.copy_in_raw(&statement).await.explain() }).await?;
+    let framing = |bytes: &[u8]| stream::iter(is_binary.then(|| Ok(bytes.to_vec())));
+    let mut chunks = framing(binary::HEADER).chain(chunks).chain(framing(binary::TRAILER));
     while let Some(chunk) = chunks.try_next().await? {
-        copy.send(chunk).await.explain()?;
+        watchdog.guard(async { copy.send(chunk).await.map(drop).explain() }).await?;
     }
-    if is_binary {
-        copy.send(binary::TRAILER).await.explain()?;
-    }
-    copy.finish().await.map(drop).map_err(|error| locate(error, table.name.unquoted(), &names))
+    let locate = |error| locate(error, table.name.unquoted(), &names);
+    watchdog.guard(async { copy.finish().await.map_err(locate) }).await
 }
 
 /// Refuses what two kinds of type would cut with no error, and with no sign in their modifier's digits.

@@ -3,7 +3,11 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use sqlx::PgConnection;
+use sqlx::{
+    FromRow, PgConnection, Postgres,
+    postgres::{PgArguments, PgRow},
+    query::QueryAs,
+};
 use tablecast_core::{Column, ColumnType, Result};
 use tablecast_sql::{
     TableName,
@@ -11,7 +15,7 @@ use tablecast_sql::{
 };
 
 use crate::{
-    connection::{QUOTING, literal},
+    connection::{QUOTING, execute, literal},
     error::{Explain, refusal},
     types::{self, ddl_type},
 };
@@ -132,9 +136,9 @@ impl Types {
         let unquoted = name.split('"').step_by(2).join(" ");
         let found = match unquoted.contains("--") || unquoted.contains(';') {
             true => None,
-            false => usable(sqlx::query_as(FIND).bind(name).fetch_optional(connection).await)?,
+            false => if_usable(connection, sqlx::query_as(FIND).bind(name)).await?,
         };
-        let ty = found.flatten().map(|(oid, labels)| {
+        let ty = found.map(|(oid, labels)| {
             types::column(String::new(), oid, -1, String::new(), labels).ty().clone()
         });
         self.0.insert(name.to_owned(), ty.clone());
@@ -148,20 +152,28 @@ async fn beside(
     table: &TableName,
     native: &str,
 ) -> Result<Option<String>> {
-    let query = sqlx::query_scalar("select pg_catalog.parse_ident($1)").bind(native);
-    let parts: Option<Vec<String>> = usable(query.fetch_one(connection).await)?;
+    let query = sqlx::query_as("select pg_catalog.parse_ident($1)").bind(native);
+    let parts: Option<(Vec<String>,)> = if_usable(connection, query).await?;
     let schema = table.schema.as_ref().map(|schema| schema.unquoted());
-    Ok(parts.and_then(|mut it| it.pop()).map(|name| TableName::new(schema, &name).quoted(QUOTING)))
+    Ok(parts
+        .and_then(|mut it| it.0.pop())
+        .map(|name| TableName::new(schema, &name).quoted(QUOTING)))
 }
 
 /// `None` where the server refuses a name: another version's spelling, or a schema not ours to use.
-fn usable<T>(result: sqlx::Result<T>) -> Result<Option<T>> {
+async fn if_usable<T: for<'a> FromRow<'a, PgRow> + Send + Unpin>(
+    connection: &mut PgConnection,
+    query: QueryAs<'_, Postgres, T, PgArguments>,
+) -> Result<Option<T>> {
     let is_about_the_name =
         |code: &str| ["0A", "22", "3F", "42"].iter().any(|it| code.starts_with(it));
-    match result {
-        Err(error) if refusal(&error).is_some_and(|it| is_about_the_name(it.code())) => Ok(None),
-        other => other.map(Some).explain(),
-    }
+    execute(connection, "savepoint name").await?;
+    let found = match query.fetch_optional(&mut *connection).await {
+        Err(error) if refusal(&error).is_some_and(|it| is_about_the_name(it.code())) => None,
+        other => other.explain()?,
+    };
+    execute(connection, "rollback to name; release name").await?;
+    Ok(found)
 }
 
 fn built_in(column: &Column) -> String {

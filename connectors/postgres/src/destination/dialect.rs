@@ -47,11 +47,11 @@ impl Dialect for PostgresDialect {
         format!("pg_catalog.to_json({expression})::text")
     }
 
+    /// The connection has begun the transaction already.
     fn begin(&self) -> &'static [&'static str] {
         // A delivery that is reported done must survive a crash, whatever the server's default is.
         // The pages that an index leads to are read anyway, to be changed, so they cost no more.
-        &["begin isolation level read committed;
-           set constraints all deferred;
+        &["set constraints all deferred;
            set local random_page_cost = 1;
            select set_config('synchronous_commit', 'on', true)
            where current_setting('synchronous_commit') = 'off'"]
@@ -59,6 +59,12 @@ impl Dialect for PostgresDialect {
 
     fn staging_name(&self, name: &str) -> TableName {
         TableName::new(Some("pg_temp"), name)
+    }
+
+    fn create_staging(&self, staging: &str, target: &str, columns: &str) -> String {
+        format!(
+            "create temporary table {staging} on commit drop as select {columns} from {target} with no data"
+        )
     }
 
     /// The planner knows nothing of a temporary table until it is told to look.

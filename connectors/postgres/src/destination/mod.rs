@@ -9,18 +9,18 @@ mod numeric;
 mod text;
 
 use async_trait::async_trait;
-use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, Row, postgres::PgRow};
+use sqlx::{AssertSqlSafe, Executor, Row, postgres::PgRow};
 use tablecast_core::{Column, Error, Result};
 use tablecast_sql::{
     Credentials, Identifier, TableName,
     destination::{
-        Database, Declarations, Dialect, Load, SqlDestination, Step, TargetTable, TextRow,
+        Database, Declarations, Dialect, Load, Locks, SqlDestination, Step, TargetTable, TextRow,
     },
 };
 
 use crate::{
     PostgresReader,
-    connection::{self, QUOTING},
+    connection::{Access, QUOTING, Session},
     error::Explain,
 };
 
@@ -38,7 +38,7 @@ pub type PostgresDestination = SqlDestination<PostgresWriter>;
 
 /// The connection that a [`PostgresDestination`] writes through.
 pub struct PostgresWriter {
-    connection: PgConnection,
+    session: Session,
     types: declare::Types,
 }
 
@@ -47,8 +47,8 @@ impl Database for PostgresWriter {
     type Reader = PostgresReader;
 
     async fn connect(credentials: &Credentials) -> Result<Self> {
-        let connection = connection::connect(&credentials.login().await?).await?;
-        Ok(Self { connection, types: declare::Types::default() })
+        let session = Session::open(&credentials.login().await?, Access::Writing).await?;
+        Ok(Self { session, types: declare::Types::default() })
     }
 
     fn dialect(&self) -> &'static dyn Dialect {
@@ -56,9 +56,8 @@ impl Database for PostgresWriter {
     }
 
     async fn current_schema(&mut self) -> Result<Option<Identifier>> {
-        let query = sqlx::query_scalar("select pg_catalog.current_schema()::text");
-        let schema: Option<String> = query.fetch_one(&mut self.connection).await.explain()?;
-        let schema = schema.ok_or_else(|| {
+        let rows = self.query("select pg_catalog.current_schema()::text").await?;
+        let schema = rows.into_iter().flatten().flatten().next().ok_or_else(|| {
             Error::config("no schema in the connection's `search_path` exists and may be used")
                 .hint("set the destination's `schema`")
         })?;
@@ -66,12 +65,13 @@ impl Database for PostgresWriter {
     }
 
     async fn has_schema(&mut self, schema: &Identifier) -> Result<bool> {
-        let query = sqlx::query_scalar("select pg_catalog.to_regnamespace($1) is not null");
-        query.bind(schema.quoted(QUOTING)).fetch_one(&mut self.connection).await.explain()
+        let sql = "select where pg_catalog.to_regnamespace($1) is not null";
+        Ok(self.execute(sql, &[&schema.quoted(QUOTING)]).await? > 0)
     }
 
     async fn describe(&mut self, tables: &[TableName]) -> Result<Vec<Option<TargetTable>>> {
-        catalog::describe(&mut self.connection, tables).await
+        let Session { connection, watchdog, .. } = &mut self.session;
+        watchdog.guard(catalog::describe(connection, tables)).await
     }
 
     async fn declare(
@@ -79,47 +79,53 @@ impl Database for PostgresWriter {
         table: &TableName,
         columns: &[(&Column, Option<&Column>)],
     ) -> Result<Declarations> {
-        self.types.declare(&mut self.connection, table, columns).await
+        let Session { connection, watchdog, .. } = &mut self.session;
+        watchdog.guard(self.types.declare(connection, table, columns)).await
     }
 
     async fn lock(&mut self, name: &TableName) -> Result<()> {
-        let sql = "select pg_advisory_lock(hashtextextended('tablecast ' || $1, 0))";
+        let sql = "select pg_advisory_xact_lock(hashtextextended('tablecast ' || $1, 0))";
         self.execute(sql, &[&name.quoted(QUOTING)]).await.map(drop)
     }
 
-    async fn set_up(&mut self, steps: &[Step]) -> Result<()> {
+    async fn set_up(&mut self, steps: &[Step]) -> Result<Locks> {
+        self.session.restart(Access::Writing).await?;
         // `if not exists` doesn't see what another transaction is still creating.
-        let begin = "begin; select pg_advisory_xact_lock(hashtextextended('tablecast', 0))";
-        self.execute(begin, &[]).await?;
+        self.execute("select pg_advisory_xact_lock(hashtextextended('tablecast', 0))", &[]).await?;
         for Step { sentence, sql } in steps {
             let done = self.execute(sql, &[]).await;
             done.map_err(|error| error.context(format_args!("can't {sentence}")))?;
         }
-        self.execute("commit", &[]).await.map(drop)
+        self.session.restart(Access::Writing).await?;
+        self.types = declare::Types::default();
+        Ok(Locks::Released)
     }
 
     async fn execute(&mut self, sql: &str, parameters: &[&str]) -> Result<u64> {
         if parameters.is_empty() {
-            return connection::execute(&mut self.connection, sql).await;
+            return self.session.execute(sql).await;
         }
+        let Session { connection, watchdog, .. } = &mut self.session;
         let query =
             parameters.iter().fold(sqlx::query(AssertSqlSafe(sql)), |it, text| it.bind(*text));
-        Ok(query.execute(&mut self.connection).await.explain()?.rows_affected())
+        let done = watchdog.guard(async { query.execute(connection).await.explain() }).await?;
+        Ok(done.rows_affected())
     }
 
     async fn query(&mut self, sql: &str) -> Result<Vec<TextRow>> {
-        let rows = self.connection.fetch_all(sqlx::raw_sql(AssertSqlSafe(sql))).await.explain()?;
+        let Session { connection, watchdog, .. } = &mut self.session;
+        let query = sqlx::raw_sql(AssertSqlSafe(sql));
+        let rows = watchdog.guard(async { connection.fetch_all(query).await.explain() }).await?;
         let texts =
             |row: &PgRow| (0..row.len()).map(|index| row.try_get(index).explain()).collect();
         rows.iter().map(texts).collect()
     }
 
-    async fn load(&mut self, load: Load) -> Result<()> {
-        copy::load(&mut self.connection, load).await
+    async fn load(&mut self, load: Load) -> Result<u64> {
+        copy::load(&mut self.session, load).await
     }
 
     async fn close(self) {
-        // The server cleans up after a connection that is already gone, too.
-        let _ = self.connection.close().await;
+        self.session.close().await;
     }
 }

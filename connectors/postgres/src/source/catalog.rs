@@ -44,6 +44,18 @@ pub(super) async fn storage(
     Ok(storage.collect())
 }
 
+/// For each of `tables` that has some, the ids of its heirs whose rows come with another of them.
+pub(super) async fn heirs_among(
+    connection: &mut PgConnection,
+    tables: &[TableName],
+) -> Result<HashMap<TableName, Vec<i64>>> {
+    let names = tables.iter().map(|table| table.quoted(QUOTING)).collect_vec();
+    let query = sqlx::query_as(include_str!("heirs.sql")).bind(names);
+    let pairs: Vec<(i64, i64)> = query.fetch_all(connection).await.explain()?;
+    let table = |place: i64| tables.get(usize::try_from(place - 1).ok()?).cloned();
+    Ok(pairs.into_iter().filter_map(|(place, heir)| Some((table(place)?, heir))).into_group_map())
+}
+
 /// The columns of a query, which is planned and not run.
 pub(super) async fn describe_query(connection: &mut PgConnection, sql: &str) -> Result<Schema> {
     // The driver can't prepare a statement that gives a multirange, but it describes any row.

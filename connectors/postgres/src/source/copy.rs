@@ -5,6 +5,7 @@ use async_stream::try_stream;
 use futures::{Stream, TryStreamExt};
 use sqlx::PgConnection;
 use tablecast_core::{BATCH_BYTES, BATCH_ROWS, Error, Result, Schema};
+use tablecast_sql::Watchdog;
 
 use super::values::Values;
 use crate::error::Explain;
@@ -18,12 +19,14 @@ pub(super) fn rows<'a>(
     connection: &'a mut PgConnection,
     sql: &'a str,
     schema: &'a Schema,
+    watchdog: &'a Watchdog,
 ) -> impl Stream<Item = Result<RecordBatch>> + Send + 'a {
     try_stream! {
         let statement = format!("copy ({sql}) to stdout (format binary)");
         let mut messages = connection.copy_out_raw(&statement).await.explain()?;
         let mut decoder = Decoder::new(schema);
         while let Some(message) = messages.try_next().await.explain()? {
+            watchdog.feed();
             decoder.push(&message)?;
             if decoder.is_full() {
                 yield decoder.finish()?;

@@ -9,15 +9,16 @@ use std::collections::HashMap;
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
-use futures::{StreamExt, stream::BoxStream};
+use futures::stream::BoxStream;
 use itertools::Itertools;
-use sqlx::PgConnection;
 use tablecast_core::{Column, ColumnType, ErrorKind, Result, Schema, State};
-use tablecast_sql::{Catalog, Credentials, Quoting, Reader, SqlSource, TableName};
+use tablecast_sql::{
+    Catalog, Credentials, Quoting, Reader, SqlSource, TableName, assumed_transactions,
+};
 
 use self::{catalog::Storage, stamp::Stamp};
 use crate::{
-    connection::{self, QUOTING, execute},
+    connection::{self, Access, QUOTING, Session},
     error::Explain,
     types,
 };
@@ -35,8 +36,6 @@ use crate::{
 /// ```
 pub type PostgresSource = SqlSource<PostgresReader>;
 
-const BEGIN: &str = "begin isolation level repeatable read, read only";
-
 /// With the usual pages this is 8 MiB. Less is read sooner than another connection is opened.
 const LEAST_SLICE_PAGES: i64 = 1024;
 
@@ -45,7 +44,9 @@ const SCANS_PAGE_RANGES: u32 = 140_000;
 
 /// One connection of a [`PostgresSource`].
 pub struct PostgresReader {
-    connection: PgConnection,
+    session: Session,
+    /// For each table of the read, those of its heirs that are read by themselves.
+    heirs_apart: HashMap<TableName, Vec<i64>>,
     storage: HashMap<TableName, Storage>,
     /// From just before the snapshot.
     stamp: Option<Stamp>,
@@ -91,13 +92,29 @@ impl Reader for PostgresReader {
     }
 
     async fn connect(credentials: &Credentials) -> Result<Self> {
-        let mut connection = connection::connect(&credentials.login().await?).await?;
-        execute(&mut connection, "set default_transaction_read_only = on").await?;
-        Ok(Self { connection, storage: HashMap::new(), stamp: None })
+        let session = Session::open(&credentials.login().await?, Access::Looking).await?;
+        Ok(Self { session, heirs_apart: HashMap::new(), storage: HashMap::new(), stamp: None })
+    }
+
+    async fn accept_hidden_rows(&mut self) -> Result<()> {
+        self.session.accept_hidden_rows();
+        self.session.restart(Access::Looking).await
     }
 
     async fn catalog(&mut self) -> Result<Catalog> {
-        catalog::list(&mut self.connection).await
+        let Session { connection, watchdog, .. } = &mut self.session;
+        watchdog.guard(catalog::list(connection)).await
+    }
+
+    async fn choose(&mut self, tables: &[TableName]) -> Result<()> {
+        let Session { connection, watchdog, .. } = &mut self.session;
+        self.heirs_apart = watchdog.guard(catalog::heirs_among(connection, tables)).await?;
+        Ok(())
+    }
+
+    fn own_rows(&self, table: &TableName) -> Option<String> {
+        let heirs = self.heirs_apart.get(table)?;
+        Some(format!("tableoid::int8 not in ({})", heirs.iter().format(", ")))
     }
 
     async fn describe(&mut self, table: &TableName) -> Result<Option<Schema>> {
@@ -105,8 +122,9 @@ impl Reader for PostgresReader {
     }
 
     async fn describe_all(&mut self, tables: &[TableName]) -> Result<Vec<Option<Schema>>> {
-        let schemas = types::describe_all(&mut self.connection, tables).await?;
-        let storage = catalog::storage(&mut self.connection, tables).await?;
+        let Session { connection, watchdog, .. } = &mut self.session;
+        let schemas = watchdog.guard(types::describe_all(connection, tables)).await?;
+        let storage = watchdog.guard(catalog::storage(connection, tables)).await?;
         let described = tables.iter().zip(schemas).map(|(table, schema)| match schema {
             Some(schema) if storage.get(table).is_some_and(|storage| storage.has_heirs) => {
                 Schema::new(schema.columns().to_vec()).map(Some)
@@ -117,35 +135,49 @@ impl Reader for PostgresReader {
     }
 
     async fn describe_query(&mut self, sql: &str) -> Result<Schema> {
-        catalog::describe_query(&mut self.connection, sql).await
+        let Session { connection, watchdog, .. } = &mut self.session;
+        watchdog.guard(catalog::describe_query(connection, sql)).await
     }
 
     async fn open_transactions(&mut self) -> Result<Vec<String>> {
-        let query = sqlx::query_scalar(include_str!("open_transactions.sql"));
-        query.fetch_all(&mut self.connection).await.explain()
+        // A transaction keeps its first view of the other sessions.
+        self.session.restart(Access::Looking).await?;
+        let Session { connection, watchdog, .. } = &mut self.session;
+        let (mut open, is_replica): (Vec<String>, bool) = watchdog
+            .guard(async {
+                let query = sqlx::query_as(include_str!("open_transactions.sql"));
+                query.fetch_one(connection).await.explain()
+            })
+            .await?;
+        if is_replica {
+            open.extend(assumed_transactions());
+        }
+        Ok(open)
     }
 
     async fn begin(&mut self, tables: &[TableName]) -> Result<Option<String>> {
-        self.storage = catalog::storage(&mut self.connection, tables).await?;
-        execute(&mut self.connection, BEGIN).await?;
+        let Session { connection, watchdog, .. } = &mut self.session;
+        self.storage = watchdog.guard(catalog::storage(connection, tables)).await?;
+        self.session.restart(Access::Snapshot).await?;
         // A table that is truncated or rewritten looks empty to an earlier snapshot. So the locks
         // come first, and taking them doesn't start the snapshot.
         let stored = self.storage.keys().sorted().map(|table| table.quoted(QUOTING)).join(", ");
         if !stored.is_empty() {
-            execute(&mut self.connection, format!("lock {stored} in access share mode")).await?;
+            self.session.execute(format!("lock {stored} in access share mode")).await?;
         }
         let export = sqlx::query_scalar("select pg_export_snapshot()");
-        export.fetch_one(&mut self.connection).await.explain()
+        let Session { connection, watchdog, .. } = &mut self.session;
+        watchdog.guard(async { export.fetch_one(connection).await.explain() }).await
     }
 
     async fn join(&mut self, token: &str) -> Result<()> {
         // DDL that waits for the snapshot's locks makes this connection wait behind it, and the
         // server can't see that deadlock.
         let token = Self::literal(token);
-        let sql =
-            format!("{BEGIN}; set transaction snapshot {token}; set local lock_timeout = '30s'");
-        let joined = execute(&mut self.connection, sql).await.map_err(|error| {
-            let hint = "if the URL leads to several servers or a pooler, set `connections = 1`";
+        let sql = format!("set transaction snapshot {token}; set local lock_timeout = '30s'");
+        self.session.restart(Access::Snapshot).await?;
+        let joined = self.session.execute(sql).await.map_err(|error| {
+            let hint = "if the URL leads to several servers, set `connections = 1`";
             error.context("can't join the snapshot").with_kind(ErrorKind::Transient).hint(hint)
         });
         joined.map(drop)
@@ -156,13 +188,14 @@ impl Reader for PostgresReader {
         sql: &'a str,
         schema: &'a Schema,
     ) -> BoxStream<'a, Result<RecordBatch>> {
-        copy::rows(&mut self.connection, sql, schema).boxed()
+        let Session { connection, watchdog, .. } = &mut self.session;
+        watchdog.guard_each(copy::rows(connection, sql, schema, watchdog))
     }
 
     fn slices(&self, table: &TableName, most: usize) -> Vec<String> {
         let pages = self.storage.get(table).map_or(0, |storage| storage.pages);
         let count = (pages / LEAST_SLICE_PAGES).min(most.try_into().unwrap_or(i64::MAX));
-        if count < 2 || self.connection.server_version_num() < Some(SCANS_PAGE_RANGES) {
+        if count < 2 || self.session.connection.server_version_num() < Some(SCANS_PAGE_RANGES) {
             return Vec::new();
         }
         let start = |slice: i64| format!("'({},0)'::tid", pages * slice / count);
@@ -175,13 +208,15 @@ impl Reader for PostgresReader {
     }
 
     async fn prepare_stamps(&mut self) -> Result<()> {
-        self.stamp = Some(Stamp::now(&mut self.connection).await?);
+        let Session { connection, watchdog, .. } = &mut self.session;
+        self.stamp = Some(watchdog.guard(Stamp::now(connection)).await?);
         Ok(())
     }
 
     async fn stamp(&mut self, table: &TableName, condition: &str) -> Result<Option<State>> {
         let Some(stamp) = self.stamp_for(table).cloned() else { return Ok(None) };
-        State::new(&stamp.settle(&mut self.connection, table, condition).await?).map(Some)
+        let Session { connection, watchdog, .. } = &mut self.session;
+        State::new(&watchdog.guard(stamp.settle(connection, table, condition)).await?).map(Some)
     }
 
     fn written_since(&self, table: &TableName, stamp: &State) -> Result<Option<String>> {

@@ -1,16 +1,19 @@
 //! Carries out a plan: DDL, staging, and the one transaction of rows and versions.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use itertools::Itertools;
 use tablecast_core::{Delivery, Error, Mode, Result};
 
 use super::{
-    Database, Ddl, DestinationOptions, Load, Reference, TargetTable, TextRow,
+    Database, Ddl, DestinationOptions, Filling, Load, Reference, TargetTable, TextRow,
     conversion::Conversion,
+    counts::{self, Counts},
     load::Loading,
     order,
     plan::{Plan, TablePlan},
     staging::stage,
-    statements::{self, Doomed, Statements},
+    statements::{self, Doomed, Put, Statements},
     versions::{self, Record},
     write::{Gone, Keyed, Write},
 };
@@ -22,12 +25,17 @@ pub(super) struct Target<'a> {
     pub table: TargetTable,
     pub conversion: Conversion,
     pub sql: Statements,
+    counts: Mutex<Counts>,
 }
 
 impl Target<'_> {
-    fn has_respellable_key(&self) -> bool {
+    pub fn has_respellable_key(&self) -> bool {
         let schema = self.plan.table.schema();
         schema.key_indices().iter().any(|&at| schema.columns()[at].has_many_spellings())
+    }
+
+    fn counts(&self) -> MutexGuard<'_, Counts> {
+        self.counts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn blame(&self) -> impl Fn(Error) -> Error + use<> {
@@ -43,9 +51,6 @@ pub(super) async fn apply(
     options: &DestinationOptions,
 ) -> Result<()> {
     let ddl = database.dialect().ddl();
-    if !plan.setup.is_empty() {
-        database.set_up(&plan.setup).await?;
-    }
     plan.versions.delete_stale(database).await?;
     if ddl == Ddl::Transactional {
         begin(database).await?;
@@ -55,7 +60,8 @@ pub(super) async fn apply(
     for group in &groups {
         for &index in group {
             let target = &mut targets[index];
-            stage(database, target, index, group.len() > 1).await.map_err(target.blame())?;
+            let staged = stage(database, target, (index, group.len() > 1), delivery.mode()).await;
+            staged.map_err(target.blame())?;
         }
     }
     if ddl == Ddl::Commits {
@@ -80,10 +86,15 @@ pub(super) async fn apply(
         }
         delete(database, &referenced).await?;
     }
+    let mut reports = Vec::new();
     for target in &targets {
+        let counts = std::mem::take(&mut *target.counts());
+        let report = counts::compare(database, target, &counts, delivery.mode()).await;
+        reports.push(report.map_err(target.blame())?);
         finish(database, &plan, target, delivery.mode()).await.map_err(target.blame())?;
     }
     database.execute("commit", &[]).await?;
+    reports.into_iter().for_each(|report| report.tell(delivery));
     // A new table speaks for itself, but a change to an existing one should be heard of.
     let altered = plan.tables.iter().filter(|table| table.found.is_some());
     altered.flat_map(|table| &table.ddl).for_each(|step| {
@@ -93,14 +104,17 @@ pub(super) async fn apply(
 }
 
 async fn begin(database: &mut impl Database) -> Result<()> {
-    run(database, database.dialect().begin().iter().map(|&sql| sql.to_owned()).collect()).await
+    let statements = database.dialect().begin().iter().map(|&sql| sql.to_owned());
+    run(database, statements.collect()).await.map(drop)
 }
 
-async fn run(database: &mut impl Database, statements: Vec<String>) -> Result<()> {
+/// Gives the server's count of the rows that they touched.
+async fn run(database: &mut impl Database, statements: Vec<String>) -> Result<u64> {
+    let mut rows = 0;
     for sql in statements {
-        database.execute(&sql, &[]).await?;
+        rows += database.execute(&sql, &[]).await?;
     }
-    Ok(())
+    Ok(rows)
 }
 
 /// Creates and alters the targets, and learns the types that they then have.
@@ -129,16 +143,20 @@ async fn define<'a>(
         let gone = || Error::transient("the target was dropped").table(plan.target.unquoted());
         let table = table.ok_or_else(gone)?;
         let conversion = Conversion::new(dialect, plan, &table, options, delivery.notices())?;
+        let identities = table.columns.iter().filter(|it| it.filling == Filling::Identity);
         let sql = Statements {
             dialect,
             target: plan.target.quoted(quoting),
+            rows: table.own_rows(dialect, &plan.target),
+            validity: table.validity(dialect),
+            identities: identities.map(|it| quoting.quote(it.column.name())).collect(),
             columns: conversion.names().map(|name| quoting.quote(name)).collect(),
             described: conversion.columns.iter().map(|it| it.to.column.clone()).collect(),
             key: Vec::new(),
             staging: None,
             doomed: matches!(plan.write, Write::Rewrite(_)).then_some(Doomed::All),
         };
-        Ok(Target { plan, table, conversion, sql })
+        Ok(Target { plan, table, conversion, sql, counts: Mutex::default() })
     };
     plan.tables.iter().zip(found).map(target).collect()
 }
@@ -159,18 +177,33 @@ fn parents(targets: &[Target]) -> Vec<Vec<usize>> {
 async fn delete_early(database: &mut impl Database, group: &[&Target<'_>]) -> Result<()> {
     for target in group {
         let references = &target.table.referenced_by;
-        let mut statements = Vec::new();
+        if let Some(child) = target.table.hidden_children.first()
+            && !matches!(target.plan.write, Write::History(_))
+            && count(database, target.sql.count_doomed(false)).await? > 0
+        {
+            let message =
+                format!("deleting rows could cascade to `{child}`, which this user can't see");
+            let error = Error::config(message).hint(format!("grant it `select` on `{child}`"));
+            return Err(target.blame()(error));
+        }
         if target.sql.doomed.is_some() && references.iter().any(|it| it.cascades) {
-            statements.extend(target.sql.dialect.hold_references(&target.sql.target));
+            let hold = Vec::from_iter(target.sql.dialect.hold_references(&target.sql.rows));
+            run(database, hold).await.map_err(target.blame())?;
         }
         if matches!(target.plan.write, Write::Merge(_)) {
-            statements.extend(target.sql.delete_unreferenced(references));
+            let delete = Vec::from_iter(target.sql.delete_unreferenced(references));
+            let deleted = run(database, delete).await.map_err(target.blame())?;
+            target.counts().deleted = Some(deleted);
         }
-        run(database, statements).await.map_err(target.blame())?;
     }
     let rewritten = group.iter().copied().filter(|it| matches!(it.plan.write, Write::Rewrite(_)));
     let rewritten = rewritten.collect_vec();
-    delete(database, &rewritten).await
+    delete(database, &rewritten).await?;
+    for target in rewritten.into_iter().filter(|it| it.table.has_triggers) {
+        let outlived = count(database, target.sql.count_doomed(false)).await?;
+        target.counts().outlived = outlived;
+    }
+    Ok(())
 }
 
 /// Deletes the doomed rows of tables in one group, having made sure that no cascade will fire.
@@ -188,7 +221,15 @@ async fn delete(database: &mut impl Database, group: &[&Target<'_>]) -> Result<(
         }
     }
     let statements = group.iter().filter_map(|it| it.sql.delete_unreferenced(&[])).collect();
-    together(database, group, statements).await
+    if is_cycle(group) {
+        group.iter().for_each(|target| target.counts().deleted = None);
+        return together(database, group, statements).await;
+    }
+    for (target, sql) in group.iter().filter(|it| it.sql.doomed.is_some()).zip(statements) {
+        let deleted = database.execute(&sql, &[]).await.map_err(target.blame())?;
+        *target.counts().deleted.get_or_insert(0) += deleted;
+    }
+    Ok(())
 }
 
 /// Updates and inserts the rows of one group.
@@ -199,18 +240,21 @@ async fn put(
 ) -> Result<()> {
     let mut statements = Vec::new();
     for target in group {
-        let Target { plan, sql, table, conversion } = target;
-        match plan.write {
+        let Target { plan, sql, table, conversion, .. } = target;
+        let Put { updates, insert } = match plan.write {
             Write::Add(rows) | Write::Rewrite(rows) if sql.staging.is_none() => {
                 let is_new = plan.found.is_none() && sql.dialect.ddl() == Ddl::Transactional;
                 let loading = if is_new { Loading::NewTarget } else { Loading::Target };
                 let load = Load::new(&plan.target, loading, conversion, rows);
-                database.load(load).await.map_err(target.blame())?;
+                let inserted = database.load(load).await.map_err(target.blame())?;
+                target.counts().inserted = Some(inserted);
+                continue;
             }
-            Write::Add(_) | Write::Rewrite(_) => statements.extend(sql.insert_all()),
+            Write::Add(_) | Write::Rewrite(_) => {
+                Put { updates: Vec::new(), insert: sql.insert_all() }
+            }
             Write::History(_) => {
-                let time = statements::version_time(sql.dialect, plan.table);
-                run(database, sql.record_history(&time)).await.map_err(target.blame())?;
+                sql.record_history(&statements::version_time(sql.dialect, plan.table))
             }
             Write::Merge(_) => {
                 // A child in the delivery gets its own new values, whatever a cascade did to it.
@@ -224,26 +268,37 @@ async fn put(
                         )));
                     }
                 }
-                statements.extend(sql.merge());
+                sql.merge()
             }
+        };
+        if is_cycle(group) && !matches!(plan.write, Write::History(_)) {
+            statements.extend(updates.into_iter().chain(insert));
+            continue;
+        }
+        let updated = run(database, updates).await.map_err(target.blame())?;
+        target.counts().updated = Some(updated).filter(|_| matches!(plan.write, Write::Merge(_)));
+        if let Some(sql) = insert {
+            let inserted = database.execute(&sql, &[]).await.map_err(target.blame())?;
+            target.counts().inserted = Some(inserted);
         }
     }
-    together(database, group, statements).await
+    if statements.is_empty() { Ok(()) } else { together(database, group, statements).await }
 }
 
-/// Runs statements on one group: as one, if its tables reference themselves or each other.
+/// Whether the tables of a group reference themselves or each other.
+fn is_cycle(group: &[&Target]) -> bool {
+    let within = |it: &Reference| group.iter().any(|target| target.plan.target == it.child);
+    group.iter().any(|target| target.table.referenced_by.iter().any(within))
+}
+
+/// Runs statements on such a group as one.
 async fn together(
     database: &mut impl Database,
     group: &[&Target<'_>],
     statements: Vec<String>,
 ) -> Result<()> {
-    let within = |it: &Reference| group.iter().any(|target| target.plan.target == it.child);
     let tables = group.iter().map(|target| target.plan.target.clone()).collect_vec();
-    let done = if group.iter().any(|target| target.table.referenced_by.iter().any(within)) {
-        database.run_together(&tables, statements).await
-    } else {
-        run(database, statements).await
-    };
+    let done = database.run_together(&tables, statements).await;
     done.map_err(|error| error.table(tables.iter().map(TableName::unquoted).join("` or `")))
 }
 
@@ -274,6 +329,11 @@ pub(super) async fn find(
     let Some(query) = query else { return Ok(None) };
     let shown = |row: TextRow| row.iter().map(|it| it.as_deref().unwrap_or("NULL")).join(", ");
     Ok(database.query(&query).await?.pop().map(shown))
+}
+
+/// The count that a query gives as text, or 0 if there is no query.
+pub(super) async fn count(database: &mut impl Database, query: Option<String>) -> Result<u64> {
+    Ok(find(database, query).await?.map_or(Ok(0), |count| count.parse())?)
 }
 
 fn still_referenced(reference: &Reference, values: &str, fate: &str) -> Error {

@@ -2,11 +2,14 @@
 
 use tablecast_core::{Column, Result, Schema};
 
-use super::Dialect;
+use super::{
+    Dialect,
+    write::{VALID_FROM, VALID_TO},
+};
 use crate::TableName;
 
 /// A table that exists.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct TargetTable {
     /// Its columns, in order.
     pub columns: Vec<TargetColumn>,
@@ -16,12 +19,32 @@ pub struct TargetTable {
     pub referenced_by: Vec<Reference>,
     /// Differs once the table is dropped and created again, if the database has such a thing.
     pub identity: Option<String>,
+    /// The columns that may take different texts, such as `a` and `A`, for the same.
+    pub loose_columns: Vec<String>,
+    /// Whether it has triggers or rules, which may change rows or pass over them.
+    pub has_triggers: bool,
+    /// Whether other tables inherit from it, so that a statement must ask for `only` its own rows.
+    pub has_heirs: bool,
+    /// The tables that a foreign key would cascade to, and that this user can't see.
+    pub hidden_children: Vec<String>,
 }
 
 impl TargetTable {
     /// Its columns and key, as a source reports them.
     pub fn into_schema(self) -> Result<Schema> {
         Schema::new(self.columns.into_iter().map(|it| it.column))?.with_key(self.key)
+    }
+
+    /// What a statement reads, updates or deletes from, given its name.
+    pub(super) fn own_rows(&self, dialect: &dyn Dialect, name: &TableName) -> String {
+        let only = if self.has_heirs { "only " } else { "" };
+        format!("{only}{}", name.quoted(dialect.quoting()))
+    }
+
+    /// Its own spellings of [`VALID_FROM`] and [`VALID_TO`], quoted.
+    pub(super) fn validity(&self, dialect: &dyn Dialect) -> [String; 2] {
+        let spelled = |name| self.column(dialect, name).map_or(name, |it| it.column.name());
+        [VALID_FROM, VALID_TO].map(|name| dialect.quoting().quote(spelled(name)))
     }
 
     /// The column that the database takes `name` to mean.
@@ -59,6 +82,8 @@ pub enum Filling {
     Null,
     /// A default or the next number, when an insert leaves the column out.
     Default,
+    /// The next number. An insert may give another, but no update can change it.
+    Identity,
     /// A value that it computes. The column can't be written.
     Computed,
 }

@@ -10,7 +10,7 @@ use arrow::{
 use tablecast_core::{Cells, Column, ColumnType, Error, Loss, Notices, Result, Unit, cast};
 
 use super::{
-    DestinationOptions, Dialect, Filling, TargetColumn, TargetTable, drift::spelled,
+    DestinationOptions, Dialect, Filling, TargetColumn, TargetTable, bridge, drift::spelled,
     plan::TablePlan,
 };
 
@@ -33,8 +33,8 @@ pub(super) struct Conversion {
 /// One column of the table, and the target's column that it goes to.
 #[derive(Clone)]
 pub(super) struct Mapping {
-    index: usize,
-    from: Column,
+    pub index: usize,
+    pub from: Column,
     pub to: TargetColumn,
 }
 
@@ -114,6 +114,22 @@ impl Conversion {
         Ok(Self { columns: key.iter().map(find).collect::<Result<_>>()?, ..self.clone() })
     }
 
+    /// The same, but that it counts no loss.
+    pub fn uncounted(&self) -> Self {
+        Self { notices: Notices::default(), ..self.clone() }
+    }
+
+    /// Whether two texts of a column may become one value, as `7` and `007` do in an integer.
+    pub fn may_merge(&self, mapping: &Mapping) -> bool {
+        let (from, to) = (&mapping.from, &mapping.to.column);
+        match to.ty() {
+            _ if !from.ty().is_textual() => false,
+            ColumnType::Text => matches!(self.nul, Nul::Replace(_)),
+            ColumnType::Opaque => from.native() != to.native(),
+            other => !from.ty().widens_to(other),
+        }
+    }
+
     /// The written columns of a batch. An error's row is within the batch.
     pub fn apply(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
         let convert = |mapping: &Mapping| {
@@ -130,10 +146,12 @@ impl Conversion {
         let array = match (mapping.from.ty(), ty) {
             // The labels are checked by the database, and far sooner than by parsing each.
             (ColumnType::Enum(_), ColumnType::Enum(_)) => array.clone(),
-            (from, _) => cast(array, from, ty).map_err(|error| match error.advice() {
-                Some(_) => error,
-                None => error.hint(WIDEN),
-            })?,
+            (from, _) => bridge::cross(array, &mapping.from, &to.column)
+                .unwrap_or_else(|| cast(array, from, ty))
+                .map_err(|error| match error.advice() {
+                    Some(_) => error,
+                    None => error.hint(WIDEN),
+                })?,
         };
         let array = self.without_empty(self.without_nul(array, mapping)?, mapping)?;
         if !self.holds_far_dates {

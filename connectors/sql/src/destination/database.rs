@@ -28,7 +28,7 @@ pub trait Database: Sized + Send + 'static {
         Ok(credentials.login().await?.description())
     }
 
-    /// Connects and signs in. Outside a transaction, each statement commits.
+    /// Connects and signs in. If it begins no transaction, each statement commits.
     async fn connect(credentials: &Credentials) -> Result<Self>;
 
     /// Its SQL.
@@ -77,16 +77,16 @@ pub trait Database: Sized + Send + 'static {
         })
     }
 
-    /// Waits until no other connection holds this name, and holds it until the connection ends.
+    /// Waits until no other connection holds this name, and holds it until the delivery ends.
     /// No table of that name need exist, and readers are not held up.
     async fn lock(&mut self, name: &TableName) -> Result<()>;
 
     /// Runs [`Step`]s that other deliveries may be running at the same moment, and commits them.
-    async fn set_up(&mut self, steps: &[Step]) -> Result<()> {
+    async fn set_up(&mut self, steps: &[Step]) -> Result<Locks> {
         for step in steps {
             self.execute(&step.sql, &[]).await?;
         }
-        Ok(())
+        Ok(Locks::Kept)
     }
 
     /// Runs statements on tables that reference themselves or each other, so that foreign keys are
@@ -110,10 +110,20 @@ pub trait Database: Sized + Send + 'static {
     async fn query(&mut self, sql: &str) -> Result<Vec<TextRow>>;
 
     /// Adds rows to a table by the fastest exact way, within the open transaction if there is one.
-    async fn load(&mut self, load: Load) -> Result<()>;
+    /// It gives the server's count of those that the table took.
+    async fn load(&mut self, load: Load) -> Result<u64>;
 
     /// Ends the connection. Nothing is left to lose by then, so it can't fail.
     async fn close(self);
+}
+
+/// What becomes of the names that [`Database::lock`] holds when a setup commits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Locks {
+    /// They are the connection's, and stay.
+    Kept,
+    /// They were the transaction's. The delivery takes them again, and makes a new plan.
+    Released,
 }
 
 /// The answer of [`Database::declare`].

@@ -60,11 +60,6 @@ pub trait Dialect: Send + Sync {
         true
     }
 
-    /// Whether a column may take different texts, such as `a` and `A`, for the same key.
-    fn may_fuse_text(&self) -> bool {
-        false
-    }
-
     /// The type in which the values of `ours` go to the target's column `theirs` and come back,
     /// where that isn't the type of `theirs`.
     fn carried(&self, _ours: &Column, _theirs: &Column) -> Option<ColumnType> {

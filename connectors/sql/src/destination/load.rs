@@ -44,6 +44,11 @@ impl Load {
         &self.table
     }
 
+    /// How many rows it has.
+    pub fn count(&self) -> u64 {
+        self.rows.count()
+    }
+
     /// Whether it is a target that the open transaction created.
     pub fn is_new(&self) -> bool {
         self.loading == Loading::NewTarget

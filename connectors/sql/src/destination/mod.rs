@@ -8,13 +8,19 @@
 //!    `drift` the changes of columns, and `write` what becomes of the rows.
 //! 3. `apply` does it in one transaction, in the `order` of the foreign keys. Where DDL commits,
 //!    all DDL and staging come before that transaction.
+//!
+//! The target has its own idea of equal `keys`, which is checked once they are staged. And its own
+//! `counts` are compared with what was sent, before the commit.
 
 mod apply;
+mod bridge;
 mod catalog;
 mod conversion;
+mod counts;
 mod database;
 mod dialect;
 mod drift;
+mod keys;
 mod load;
 mod naming;
 mod options;
@@ -31,12 +37,12 @@ use std::{fmt, marker::PhantomData, path::PathBuf};
 use async_trait::async_trait;
 use itertools::Itertools;
 use tablecast_core::{
-    Abilities, Address, Batches, Connector, Delivery, Destination, Holding, Mode, Name, Result,
-    Secret, TableDelivery,
+    Abilities, Address, Batches, Connector, Delivery, Destination, Error, Holding, Mode, Name,
+    Result, Secret, TableDelivery,
 };
 
 pub use catalog::{Filling, Reference, TargetColumn, TargetTable};
-pub use database::{Database, Declarations, Step, TextRow};
+pub use database::{Database, Declarations, Locks, Step, TextRow};
 pub use dialect::{Ddl, Dialect, Merge};
 pub use load::Load;
 pub use options::DestinationOptions;
@@ -127,12 +133,13 @@ impl<D: Database> Destination for SqlDestination<D> {
     async fn deliver(&self, delivery: Delivery) -> Result<()> {
         let (mut database, naming) = self.connect().await?;
         let outcome = async {
-            let targets = naming.targets(&delivery)?;
-            // In one order, so that two deliveries never wait for each other.
-            for target in targets.iter().sorted().dedup() {
-                database.lock(target).await?;
+            let mut plan = lock_and_plan(&mut database, &naming, &delivery).await?;
+            if !plan.setup.is_empty() && database.set_up(&plan.setup).await? == Locks::Released {
+                plan = lock_and_plan(&mut database, &naming, &delivery).await?;
+                if !plan.setup.is_empty() {
+                    return Err(Error::transient("the schema changed while it was being set up"));
+                }
             }
-            let plan = Plan::new(&mut database, &naming, &delivery).await?;
             apply::apply(&mut database, plan, &delivery, &self.options).await
         }
         .await;
@@ -181,6 +188,18 @@ impl<D: Database> Destination for SqlDestination<D> {
             read_back::read_back(database, &credentials, &target, table.schema(), mode).await;
         rows.map(Some).map_err(|error| error.table(target.unquoted()))
     }
+}
+
+async fn lock_and_plan<'a>(
+    database: &mut impl Database,
+    naming: &Naming<'_>,
+    delivery: &'a Delivery,
+) -> Result<Plan<'a>> {
+    // In one order, so that two deliveries never wait for each other.
+    for target in naming.targets(delivery)?.iter().sorted().dedup() {
+        database.lock(target).await?;
+    }
+    Plan::new(database, naming, delivery).await
 }
 
 impl<D: Database> Connector for SqlDestination<D> {

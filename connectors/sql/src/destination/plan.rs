@@ -113,12 +113,12 @@ impl<'a> Plan<'a> {
         let write = Write::choose(mode, table, &schema, found.as_ref(), start);
         let mut plan =
             TablePlan { table, target, schema, found, ddl: vec![], late_key: None, write };
-        if plan.found.is_some() {
+        if let Some(found) = &plan.found {
             if mode == Mode::Mirror && baseline == Baseline::Unknown && !delivery.adopts() {
-                self.check_unclaimed(database, &plan).await?;
+                self.check_unclaimed(database, (&plan.target, found)).await?;
             }
             if mode == Mode::History {
-                check_history(database, &plan, baseline).await?;
+                check_history(database, &plan, found, baseline).await?;
             }
         }
         // Tables that share a target have the same columns, so the first does the DDL for all.
@@ -152,12 +152,12 @@ impl<'a> Plan<'a> {
     async fn check_unclaimed(
         &self,
         database: &mut impl Database,
-        plan: &TablePlan<'_>,
+        target: (&TableName, &TargetTable),
     ) -> Result<()> {
-        if !statements::has_rows(database, &plan.target, ALWAYS).await? {
+        if !statements::has_rows(database, target, ALWAYS).await? {
             return Ok(());
         }
-        let whose = match self.versions.any(&plan.target) {
+        let whose = match self.versions.any(target.0) {
             Some((other, record)) => format!("from `{other}` in `{}` mode", record.mode),
             None => "that Tablecast didn't write".to_owned(),
         };
@@ -290,11 +290,11 @@ fn check_content(mode: Mode, table: &TableDelivery) -> Result<()> {
 async fn check_history(
     database: &mut impl Database,
     plan: &TablePlan<'_>,
+    found: &TargetTable,
     baseline: Baseline,
 ) -> Result<()> {
     let dialect = database.dialect();
-    let lacks =
-        |name: &&str| plan.found.as_ref().is_none_or(|it| it.column(dialect, name).is_none());
+    let lacks = |name: &&str| found.column(dialect, name).is_none();
     if let Some(name) = [VALID_FROM, VALID_TO].into_iter().find(lacks) {
         return Err(Error::config(format!("the target is no history: it has no column `{name}`"))
             .hint(format!("add `{VALID_FROM}` and `{VALID_TO}` to it, or choose another target")));
@@ -302,9 +302,9 @@ async fn check_history(
     // One table's versions only get later, but another store may have written this history.
     if baseline == Baseline::Unknown {
         let time = statements::version_time(dialect, plan.table);
-        let [from, to] = [VALID_FROM, VALID_TO].map(|name| dialect.quoting().quote(name));
+        let [from, to] = found.validity(dialect);
         let later = format!("{from} > {time} or {to} > {time}");
-        if statements::has_rows(database, &plan.target, &later).await? {
+        if statements::has_rows(database, (&plan.target, found), &later).await? {
             return Err(Error::data(format!(
                 "the history goes past {}, when this version was made, so windows would overlap",
                 plan.table.time()

@@ -5,7 +5,7 @@ use futures::{StreamExt, stream};
 use itertools::Itertools;
 use tablecast_core::{Batches, Column, ColumnType, Error, Mode, Result, Schema, cast};
 
-use super::{Database, naming, statements::ALWAYS, write::VALID_TO};
+use super::{Database, bridge, naming, statements::ALWAYS};
 use crate::{Credentials, Reader, TableName};
 
 pub(super) async fn read_back<D: Database>(
@@ -26,7 +26,7 @@ pub(super) async fn read_back<D: Database>(
     let theirs = Schema::new(theirs)
         .map_err(|_| Error::data("the target has none of the table's columns"))?;
     let condition = match mode {
-        Mode::History => format!("{} is null", dialect.quoting().quote(VALID_TO)),
+        Mode::History => format!("{} is null", found.validity(dialect)[1]),
         _ => ALWAYS.to_owned(),
     };
     let selected = |(&at, column): (&usize, &Column)| {
@@ -38,7 +38,7 @@ pub(super) async fn read_back<D: Database>(
     };
     let selected = present.iter().zip(theirs.columns()).map(selected).join(", ");
     let query =
-        format!("select {selected} from {} where {condition}", target.quoted(dialect.quoting()));
+        format!("select {selected} from {} where {condition}", found.own_rows(dialect, target));
     let (mut reader, columns) = (D::Reader::connect(credentials).await?, theirs.clone());
     let batches = async_stream::stream! {
         for await batch in reader.rows(&query, &columns) {
@@ -51,7 +51,7 @@ pub(super) async fn read_back<D: Database>(
         let batch = batch.map_err(|error| error.table(&shown))?;
         let column = |(at, ours): (usize, &Column)| {
             let converted = match present.binary_search(&at) {
-                Ok(read) => restore(batch.column(read), theirs.columns()[read].ty(), ours.ty()),
+                Ok(read) => restore(batch.column(read), &theirs.columns()[read], ours),
                 Err(_) => Ok(new_null_array(&ours.ty().arrow(), batch.num_rows())),
             };
             converted.map_err(|error| error.column(ours.name()).after_rows(seen).table(&shown))
@@ -63,11 +63,12 @@ pub(super) async fn read_back<D: Database>(
     Ok(batches.map(convert).boxed())
 }
 
-fn restore(array: &ArrayRef, theirs: &ColumnType, ours: &ColumnType) -> Result<ArrayRef> {
+fn restore(array: &ArrayRef, theirs: &Column, ours: &Column) -> Result<ArrayRef> {
     match array.as_string_opt::<i32>() {
-        Some(_) if ours.is_nested() => cast(array, &ColumnType::Json, ours),
+        Some(_) if ours.ty().is_nested() => cast(array, &ColumnType::Json, ours.ty()),
         // A label that the table lacks is a difference to report, not an error.
-        Some(_) if matches!(ours, ColumnType::Enum(_)) => Ok(array.clone()),
-        _ => cast(array, theirs, ours),
+        Some(_) if matches!(ours.ty(), ColumnType::Enum(_)) => Ok(array.clone()),
+        _ => bridge::cross(array, theirs, ours)
+            .unwrap_or_else(|| cast(array, theirs.ty(), ours.ty())),
     }
 }

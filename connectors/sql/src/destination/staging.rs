@@ -1,40 +1,60 @@
-//! Fills the staging tables of a target, and checks their keys.
+//! Fills the staging tables of a target.
 
 use itertools::Itertools;
-use tablecast_core::{ColumnType, Error, Result, Rows};
+use tablecast_core::{Error, Mode, Result, Rows};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     Database, Load, OWN_PREFIX,
     apply::{Target, find},
-    conversion::{Conversion, Mapping},
+    conversion::Conversion,
+    keys,
     load::Loading,
-    statements::{Doomed, Rivals, Statements},
+    statements::{Doomed, Statements},
     write::{Gone, Keyed, Write},
 };
 use crate::TableName;
 
 /// Loads the staging tables that a target needs. Plain additions need none, except in a cycle,
-/// whose rows must arrive together.
+/// whose rows must arrive together, and to find out by their key what a trigger made of them.
 pub(super) async fn stage(
     database: &mut impl Database,
     target: &mut Target<'_>,
-    number: usize,
-    in_cycle: bool,
+    (number, in_cycle): (usize, bool),
+    mode: Mode,
 ) -> Result<()> {
     let (dialect, quoting) = (database.dialect(), database.dialect().quoting());
     // Where other sessions see the name, the lock on the target keeps them from using it.
     let owner = xxh3_64(target.sql.target.as_bytes());
     let name = |role| dialect.staging_name(&format!("{OWN_PREFIX}{role}_{number}_{owner:x}"));
     let (staging, conversion) = (name("rows"), &target.conversion);
-    let Keyed { key, present, gone } = match &target.plan.write {
+    let Keyed { key, present, gone, .. } = match &target.plan.write {
         Write::Merge(keyed) | Write::History(keyed) => keyed,
         Write::Add(rows) | Write::Rewrite(rows) => {
-            if in_cycle {
+            // Nothing is matched by key now, but the target's own index or a later delivery will.
+            let key =
+                if mode == Mode::Append { &target.table.key } else { target.plan.schema.key() };
+            let keys = conversion.only(dialect, key).ok().map(|it| it.uncounted());
+            if let Some(keys) = keys.as_ref().filter(|_| target.table.has_triggers) {
+                target.sql.key = keys.names().map(|name| quoting.quote(name)).collect();
+            }
+            if in_cycle || !target.sql.key.is_empty() {
                 fill(database, &staging, &target.sql, conversion, &[("", rows)]).await?;
                 target.sql.staging = Some(staging.quoted(quoting));
             }
-            return Ok(());
+            let Some(keys) = keys else { return Ok(()) };
+            if target.plan.found.is_none() || !keys::may_fuse(target, &keys) {
+                return Ok(());
+            }
+            let (staging, key) = (name("keys"), keys.names().map(|it| quoting.quote(it)).collect());
+            let sql = Statements {
+                key,
+                staging: Some(staging.quoted(quoting)),
+                doomed: None,
+                ..target.sql.clone()
+            };
+            fill(database, &staging, &sql, &keys, &[("", rows)]).await?;
+            return keys::check(database, target, (&sql, &keys), &name("all")).await;
         }
     };
     let keys = conversion.only(dialect, key)?;
@@ -52,41 +72,18 @@ pub(super) async fn stage(
             Some(Doomed::In(staging.quoted(quoting)))
         }
     };
-    check_keys(database, target, &keys).await
-}
-
-/// Refuses keys that the target can't tell from each other, or from another that it has.
-async fn check_keys(
-    database: &mut impl Database,
-    target: &Target<'_>,
-    keys: &Conversion,
-) -> Result<()> {
-    const HINT: &str =
-        "remove one of them, or give the target's key a type or collation that tells them apart";
-    let Target { sql, plan, table, .. } = target;
-    if let Some(values) = find(database, sql.find_repeated_key()).await? {
-        let key = keys.names().join(", ");
-        let message =
-            format!("two rows have the key ({key}) = ({values}), as the target compares keys");
-        return Err(Error::data(message).hint(HINT));
-    }
-    let may_fuse = |it: &&Mapping| sql.dialect.may_fuse_text() && *it.ty() == ColumnType::Text;
-    let texts = keys.columns.iter().filter(may_fuse);
-    let texts = texts.map(|it| sql.dialect.quoting().quote(it.to.column.name())).collect_vec();
-    let rivals = match plan.write {
-        Write::History(_) => Rivals::Current,
-        _ if table.referenced_by.is_empty() => Rivals::Staying,
-        _ => Rivals::All,
-    };
-    match find(database, sql.find_fused_key(&texts, rivals)).await? {
-        None => Ok(()),
-        Some(values) => {
-            Err(Error::data(format!("the target takes two keys for one: {values}")).hint(HINT))
-        }
+    keys::check(database, target, (&target.sql, &keys), &name("all")).await?;
+    match (&target.plan.write, find(database, target.sql.find_new_identity()).await?) {
+        (Write::Merge(_), Some(values)) => Err(Error::data(format!(
+            "the row with the key ({values}) has a new value in a column that is \
+             `generated always as identity`"
+        ))
+        .hint("alter the target's column with `set generated by default`")),
+        _ => Ok(()),
     }
 }
 
-async fn fill(
+pub(super) async fn fill(
     database: &mut impl Database,
     staging: &TableName,
     sql: &Statements,

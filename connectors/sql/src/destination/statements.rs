@@ -5,10 +5,7 @@
 use itertools::Itertools;
 use tablecast_core::{Column, Result, TableDelivery};
 
-use super::{
-    Database, Dialect, Merge, Reference,
-    write::{VALID_FROM, VALID_TO},
-};
+use super::{Database, Dialect, Merge, Reference, TargetTable};
 use crate::{Quoting, TableName};
 
 /// The condition that every row meets.
@@ -17,11 +14,11 @@ pub(super) const ALWAYS: &str = "1 = 1";
 /// Whether any row of a table meets a condition.
 pub(super) async fn has_rows(
     database: &mut impl Database,
-    table: &TableName,
+    (name, table): (&TableName, &TargetTable),
     condition: &str,
 ) -> Result<bool> {
     let dialect = database.dialect();
-    let (one, table) = (dialect.text("1"), table.quoted(dialect.quoting()));
+    let (one, table) = (dialect.text("1"), table.own_rows(dialect, name));
     let query = dialect.first_row(&format!("select {one} from {table} t where {condition}"));
     Ok(!database.query(&query).await?.is_empty())
 }
@@ -66,10 +63,25 @@ pub(super) enum Rivals {
     Current,
 }
 
+/// The statements that put staged rows in a target, in their order.
+#[derive(Default)]
+pub(super) struct Put {
+    /// They end the states of a history, update rows, or do all that there is to do.
+    pub updates: Vec<String>,
+    pub insert: Option<String>,
+}
+
 /// Writes the statements for one target. It holds quoted names.
+#[derive(Clone)]
 pub(super) struct Statements {
     pub dialect: &'static dyn Dialect,
     pub target: String,
+    /// The target without the rows of its heirs, for all statements but an insert.
+    pub rows: String,
+    /// The columns `valid_from` and `valid_to` of a history.
+    pub validity: [String; 2],
+    /// The written columns that no update can change.
+    pub identities: Vec<String>,
     /// The columns that are written, the key's included.
     pub columns: Vec<String>,
     /// The target's description of each of `columns`.
@@ -82,9 +94,11 @@ pub(super) struct Statements {
 
 impl Statements {
     /// Updates the rows that differ from their staged rows, and inserts those that are new.
-    pub fn merge(&self) -> Vec<String> {
-        let Some(staging) = &self.staging else { return Vec::new() };
-        let (values, differs) = (self.values(), self.differs());
+    pub fn merge(&self) -> Put {
+        let Some(staging) = &self.staging else { return Put::default() };
+        let mut values = self.values();
+        values.retain(|column| !self.identities.contains(column));
+        let differs = self.any_differs(&values);
         let merge = Merge {
             table: &self.target,
             staging,
@@ -92,17 +106,14 @@ impl Statements {
             columns: &self.columns,
             update: differs.as_deref().map(|differs| (values.as_slice(), differs)),
         };
-        match self.dialect.merge(&merge) {
-            Some(sql) => vec![sql],
-            None => [self.update(), self.insert_new()].into_iter().flatten().collect(),
+        if let Some(sql) = self.dialect.merge(&merge) {
+            return Put { updates: vec![sql], insert: None };
         }
-    }
-
-    /// Updates the rows that differ from their staged rows, and no others.
-    fn update(&self) -> Option<String> {
-        let condition = format!("{} and {}", self.same_key("t"), self.differs()?);
-        let (staging, values) = (self.staging.as_ref()?, self.values());
-        Some(self.dialect.update_from(&self.target, staging, &values, &condition))
+        let update = differs.as_ref().map(|differs| {
+            let condition = format!("{} and {differs}", self.same_key("t"));
+            self.dialect.update_from(&self.rows, staging, &values, &condition)
+        });
+        Put { updates: Vec::from_iter(update), insert: self.insert_new() }
     }
 
     /// Inserts the staged rows whose keys are new.
@@ -120,7 +131,7 @@ impl Statements {
     pub fn delete_unreferenced(&self, references: &[Reference]) -> Option<String> {
         let free = references.iter().map(|it| format!("not {}", self.referenced(it, ALWAYS)));
         let condition = [self.is_doomed()?].into_iter().chain(free).join(" and ");
-        Some(self.dialect.delete(&self.target, &condition))
+        Some(self.dialect.delete(&self.rows, &condition))
     }
 
     /// Takes off the list of doomed keys those that the target finds equal to a staged row's.
@@ -130,8 +141,8 @@ impl Statements {
     }
 
     /// Ends the current states that are gone or differ, and begins the new ones.
-    pub fn record_history(&self, time: &str) -> Vec<String> {
-        let [from, to] = [VALID_FROM, VALID_TO].map(|name| self.dialect.quoting().quote(name));
+    pub fn record_history(&self, time: &str) -> Put {
+        let [from, to] = &self.validity;
         let current = format!("t.{to} is null");
         let changed = self.staging.as_ref().zip(self.differs()).map(|(staging, differs)| {
             let differing = format!("{} and {differs}", self.same_key("t"));
@@ -140,10 +151,10 @@ impl Statements {
         let ends = [self.is_doomed(), changed].into_iter().flatten().map(|ended| {
             let (assignment, condition) =
                 (format!("{to} = {time}"), format!("{current} and {ended}"));
-            self.dialect.update(&self.target, &assignment, &condition)
+            self.dialect.update(&self.rows, &assignment, &condition)
         });
         let is_new = format!("not exists ({})", self.target_rows(&current));
-        ends.chain(self.insert(&[(&from, time)], &is_new)).collect()
+        Put { updates: ends.collect(), insert: self.insert(&[(from, time)], &is_new) }
     }
 
     /// Finds a key that two staged rows share, as the target compares keys.
@@ -156,29 +167,83 @@ impl Statements {
         )))
     }
 
+    /// Finds two staged keys that the target takes for one, and gives the values of both.
+    pub fn find_both_spellings(&self) -> Option<String> {
+        let (staging, key) = (self.staging.as_ref()?, self.key.join(", "));
+        let over = format!("over (partition by {key} order by {key})");
+        let texts = self.key.iter().map(|column| self.dialect.text(column));
+        let values = texts.clone().map(|text| format!("first_value({text}) {over}")).chain(texts);
+        let values = values.enumerate().map(|(at, value)| format!("{value} as v{at}")).join(", ");
+        let names = (0..2 * self.key.len()).map(|at| format!("v{at}")).join(", ");
+        Some(self.dialect.first_row(&format!(
+            "select {names} from (select {values}, row_number() {over} as n from {staging}) s where n = 2"
+        )))
+    }
+
     /// Finds a staged key that the target takes for another that it keeps, given the key's columns
     /// of text. It gives the staged values and then the target's.
-    pub fn find_fused_key(&self, texts: &[String], rows: Rivals) -> Option<String> {
-        let (staging, differs) = (self.staging.as_ref()?, self.any_differs(texts)?);
-        let stays = match self.doomed {
-            Some(Doomed::In(_)) => self.stays("t"),
-            _ => ALWAYS.to_owned(),
-        };
-        let among = match rows {
-            Rivals::All => ALWAYS.to_owned(),
-            Rivals::Staying => stays,
-            Rivals::Current => {
-                format!("{stays} and t.{} is null", self.dialect.quoting().quote(VALID_TO))
-            }
-        };
+    pub fn find_fused_key(&self, texts: &[String], rivals: Rivals) -> Option<String> {
+        let (pairs, differs) = (self.met(rivals)?, self.any_differs(texts)?);
         let shown = ["s", "t"].into_iter().cartesian_product(texts);
         let shown = shown.map(|(row, column)| self.dialect.text(&format!("{row}.{column}")));
-        Some(self.dialect.first_row(&format!(
-            "select {} from {} t join {staging} s on {} where {differs} and {among}",
-            shown.format(", "),
-            self.target,
-            self.same_key("t")
-        )))
+        Some(
+            self.dialect.first_row(&format!("select {} {pairs} and {differs}", shown.format(", "))),
+        )
+    }
+
+    /// Counts the target's rows that have the key of a staged row.
+    pub fn count_met(&self, rivals: Rivals) -> Option<String> {
+        Some(format!("select {} {}", self.dialect.text("count(*)"), self.met(rivals)?))
+    }
+
+    /// Finds the key of a row whose identity column would have to change.
+    pub fn find_new_identity(&self) -> Option<String> {
+        let mut identities = self.values();
+        identities.retain(|column| self.identities.contains(column));
+        let (pairs, differs) = (self.met(Rivals::Staying)?, self.any_differs(&identities)?);
+        let shown = self.key.iter().map(|it| self.dialect.text(&format!("t.{it}"))).join(", ");
+        Some(self.dialect.first_row(&format!("select {shown} {pairs} and {differs}")))
+    }
+
+    /// Counts the staged rows that the target lacks, or has with other values.
+    pub fn count_lacking(&self, is_history: bool) -> Option<String> {
+        let same = self.differs().map(|differs| format!("not ({differs})"));
+        let same = same.into_iter().chain([self.is_current(is_history)]).join(" and ");
+        let (count, staging) = (self.dialect.text("count(*)"), self.staging.as_ref()?);
+        Some(format!(
+            "select {count} from {staging} s where not exists ({})",
+            self.target_rows(&same)
+        ))
+    }
+
+    /// Counts the doomed rows that are still there.
+    pub fn count_doomed(&self, is_history: bool) -> Option<String> {
+        let (count, doomed) = (self.dialect.text("count(*)"), self.is_doomed()?);
+        let mut conditions = vec![doomed, self.is_current(is_history)];
+        if let (Some(Doomed::In(_)), Some(staging)) = (&self.doomed, &self.staging) {
+            conditions.push(format!("not {}", self.listed(staging, "t")));
+        }
+        Some(format!("select {count} from {} t where {}", self.rows, conditions.join(" and ")))
+    }
+
+    fn is_current(&self, is_history: bool) -> String {
+        if is_history { format!("t.{} is null", self.validity[1]) } else { ALWAYS.to_owned() }
+    }
+
+    /// `from` and `where` for each staged row with the rivals that have its key.
+    fn met(&self, rivals: Rivals) -> Option<String> {
+        let stays = match (rivals, &self.doomed) {
+            (Rivals::Staying | Rivals::Current, Some(Doomed::In(_))) => self.stays("t"),
+            _ => ALWAYS.to_owned(),
+        };
+        // SQLite compares by the collation on the left, and a staging table has none.
+        let same_key = self.key.iter().map(|it| format!("t.{it} = s.{it}")).join(" and ");
+        let (staging, current) =
+            (self.staging.as_ref()?, self.is_current(matches!(rivals, Rivals::Current)));
+        Some(format!(
+            "from {} t join {staging} s on {same_key} where {stays} and {current}",
+            self.rows
+        ))
     }
 
     /// Finds the referenced values of a doomed row that a child's row points at. A child that
@@ -186,7 +251,7 @@ impl Statements {
     pub fn find_referenced(&self, reference: &Reference, child: Option<&Self>) -> Option<String> {
         let stays = child.map_or_else(|| ALWAYS.to_owned(), |child| child.stays("c"));
         let (doomed, referenced) = (self.is_doomed()?, self.referenced(reference, &stays));
-        let (shown, target) = (self.shown(reference), &self.target);
+        let (shown, target) = (self.shown(reference), &self.rows);
         let query = format!("select {shown} from {target} t where {doomed} and {referenced}");
         Some(self.dialect.first_row(&query))
     }
@@ -200,7 +265,7 @@ impl Statements {
         let (shown, referenced) = (self.shown(reference), self.referenced(reference, ALWAYS));
         Some(self.dialect.first_row(&format!(
             "select {shown} from {} t join {staging} s on {} where {moves} and {referenced}",
-            self.target,
+            self.rows,
             self.same_key("t")
         )))
     }
@@ -215,7 +280,7 @@ impl Statements {
 
     /// The target's rows that have the key of `s`.
     fn target_rows(&self, condition: &str) -> String {
-        format!("select 1 from {} t where {} and {condition}", self.target, self.same_key("t"))
+        format!("select 1 from {} t where {} and {condition}", self.rows, self.same_key("t"))
     }
 
     fn is_doomed(&self) -> Option<String> {

@@ -5,7 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use itertools::Itertools;
 use tablecast_core::{Column, ColumnType, Error, Mode, Name, Result, Schema, VersionId};
 
-use super::{Database, Dialect, Step, TargetTable, TextRow, naming::Naming, statements};
+use super::{
+    Database, Dialect, Step, TargetTable, TextRow,
+    naming::Naming,
+    statements::{self, ALWAYS},
+};
 use crate::TableName;
 
 /// The record's table, in the schema of the targets.
@@ -79,7 +83,7 @@ impl Versions {
         let live = match found {
             None => false,
             Some(found) if records.values().any(|it| it.identity == found.identity) => true,
-            Some(_) => statements::has_rows(database, target, statements::ALWAYS).await?,
+            Some(found) => statements::has_rows(database, (target, found), ALWAYS).await?,
         };
         if !live {
             self.by_target.remove(target.name.unquoted());
@@ -210,7 +214,7 @@ pub(super) async fn identity(
     if found.identity.is_some() || mode == Mode::Append {
         return Ok(found.identity.clone());
     }
-    let filled = statements::has_rows(database, target, statements::ALWAYS).await?;
+    let filled = statements::has_rows(database, (target, found), ALWAYS).await?;
     Ok(filled.then(|| FILLED.to_owned()))
 }
 

@@ -30,6 +30,16 @@ pub(super) struct Keyed<'a> {
     /// The rows that are to be there, each set with what an error calls it.
     pub present: Vec<(&'static str, &'a Rows)>,
     pub gone: Gone<'a>,
+    /// What they should do to the target, if it is as the last delivery left it.
+    pub changes: Option<Changes>,
+}
+
+/// How many keys are new, have new values, and are gone.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Changes {
+    pub inserted: u64,
+    pub updated: u64,
+    pub deleted: u64,
 }
 
 /// Which of a target's keys are to go.
@@ -59,13 +69,22 @@ impl<'a> Write<'a> {
         baseline: Baseline,
     ) -> Self {
         let whole = table.rows();
-        let all =
-            |key: &[String], gone| Keyed { key: key.to_vec(), present: vec![("", whole)], gone };
+        let all = |key: &[String], gone| Keyed {
+            key: key.to_vec(),
+            present: vec![("", whole)],
+            gone,
+            changes: None,
+        };
         let changes = match (table.content(), baseline) {
             (Content::Changes { inserted, updated, deleted }, Baseline::Known) => Some(Keyed {
                 key: schema.key().to_vec(),
                 present: vec![("inserted", inserted), ("updated", updated)],
                 gone: if deleted.count() == 0 { Gone::None } else { Gone::Listed(deleted) },
+                changes: Some(Changes {
+                    inserted: inserted.count(),
+                    updated: updated.count(),
+                    deleted: deleted.count(),
+                }),
             }),
             _ => None,
         };

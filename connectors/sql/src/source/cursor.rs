@@ -13,7 +13,9 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
-use tablecast_core::{Column, ColumnType, Error, Loss, Notices, ReadRequest, Result, State};
+use tablecast_core::{
+    Column, ColumnType, Error, Loss, Notices, ReadRequest, Result, Schema, State,
+};
 
 use super::{
     NullCursor, Reader,
@@ -38,6 +40,9 @@ struct Position {
     floor: Option<String>,
     next_floor: Option<NextFloor>,
     seen: Seen,
+    /// Those that were read. The first release didn't save them.
+    #[serde(default)]
+    columns: Option<Vec<String>>,
 }
 
 /// A value that becomes the floor once these transactions have ended.
@@ -89,9 +94,11 @@ pub(super) async fn lasting_transactions(reader: &mut impl Reader) -> Result<Vec
 pub(super) struct Cursor<'a, R> {
     relation: &'a Relation<R>,
     column: &'a Column,
-    /// The column, in SQL.
+    /// What the column sorts by, in SQL.
     sql: String,
     saved: Position,
+    /// Whether a row that is read again takes the place of the earlier one.
+    merges: bool,
     notices: &'a Notices,
 }
 
@@ -113,7 +120,8 @@ impl<'a, R: Reader> Cursor<'a, R> {
                 .hint("choose a whole or decimal number, a date, a timestamp or text"));
         }
         let origin = relation.origin.description();
-        let saved = match request.table(&relation.name).state::<Position>()? {
+        let known = request.table(&relation.name);
+        let mut saved = match known.state::<Position>()? {
             None => Position { origin, ..Position::default() },
             Some(saved) if saved.origin == origin => saved,
             Some(Position { origin: earlier, .. }) => {
@@ -121,8 +129,10 @@ impl<'a, R: Reader> Cursor<'a, R> {
                     .hint("read it from the start with `run --full`"));
             }
         };
-        let (sql, notices) = (relation.column(name), request.notices());
-        Ok(Some(Self { relation, column, sql, saved, notices }))
+        saved.columns = saved.columns.or_else(|| known.previous().map(names));
+        let (sql, notices) = (R::sort_key(&relation.column(name), column), request.notices());
+        let merges = !relation.schema.key().is_empty() && !known.appends();
+        Ok(Some(Self { relation, column, sql, saved, merges, notices }))
     }
 
     /// Which rows a read would take, in words.
@@ -138,9 +148,10 @@ impl<'a, R: Reader> Cursor<'a, R> {
     /// The highest value so far. A time in the future doesn't count, as rows will come below it.
     pub(super) async fn highest(&self, reader: &mut R) -> Result<Option<String>> {
         let waiting = self.saved.next_floor.as_ref().map(|next| &next.value);
-        let above = waiting.or(self.saved.floor.as_ref()).map(|it| self.compare(">=", it));
+        let above = waiting.or(self.saved.floor.as_ref()).map(|it| self.at_least(it));
         let past = R::present(self.column.ty()).map(|now| format!("{} <= {now}", self.sql));
-        self.max(reader, &Vec::from_iter(above.into_iter().chain(past))).await
+        let is_a_date = self.relation.becomes_null(self.column).map(|it| format!("not ({it})"));
+        self.max(reader, &Vec::from_iter(above.into_iter().chain(past).chain(is_a_date))).await
     }
 
     /// Plans the read, inside its snapshot.
@@ -154,11 +165,46 @@ impl<'a, R: Reader> Cursor<'a, R> {
         open: &[String],
     ) -> Result<Increment> {
         self.check_nulls(reader).await?;
-        let (conditions, sieve) = self.unseen(reader).await?;
+        let (conditions, sieve) = match self.gained_values(reader).await? {
+            true => (self.window(None), None),
+            false => self.unseen(reader).await?,
+        };
         let (floor, next_floor) = raise(&self.saved, highest, open);
         let seen = self.remember(reader, &self.window(floor.as_deref())).await?;
-        let position = Position { origin: self.saved.origin.clone(), floor, next_floor, seen };
+        let (origin, columns) = (self.saved.origin.clone(), Some(names(&self.relation.schema)));
+        let position = Position { origin, floor, next_floor, seen, columns };
         Ok(Increment { conditions, sieve, order: self.order(), state: State::new(&position)? })
+    }
+
+    /// Whether rows that were read have values in a column that they lacked then, as when one is
+    /// added with a default or renamed. No cursor moves for that, so they are all read again.
+    async fn gained_values(&self, reader: &mut R) -> Result<bool> {
+        let Position { floor, next_floor, seen, columns, .. } = &self.saved;
+        let top = next_floor.as_ref().map(|next| &next.value).or(floor.as_ref());
+        let Some(earlier) =
+            columns.as_ref().filter(|_| top.is_some() || !matches!(seen, Seen::Nothing))
+        else {
+            return Ok(false);
+        };
+        let were_read = top.map(|top| format!("{} or {}", self.compare("<=", top), self.is_null()));
+        for name in names(&self.relation.schema).iter().filter(|it| !earlier.contains(it)) {
+            let has_value = format!("{} is not null", self.relation.column(name));
+            let conditions = Vec::from_iter(were_read.clone().into_iter().chain([has_value]));
+            if self.relation.count(reader, &conditions).await? == 0 {
+                continue;
+            }
+            let news = format!("the new column `{name}` has values in rows that were read before");
+            if !self.merges {
+                return Err(Error::data(format!("{news}, which no key can find in the table"))
+                    .hint(
+                        "read it from the start with `run --full`, or leave it out with `columns`",
+                    ));
+            }
+            let table = &self.relation.name;
+            self.notices.say(format_args!("table `{table}`: {news}, so all are read again"));
+            return Ok(true);
+        }
+        Ok(false)
     }
 
     /// Where a key can repeat, its latest row must come last. Elsewhere order is only a nicety,
@@ -173,11 +219,23 @@ impl<'a, R: Reader> Cursor<'a, R> {
     }
 
     fn nulls(&self) -> Option<NullCursor> {
-        self.relation.options.null_cursor.filter(|_| self.column.nullable())
+        let may_be_null =
+            self.column.nullable() || self.relation.becomes_null(self.column).is_some();
+        self.relation.options.null_cursor.filter(|_| may_be_null)
+    }
+
+    /// A condition for the rows whose cursor is read as NULL.
+    fn is_null(&self) -> String {
+        let zero = self.relation.becomes_null(self.column).map(|it| format!(" or ({it})"));
+        format!("({} is null{})", self.sql, zero.unwrap_or_default())
     }
 
     fn compare(&self, operator: &str, value: &str) -> String {
-        format!("{} {operator} {}", self.sql, R::literal(value))
+        format!("{} {operator} {}", self.sql, R::sort_key(&R::literal(value), self.column))
+    }
+
+    fn at_least(&self, floor: &str) -> String {
+        R::at_least(&self.relation.column(self.column.name()), &R::literal(floor), self.column)
     }
 
     async fn max(&self, reader: &mut R, conditions: &[String]) -> Result<Option<String>> {
@@ -185,19 +243,21 @@ impl<'a, R: Reader> Cursor<'a, R> {
     }
 
     fn window(&self, floor: Option<&str>) -> Vec<String> {
-        let above = floor.map(|floor| self.compare(">=", floor));
-        Vec::from_iter(match self.nulls() {
-            Some(NullCursor::Read) => above.map(|it| format!("{it} or {} is null", self.sql)),
-            Some(_) => above.or_else(|| Some(format!("{} is not null", self.sql))),
-            None => above,
-        })
+        let above = floor.map(|floor| self.at_least(floor));
+        match self.nulls() {
+            Some(NullCursor::Read) => {
+                Vec::from_iter(above.map(|it| format!("{it} or {}", self.is_null())))
+            }
+            Some(_) => above.into_iter().chain([format!("not {}", self.is_null())]).collect(),
+            None => Vec::from_iter(above),
+        }
     }
 
     async fn check_nulls(&self, reader: &mut R) -> Result<()> {
         let Some(policy @ (NullCursor::Skip | NullCursor::Fail)) = self.nulls() else {
             return Ok(());
         };
-        let count = self.relation.count(reader, &[format!("{} is null", self.sql)]).await?;
+        let count = self.relation.count(reader, &[self.is_null()]).await?;
         if policy == NullCursor::Fail && count > 0 {
             return Err(Error::data(format!("the cursor is NULL in {count} row(s)"))
                 .column(self.column.name())
@@ -226,7 +286,7 @@ impl<'a, R: Reader> Cursor<'a, R> {
             }
             Seen::Forgotten => {}
         }
-        if self.relation.schema.key().is_empty() {
+        if !self.merges {
             return Err(Error::config(
                 "the table was rewritten or lost a column, and with no key its new rows can't be \
                  told from those that were read",
@@ -247,7 +307,7 @@ impl<'a, R: Reader> Cursor<'a, R> {
         let Some(table) = self.relation.origin.table() else { return Ok(None) };
         let Some(written) = reader.written_since(table, stamp)? else { return Ok(None) };
         let above = top.map_or(format!("{} is not null", self.sql), |top| self.compare(">", top));
-        if self.relation.schema.key().is_empty() {
+        if !self.merges {
             // A rewrite makes every row look new, and they would all be doubled.
             let earlier = [window, &[format!("not ({above}) or {} is null", self.sql)]].concat();
             let all_written = format!("min(case when {written} then 1 else 0 end)");
@@ -275,7 +335,7 @@ impl<'a, R: Reader> Cursor<'a, R> {
         let crowd = format!(
             "{count} rows have the highest cursor, none, or one that an open transaction may precede"
         );
-        if count > MOST_ROWS_WITH_KEY && !schema.key().is_empty() {
+        if count > MOST_ROWS_WITH_KEY && self.merges {
             self.notices
                 .say(format_args!("table `{name}`: {crowd}; the next run reads them again"));
             return Ok(Seen::Forgotten);
@@ -313,6 +373,10 @@ fn raise(
         Some(value) => (floor, Some(NextFloor { value, waits_for: open.to_vec() })),
         None => (floor, None),
     }
+}
+
+fn names(schema: &Schema) -> Vec<String> {
+    schema.columns().iter().map(|column| column.name().to_owned()).collect()
 }
 
 fn can_grow(ty: &ColumnType) -> bool {

@@ -20,8 +20,12 @@ use tablecast_core::{Address, Connector, Offer, ReadRequest, Result, Secret, Sou
 use xxhash_rust::xxh3::xxh3_64;
 
 use self::{
-    cursor::Cursor, options::strings, relation::Relation, scan::Scan, selection::Selection,
-    snapshot::Snapshot,
+    cursor::Cursor,
+    options::strings,
+    relation::Relation,
+    scan::Scan,
+    selection::Selection,
+    snapshot::{Opener, Snapshot},
 };
 pub use self::{
     decoder::{Decoder, Values},
@@ -119,6 +123,13 @@ impl<R: Reader> SqlSource<R> {
         self
     }
 
+    /// Reads the rows that Postgres's row-level security lets this user see.
+    #[must_use]
+    pub fn visible_rows(mut self, visible_rows: bool) -> Self {
+        self.options.visible_rows = visible_rows;
+        self
+    }
+
     /// Sets how many connections read rows at once. It is at least one.
     #[must_use]
     pub fn connections(mut self, connections: usize) -> Self {
@@ -145,9 +156,15 @@ impl<R: Reader> SqlSource<R> {
 
     async fn discover(&self, request: &ReadRequest) -> Result<(R, Selection)> {
         self.options.check()?;
-        let mut reader = R::connect(&self.credentials()).await?;
-        let catalog = reader.catalog().await?;
-        Ok((reader, selection::select(&self.options, &catalog, request.notices())?))
+        let mut reader = self.opener().open::<R>().await?;
+        let selection =
+            selection::select(&self.options, &reader.catalog().await?, request.notices())?;
+        reader.choose(&selection::tables(&selection)).await?;
+        Ok((reader, selection))
+    }
+
+    fn opener(&self) -> Opener {
+        Opener { credentials: self.credentials(), visible_rows: self.options.visible_rows }
     }
 
     async fn survey(
@@ -207,7 +224,7 @@ impl<R: Reader> Source for SqlSource<R> {
         }
         let connections = self.most_connections().min(scans.iter().map(Scan::statements).sum());
         let snapshot = match token.filter(|_| connections > 1) {
-            Some(token) => Snapshot::shared(reader, token, self.credentials(), connections),
+            Some(token) => Snapshot::shared(reader, token, self.opener(), connections),
             None => Snapshot::alone(reader),
         };
         Ok(scans.into_iter().map(|scan| scan.start(&snapshot)).collect())

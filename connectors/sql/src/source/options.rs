@@ -37,6 +37,9 @@ pub struct SourceOptions {
     /// Reads MySQL's zero dates, such as `0000-00-00` and `2020-00-15`, as NULL, and counts them.
     /// Without it, such a value is an error.
     pub null_zero_dates: bool,
+    /// Reads the rows that Postgres's row-level security lets this user see. Without it, a table
+    /// that has such a policy is an error.
+    pub visible_rows: bool,
     /// How many connections read rows at once. The default is one for each core, from 2 to 4.
     pub connections: Option<NonZeroUsize>,
     /// Options for single tables and queries, by their names with no schema.

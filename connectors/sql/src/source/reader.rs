@@ -13,7 +13,7 @@ use crate::{Credentials, Identifier, Quoting, TableName};
 ///
 /// A read lists the [catalog](Reader::catalog), [begins](Reader::begin) a snapshot, describes its
 /// tables and takes their [rows](Reader::rows). It ends by dropping the connection. The methods
-/// with a default only make reads faster or their state smaller.
+/// with a default are for what only some databases have.
 #[async_trait]
 pub trait Reader: Sized + Send + 'static {
     /// The URL schemes that pick this database.
@@ -40,6 +40,18 @@ pub trait Reader: Sized + Send + 'static {
         true
     }
 
+    /// SQL that sorts as the values of `column` do, given one of them or such SQL's own result.
+    fn sort_key(expression: &str, column: &Column) -> String {
+        let _ = column;
+        expression.to_owned()
+    }
+
+    /// A condition that `expression`, which is `column`, sorts at or after the constant `floor`.
+    fn at_least(expression: &str, floor: &str, column: &Column) -> String {
+        let _ = column;
+        format!("{expression} >= {floor}")
+    }
+
     /// A condition that `expression`, a date or a timestamp, is on no calendar, if it can be so.
     fn is_zero_date(expression: &str) -> Option<String> {
         let _ = expression;
@@ -53,6 +65,34 @@ pub trait Reader: Sized + Send + 'static {
 
     /// Connects and signs in.
     async fn connect(credentials: &Credentials) -> Result<Self>;
+
+    /// Lets a policy hide rows from this connection, which is otherwise an error where it is known.
+    async fn accept_hidden_rows(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Learns all the tables of the read, before any is described.
+    async fn choose(&mut self, tables: &[TableName]) -> Result<()> {
+        let _ = tables;
+        Ok(())
+    }
+
+    /// A condition for a table's rows, if some are read as those of another chosen table.
+    fn own_rows(&self, table: &TableName) -> Option<String> {
+        let _ = table;
+        None
+    }
+
+    /// The columns whose text the database may change as it converts it to Unicode.
+    async fn convertible_texts(&mut self, from: &str, schema: &Schema) -> Result<Vec<String>> {
+        let _ = (from, schema);
+        Ok(Vec::new())
+    }
+
+    /// SQL for one of those, in a form that [`Reader::rows`] refuses if it would be changed.
+    fn exactly_converted(expression: &str) -> String {
+        expression.to_owned()
+    }
 
     /// Lists what can be read.
     async fn catalog(&mut self) -> Result<Catalog>;
@@ -118,7 +158,7 @@ pub trait Reader: Sized + Send + 'static {
     }
 }
 
-/// Stands for [`Reader::open_transactions`] where the user can't see them, and takes each to last
+/// Stands for [`Reader::open_transactions`] where the user or a replica can't see them, and takes each to last
 /// ten minutes. It gives one name for each recent minute, so that the newest lasts for all of them.
 pub fn assumed_transactions() -> Vec<String> {
     const MINUTES: u64 = 10;

@@ -23,7 +23,10 @@ pub(super) struct Relation<R> {
     /// All the columns that it has in the database, and its primary key.
     pub(super) stored: Schema,
     from: String,
-    filter: Option<String>,
+    /// What each of its rows meets.
+    filters: Vec<String>,
+    /// The columns that the database may change as it converts their text.
+    convertible: Vec<String>,
     null_zero_dates: bool,
     dialect: PhantomData<fn() -> R>,
 }
@@ -59,7 +62,11 @@ impl<R: Reader> Relation<R> {
                         (from, stored)
                     }
                 };
-                Self::new(name, origin, from, stored, options, request)
+                let mut relation = Self::new(name, origin, from, stored, options, request)?;
+                relation.filters.extend(origin.table().and_then(|it| reader.own_rows(it)));
+                relation.convertible =
+                    reader.convertible_texts(&relation.from, &relation.schema).await?;
+                Ok::<_, Error>(relation)
             };
             relations.push(relation.await.map_err(|error| error.table(name))?);
         }
@@ -93,7 +100,8 @@ impl<R: Reader> Relation<R> {
             name: name.to_owned(),
             origin: origin.clone(),
             schema: schema.with_key(key)?,
-            filter: options.filter.as_ref().map(|sql| fill::<R>(sql, request)).transpose()?,
+            filters: options.filter.iter().map(|sql| fill::<R>(sql, request)).try_collect()?,
+            convertible: Vec::new(),
             null_zero_dates: source.null_zero_dates,
             options,
             stored,
@@ -109,14 +117,17 @@ impl<R: Reader> Relation<R> {
 
     /// SQL that holds for the rows that meet the filter and all of `conditions`.
     pub(super) fn condition(&self, conditions: &[String]) -> String {
-        let all = self.filter.iter().chain(conditions).map(|it| format!("({it})")).join(" and ");
+        let all = self.filters.iter().chain(conditions).map(|it| format!("({it})")).join(" and ");
         if all.is_empty() { "1 = 1".to_owned() } else { all }
     }
 
     /// Selects the columns of `schema` from the rows that meet `conditions`.
     pub(super) fn select(&self, schema: Schema, conditions: &[String]) -> Select {
         let selected = |column: &Column| {
-            let value = R::selected(&self.column(column.name()), column);
+            let value = match self.convertible.iter().any(|it| it == column.name()) {
+                true => R::exactly_converted(&self.column(column.name())),
+                false => R::selected(&self.column(column.name()), column),
+            };
             match self.becomes_null(column) {
                 Some(is_zero) => format!("case when {is_zero} then null else {value} end"),
                 None => value,
@@ -163,7 +174,8 @@ impl<R: Reader> Relation<R> {
         Ok(())
     }
 
-    fn becomes_null(&self, column: &Column) -> Option<String> {
+    /// A condition for the values of a column that are read as NULL, though they aren't.
+    pub(super) fn becomes_null(&self, column: &Column) -> Option<String> {
         zero_date::<R>(&self.column(column.name()), column).filter(|_| self.null_zero_dates)
     }
 }

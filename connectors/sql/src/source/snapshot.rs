@@ -11,6 +11,22 @@ use tokio::sync::{Semaphore, mpsc};
 use super::{Reader, relation::Select, row_hashes::Sieve};
 use crate::Credentials;
 
+/// Opens the connections of a read.
+pub(super) struct Opener {
+    pub credentials: Credentials,
+    pub visible_rows: bool,
+}
+
+impl Opener {
+    pub async fn open<R: Reader>(&self) -> Result<R> {
+        let mut reader = R::connect(&self.credentials).await?;
+        if self.visible_rows {
+            reader.accept_hidden_rows().await?;
+        }
+        Ok(reader)
+    }
+}
+
 /// One moment of a database. It ends when the last of its streams is dropped.
 pub(super) struct Snapshot<R> {
     idle: Mutex<Vec<R>>,
@@ -20,7 +36,7 @@ pub(super) struct Snapshot<R> {
 
 /// What another connection needs to join.
 struct Invitation<R> {
-    credentials: Credentials,
+    opener: Opener,
     token: String,
     /// It reads no rows: a stream that is dropped takes its connection along, and the snapshot
     /// can be joined only while this one lives.
@@ -41,13 +57,13 @@ impl<R: Reader> Snapshot<R> {
     pub(super) fn shared(
         holder: R,
         token: String,
-        credentials: Credentials,
+        opener: Opener,
         connections: usize,
     ) -> Arc<Self> {
         Arc::new(Self {
             idle: Mutex::default(),
             turns: Semaphore::new(connections.min(Semaphore::MAX_PERMITS)),
-            invitation: Some(Invitation { credentials, token, _holder: Mutex::new(holder) }),
+            invitation: Some(Invitation { opener, token, _holder: Mutex::new(holder) }),
         })
     }
 
@@ -99,7 +115,7 @@ impl<R: Reader> Snapshot<R> {
         let Some(invitation) = &self.invitation else {
             return Err(Error::transient("the snapshot ended with an earlier table's connection"));
         };
-        let mut reader = R::connect(&invitation.credentials).await?;
+        let mut reader = invitation.opener.open::<R>().await?;
         reader.join(&invitation.token).await?;
         Ok(reader)
     }

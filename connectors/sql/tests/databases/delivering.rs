@@ -51,19 +51,30 @@ pub fn table(name: &str, columns: &str, lines: &[&str]) -> TableDelivery {
 }
 
 /// Only changes. The whole table is empty, so a destination that reads it instead is found out.
-pub fn changes(
-    name: &str,
-    columns: &str,
-    [inserted, updated, deleted]: [&[&str]; 3],
-) -> TableDelivery {
+pub fn changes(name: &str, columns: &str, lines: [&[&str]; 3]) -> TableDelivery {
+    table(name, columns, &[]).with_content(changed(columns, lines))
+}
+
+pub fn changed(columns: &str, [inserted, updated, deleted]: [&[&str]; 3]) -> Content {
     let of = |lines| rows(&schema(columns), lines);
-    let content =
-        Content::Changes { inserted: of(inserted), updated: of(updated), deleted: of(deleted) };
-    table(name, columns, &[]).with_content(content)
+    Content::Changes { inserted: of(inserted), updated: of(updated), deleted: of(deleted) }
 }
 
 pub fn added(name: &str, columns: &str, lines: &[&str]) -> TableDelivery {
     table(name, columns, &[]).with_content(Content::Added(rows(&schema(columns), lines)))
+}
+
+/// The statement that makes a target `t` by hand, with what `mode` needs beside its `columns`.
+pub fn create<P: Product>(columns: &str, key: &str, mode: Mode) -> String {
+    let time = P::KIND.pick(["timestamptz", "datetime(6)", "datetime(6)", "timestamptz"]);
+    let rest = match mode {
+        Mode::Append => String::new(),
+        Mode::History => {
+            format!(", valid_from {time}, valid_to {time}, primary key ({key}, valid_from)")
+        }
+        _ => format!(", primary key ({key})"),
+    };
+    format!("create table t ({columns}{rest})")
 }
 
 /// A database, and a destination that writes to it.
@@ -74,7 +85,10 @@ pub struct Warehouse<P: Product> {
 
 impl<P: Product> Warehouse<P> {
     pub async fn new(setup: &str) -> Self {
-        let db = Scratch::new(setup).await;
+        Self::of(Scratch::new(setup).await)
+    }
+
+    pub fn of(db: Scratch<P>) -> Self {
         Self { destination: SqlDestination::new(db.url()), db }
     }
 

@@ -35,6 +35,7 @@ macro_rules! on_mysql_and_mariadb {
     };
 }
 
+mod across;
 mod delivering;
 mod every;
 mod mysql;

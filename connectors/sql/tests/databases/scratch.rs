@@ -31,9 +31,14 @@ impl Kind {
 
     /// What `.ci/servers` says of its server, such as the `URL`.
     pub fn server(self, fact: &str) -> String {
-        let name = format!("TABLECAST_TEST_{self:?}_{fact}").to_uppercase();
-        std::env::var(name).expect("run `eval \"$(.ci/servers start)\"` first")
+        server(&format!("{self:?}"), fact)
     }
+}
+
+/// What `.ci/servers` says of a server, such as the `URL` of `mysql80`.
+pub fn server(name: &str, fact: &str) -> String {
+    let name = format!("TABLECAST_TEST_{name}_{fact}").to_uppercase();
+    std::env::var(name).expect("run `eval \"$(.ci/servers start)\"` first")
 }
 
 /// A database under test.
@@ -60,6 +65,7 @@ impl Product for Sqlite {
 /// An empty database, which is dropped with this value.
 pub struct Scratch<P: Product> {
     pub name: String,
+    server: String,
     folder: TempDir,
     product: std::marker::PhantomData<fn() -> P>,
 }
@@ -67,9 +73,15 @@ pub struct Scratch<P: Product> {
 impl<P: Product> Scratch<P> {
     /// Creates a database, and runs `setup` in it.
     pub async fn new(setup: &str) -> Self {
+        Self::on(&format!("{:?}", P::KIND), setup).await
+    }
+
+    /// The same on another [`server`] of this kind.
+    pub async fn on(server: &str, setup: &str) -> Self {
         let name = format!("test_{}", uuid::Uuid::new_v4().simple());
-        administer(P::KIND, format!("create database {name}")).await;
-        let scratch = Self { name, folder: TempDir::new().unwrap(), product: Default::default() };
+        administer(P::KIND, server.into(), format!("create database {name}")).await;
+        let (server, folder) = (server.into(), TempDir::new().unwrap());
+        let scratch = Self { name, server, folder, product: Default::default() };
         if !setup.is_empty() {
             scratch.execute(setup).await;
         }
@@ -80,8 +92,18 @@ impl<P: Product> Scratch<P> {
     pub fn url(&self) -> String {
         match P::KIND {
             Kind::Sqlite => format!("sqlite://{}/test.db", self.folder.path().display()),
-            kind => format!("{}/{}", kind.server("URL").rsplit_once('/').unwrap().0, self.name),
+            _ => self.url_at(&self.server),
         }
+    }
+
+    /// Its URL at a pooler or a replica.
+    pub fn url_at(&self, other: &str) -> String {
+        format!("{}/{}", server(other, "URL").rsplit_once('/').unwrap().0, self.name)
+    }
+
+    /// A name for a user that no other test has.
+    pub fn user(&self) -> &str {
+        &self.name[..30]
     }
 
     /// A source of all its tables.
@@ -113,10 +135,11 @@ impl<P: Product> Drop for Scratch<P> {
         }
         let force = if P::KIND == Kind::Postgres { "with (force)" } else { "" };
         let sql = format!("drop database {} {force}", self.name);
+        let server = self.server.clone();
         // The test's own runtime can't be blocked on from inside.
         let cleanup = std::thread::spawn(|| {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            runtime.unwrap().block_on(administer(P::KIND, sql));
+            runtime.unwrap().block_on(administer(P::KIND, server, sql));
         });
         assert!(cleanup.join().is_ok() || std::thread::panicking(), "the database is left over");
     }
@@ -129,7 +152,7 @@ pub enum Connection {
 }
 
 impl Connection {
-    async fn open(kind: Kind, url: &str) -> Self {
+    pub async fn open(kind: Kind, url: &str) -> Self {
         let mut connection = match kind {
             Kind::Postgres => Self::Postgres(PgConnection::connect(url).await.unwrap()),
             Kind::Sqlite => {
@@ -177,8 +200,8 @@ fn joined(cells: impl Iterator<Item = Option<String>>) -> String {
     cells.map(|cell| cell.unwrap_or("∅".into())).join("|")
 }
 
-async fn administer(kind: Kind, sql: String) {
+async fn administer(kind: Kind, name: String, sql: String) {
     if kind != Kind::Sqlite {
-        execute(&mut Connection::open(kind, &kind.server("URL")).await, &sql).await;
+        execute(&mut Connection::open(kind, &server(&name, "URL")).await, &sql).await;
     }
 }

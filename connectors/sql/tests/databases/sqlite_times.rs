@@ -47,11 +47,14 @@ async fn a_time_with_no_offset_is_never_given_one() {
 }
 
 #[tokio::test]
-async fn a_cursor_follows_instants_only_while_their_texts_sort_in_order() {
+async fn a_cursor_follows_times_whose_texts_sort_in_another_order() {
     for (first, second, later_but_lower) in [
         ("2020-01-01T10:00:00+02:00", "2020-01-01T10:00:00.5+02:00", "2020-01-01T09:30:00+01:00"),
         ("2020-01-01T10:00:00Z", "2020-01-01T10:00:01Z", "2020-01-01T10:00:01.5Z"),
         ("2020-01-01T10:00:00Z", "2020-01-01T10:00:01Z", "2020-01-01 11:00:00Z"),
+        ("2020-01-01T10:00:00", "2020-01-01T10:00:00.000001", "2020-01-01 10:00:00.000002"),
+        ("2020-01-02T01:00:00+14:00", "2020-01-02T02:00:00+14:00", "2020-01-01T01:00:00-12:00"),
+        ("2020-01-01T10:00:00+0200", "2020-01-01T11:00:00+0200", "2020-01-01T10:30:00+01"),
     ] {
         let from = holding("datetime", &[first]).await;
         from.rows("delete from t where c is null").await;
@@ -60,6 +63,7 @@ async fn a_cursor_follows_instants_only_while_their_texts_sort_in_order() {
         from.rows(&format!("insert into t values ('{second}')")).await;
         assert_eq!(follower.run().await.len(), 1);
         from.rows(&format!("insert into t values ('{later_but_lower}')")).await;
-        assert_says(&follower.try_run().await.unwrap_err(), "datetime with mixed offsets");
+        assert_eq!(follower.run().await.len(), 1, "{later_but_lower}");
+        assert_eq!(follower.run().await, NOTHING);
     }
 }

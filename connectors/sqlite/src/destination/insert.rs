@@ -22,7 +22,7 @@ use crate::{
 /// Enough that the trip to the driver's thread costs little, and few enough to parse quickly.
 const VALUES_IN_A_STATEMENT: usize = 2048;
 
-pub(super) async fn load(connection: &mut SqliteConnection, load: Load) -> Result<()> {
+pub(super) async fn load(connection: &mut SqliteConnection, load: Load) -> Result<u64> {
     let columns = load.columns().map(|(column, _)| column.clone()).collect_vec();
     let (table, names) =
         (load.table().quoted(QUOTING), QUOTING.list(columns.iter().map(Column::name)));
@@ -33,13 +33,14 @@ pub(super) async fn load(connection: &mut SqliteConnection, load: Load) -> Resul
     };
     let most = (VALUES_IN_A_STATEMENT / columns.len().max(1)).max(1);
     let mut batches = load.encode(move |arrays| encode(&columns, arrays, most));
+    let mut taken = 0;
     while let Some(chunks) = batches.try_next().await? {
         for (rows, arguments) in chunks {
             let query = sqlx::query_with(statement(rows), arguments).persistent(rows == most);
-            connection.execute(query).await.explain()?;
+            taken += connection.execute(query).await.explain()?.rows_affected();
         }
     }
-    Ok(())
+    Ok(taken)
 }
 
 /// The arguments of each statement, with its count of rows.

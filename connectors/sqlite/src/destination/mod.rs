@@ -27,6 +27,11 @@ use crate::{
     value::Value,
 };
 
+/// Whether a table has triggers, and whether it may have collations, which no pragma lists.
+const RULES: &str = "
+    select max(type = 'trigger'), max(coalesce(sql like '%collate%', 0))
+    from sqlite_schema where tbl_name = ?1 collate nocase";
+
 /// Keeps the tables of a SQLite file in step, in any [`Mode`](tablecast_core::Mode) and exactly
 /// once. The file is created if it is missing.
 ///
@@ -93,7 +98,17 @@ impl SqliteWriter {
             columns: pairs.iter().map(|pair| (pair.2.clone(), pair.3.clone())).collect(),
             cascades: pairs[0].4,
         });
-        Ok(Some(TargetTable { referenced_by: references.collect(), ..found }))
+        let query = sqlx::query_as(RULES).bind(name);
+        let (has_triggers, has_collations): (bool, bool) =
+            query.fetch_one(&mut self.connection).await.explain()?;
+        let names = found.columns.iter().map(|it| it.column.name().to_owned());
+        let loose_columns = names.filter(|_| has_collations).collect();
+        Ok(Some(TargetTable {
+            referenced_by: references.collect(),
+            has_triggers,
+            loose_columns,
+            ..found
+        }))
     }
 }
 
@@ -195,7 +210,7 @@ impl Database for SqliteWriter {
         rows.iter().map(|row| (0..row.len()).map(|at| text(row, at)).collect()).collect()
     }
 
-    async fn load(&mut self, load: Load) -> Result<()> {
+    async fn load(&mut self, load: Load) -> Result<u64> {
         insert::load(&mut self.connection, load).await
     }
 

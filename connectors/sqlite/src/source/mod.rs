@@ -106,12 +106,22 @@ impl Reader for SqliteReader {
     }
 
     fn sorts(column: &Column) -> bool {
-        if types::has_mixed_offsets(column) {
-            return false;
-        }
         let declared = types::native(column).and_then(types::column_type);
         !matches!(declared, Some(ColumnType::Decimal { .. } | ColumnType::WideDecimal(_)))
             || Affinity::of(column) == Affinity::Number
+    }
+
+    fn sort_key(expression: &str, column: &Column) -> String {
+        if offsets::is_time(column) { offsets::in_utc(expression) } else { expression.to_owned() }
+    }
+
+    /// No offset moves a time by more than a day, and the first comparison can use an index.
+    fn at_least(expression: &str, floor: &str, column: &Column) -> String {
+        if !offsets::is_time(column) {
+            return format!("{expression} >= {floor}");
+        }
+        let (time, floor) = (offsets::in_utc(expression), offsets::in_utc(floor));
+        format!("({expression} >= coalesce(date({floor}, '-1 day'), '') and {time} >= {floor})")
     }
 
     async fn description(credentials: &Credentials) -> Result<String> {

@@ -78,9 +78,9 @@ impl Catalog {
 
     /// A writer that is silent for `silence` loses its transaction, so that others can go on.
     pub async fn postgres(url: &Address, silence: Duration) -> Result<(Self, Line)> {
-        let options = postgres::reach(url).await?;
-        let catalog = Self::new(Backend::Postgres(postgres::Pools::new(&options, silence)));
-        Ok((catalog, Line::new(&options)))
+        let server = postgres::reach(url).await?;
+        let catalog = Self::new(Backend::Postgres(postgres::Pools::new(&server, silence)));
+        Ok((catalog, Line::new(&server)))
     }
 
     fn new(backend: Backend) -> Self {

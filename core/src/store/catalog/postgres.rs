@@ -3,12 +3,13 @@
 use std::{io, time::Duration};
 
 use chrono::DateTime;
+use itertools::Itertools;
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection as _, Either, Executor, PgConnection, PgPool,
     Postgres, Row, SqlSafeStr, SqlStr, Statement, Transaction, TypeInfo, ValueRef,
     error::BoxDynError,
     pool::PoolConnection,
-    postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow, PgSslMode},
+    postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow},
     query::Query,
 };
 use uuid::Uuid;
@@ -16,14 +17,16 @@ use uuid::Uuid;
 use super::{
     Access, Connection, PATIENCE, lake::TIME_FORMAT, statement::IN_THE_CATALOG, value::Value,
 };
-use crate::{Address, Error, Result};
+use crate::{
+    Address, Error, Result,
+    postgres::{Server, Tls},
+};
 
 pub(super) const TABLES: &str =
     "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()";
 
-const PARAMETERS: [&str; 6] =
-    ["sslmode", "sslrootcert", "sslcert", "sslkey", "application_name", "options"];
-
+/// The URL's parameters, besides those of TLS.
+const PARAMETERS: [&str; 2] = ["application_name", "options"];
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A connection that has been idle this long is tested, as the server may have restarted.
@@ -33,48 +36,50 @@ const STALE: Duration = Duration::from_millis(500);
 const EPOCH: i64 = 946_684_800_000_000;
 
 /// Signs in once, because a pool would keep trying a server that isn't there.
-pub(super) async fn reach(url: &Address) -> Result<PgConnectOptions> {
-    let options = options(url)?;
-    let connected = tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await;
+pub(super) async fn reach(url: &Address) -> Result<Server> {
+    let server = server(url)?;
+    let connected = tokio::time::timeout(CONNECT_TIMEOUT, server.options.connect()).await;
     let connection =
         connected.unwrap_or_else(|_| Err(io::Error::from(io::ErrorKind::TimedOut).into()));
     let unreachable =
         |error| failure(error).hint("check the catalog's URL, and that the server runs");
     connection.map_err(unreachable)?.close().await.map_err(failure)?;
-    Ok(options)
+    Ok(server)
 }
 
 /// No message quotes the URL, since what is wrong with it may be its password.
-fn options(url: &Address) -> Result<PgConnectOptions> {
+fn server(url: &Address) -> Result<Server> {
+    let known = || Tls::PARAMETERS.into_iter().chain(PARAMETERS);
     let malformed = || {
         Error::config(
             "the catalog's URL is not of the form `postgres://USER:PASSWORD@HOST/DATABASE`",
         )
         .hint(format!(
             "percent-encode the password, and give no parameter but {}",
-            PARAMETERS.join(", ")
+            known().join(", ")
         ))
     };
     let (_, rest) = url.expose().split_once("://").ok_or_else(malformed)?;
     let after_host = rest.find(['/', '?', '#']).map_or("", |at| &rest[at..]);
     let query = after_host.split_once('?').unwrap_or_default().1;
     let keys = || query.split_terminator('&').map(|it| it.split_once('=').unwrap_or_default().0);
-    if after_host.contains(['@', '#']) || !keys().all(|key| PARAMETERS.contains(&key)) {
+    if after_host.contains(['@', '#']) || !keys().all(|key| known().contains(&key)) {
         return Err(malformed());
     }
     let mut options: PgConnectOptions = url.expose().parse().map_err(|_| malformed())?;
     if options.get_application_name().is_none() {
         options = options.application_name("tablecast");
     }
-    // libpq checks the certificate under `require` too, once it is given a root. The driver doesn't.
-    if matches!(options.get_ssl_mode(), PgSslMode::Require) && keys().any(|it| it == "sslrootcert")
-    {
-        options = options.ssl_mode(PgSslMode::VerifyCa);
+    let mut tls = Tls::default();
+    for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
+        if Tls::PARAMETERS.contains(&&*key) {
+            tls.set(&key, &value)?;
+        }
     }
-    Ok(options.disable_statement_logging())
+    Server::new(options.disable_statement_logging(), tls)
 }
 
-fn pool(options: &PgConnectOptions, size: u32) -> PgPool {
+fn pool(server: &Server, size: u32) -> PgPool {
     PgPoolOptions::new()
         .max_connections(size)
         .acquire_timeout(PATIENCE)
@@ -84,7 +89,7 @@ fn pool(options: &PgConnectOptions, size: u32) -> PgPool {
         .before_acquire(|connection, seen| {
             Box::pin(async move { Ok(seen.idle_for < STALE || connection.ping().await.is_ok()) })
         })
-        .connect_lazy_with(options.clone())
+        .connect_lazy_with(server.options.clone())
 }
 
 pub(super) struct Pools {
@@ -92,11 +97,12 @@ pub(super) struct Pools {
     /// One connection, so that this process's writers queue in order.
     writer: PgPool,
     begin_writing: SqlStr,
+    _server: Server,
 }
 
 impl Pools {
     /// Writers take turns, as in SQLite. The server ends the turn of one that is silent for `silence`.
-    pub fn new(options: &PgConnectOptions, silence: Duration) -> Self {
+    pub fn new(server: &Server, silence: Duration) -> Self {
         let begin = format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED;
              SET LOCAL idle_in_transaction_session_timeout = {};
@@ -104,7 +110,8 @@ impl Pools {
             silence.as_millis()
         );
         let begin_writing = AssertSqlSafe(begin).into_sql_str();
-        Self { readers: pool(options, 4), writer: pool(options, 1), begin_writing }
+        let (readers, writer) = (pool(server, 4), pool(server, 1));
+        Self { readers, writer, begin_writing, _server: server.clone() }
     }
 
     pub async fn link(&self, access: Access) -> Result<Link> {
@@ -126,21 +133,24 @@ impl Pools {
 }
 
 /// One connection that no other work can keep busy. Its users take turns.
-pub(in crate::store) struct Line(PgPool);
+pub(in crate::store) struct Line {
+    pool: PgPool,
+    _server: Server,
+}
 
 impl Line {
-    pub(super) fn new(options: &PgConnectOptions) -> Self {
-        Self(pool(options, 1))
+    pub(super) fn new(server: &Server) -> Self {
+        Self { pool: pool(server, 1), _server: server.clone() }
     }
 
     pub async fn take(&self) -> Result<Connection> {
         Ok(Connection::Postgres(
-            Link::Plain(Box::pin(self.0.acquire()).await.map_err(failure)?).into(),
+            Link::Plain(Box::pin(self.pool.acquire()).await.map_err(failure)?).into(),
         ))
     }
 
     pub async fn close(&self) {
-        self.0.close().await;
+        self.pool.close().await;
     }
 }
 
@@ -271,10 +281,9 @@ mod tests {
             "postgres://me@db/lake?password=hunter2",
             "postgres://me@db/lake?sslmode=hunter2",
         ] {
-            let error = options(&Address::new(url)).unwrap_err();
+            let error = server(&Address::new(url)).err().unwrap();
             assert!(!format!("{error:?}").contains("hunter2"), "{url}");
         }
-        let url = "postgres://me:a%2Fb@db/lake?sslmode=require&sslrootcert=ca.crt";
-        assert!(matches!(options(&Address::new(url)).unwrap().get_ssl_mode(), PgSslMode::VerifyCa));
+        assert!(server(&Address::new("postgres://me:a%2Fb@db/lake?sslmode=require")).is_ok());
     }
 }

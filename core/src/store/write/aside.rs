@@ -23,13 +23,11 @@ impl View {
         staged.map_err(|error| error.table(name))
     }
 
-    /// Deletes the new data files of a draft that won't be committed.
+    /// Deletes the new files of a draft that won't be committed.
     pub async fn discard(&self, draft: Draft) {
-        for file in
-            draft.files.iter().filter(|file| file.row_ids.min() >= Some(draft.listing.next_row_id))
-        {
+        for name in draft.new_objects() {
             // `gc` takes whatever is left.
-            let _ = self.store.files.objects.delete(&draft.folder.key(&file.object.name)).await;
+            let _ = self.store.files.objects.delete(&draft.folder.key(&name)).await;
         }
     }
 }

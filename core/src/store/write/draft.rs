@@ -62,17 +62,20 @@ impl Draft {
         Self { slots, ..self }
     }
 
-    /// Syncs the files that the version before doesn't have.
-    pub(in crate::store) async fn sync(&self) -> Result<()> {
+    /// The names of the files that the version before doesn't have.
+    pub(super) fn new_objects(&self) -> HashSet<String> {
         let names = |files: &[Arc<DataFile>]| -> HashSet<String> {
             let objects = files
                 .iter()
                 .flat_map(|it| [Some(&it.object), it.deletion.as_ref().map(|it| &it.object)]);
             objects.flatten().map(|object| object.name.clone()).collect()
         };
+        &names(&self.files) - &names(&self.listing.files)
+    }
+
+    pub(in crate::store) async fn sync(&self) -> Result<()> {
         let depth =
             if self.listing.files.is_empty() { SyncDepth::NewFolders } else { SyncDepth::Files };
-        let new = &names(&self.files) - &names(&self.listing.files);
-        self.folder.sync(new.into_iter().collect(), depth).await
+        self.folder.sync(self.new_objects().into_iter().collect(), depth).await
     }
 }

@@ -8,7 +8,10 @@ use clap::Args;
 use tablecast_core::{Error, Mode, Result, store::TableOptions};
 use tablecast_engine::{Collection, Publisher, Selection, Subscriber};
 
-use super::{check, run};
+use super::{
+    check::{self, Verify},
+    run,
+};
 use crate::{
     cli::{Exit, Session, side::Side},
     workspace::IfMissing,
@@ -56,7 +59,10 @@ pub(crate) struct Sync {
     /// Compare the targets with what was last read, and read nothing new
     #[arg(long, conflicts_with = "full")]
     verify: bool,
-    /// With --verify, mend the targets that differ
+    /// With --verify, also read the source whole, and compare it with what was last read
+    #[arg(long = "source", requires = "verify")]
+    reads_source: bool,
+    /// With --verify, mend what differs
     #[arg(long, requires = "verify")]
     repair: bool,
 }
@@ -104,8 +110,10 @@ impl Sync {
             .tables(["*"])
             .include_private()
             .mode(self.mode)
-            .adopt(self.adopt)
             .each_version(self.each_version);
+        if self.adopt {
+            subscriber = subscriber.adopt(true);
+        }
         for Table { pattern, target } in &self.tables {
             let bare = pattern.split_once('.').filter(|_| selects).map_or(&**pattern, |it| it.1);
             subscriber = target.iter().fold(subscriber, |it, target| it.rename(bare, target));
@@ -119,7 +127,13 @@ impl Sync {
         if self.plan {
             check::show_plan(&engine, selection, format).await
         } else if self.verify {
-            check::show_verdicts(&engine, selection, self.repair, format).await
+            check::show_verdicts(
+                &engine,
+                selection,
+                Verify { source: self.reads_source, repair: self.repair },
+                format,
+            )
+            .await
         } else {
             run::cycle(&engine, selection, &progress, format).await
         }

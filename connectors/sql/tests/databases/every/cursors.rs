@@ -106,7 +106,23 @@ async fn overlapping_writers_lose_and_double_nothing<P: Product>() {
     }
 }
 
+async fn a_column_that_gains_values_behind_the_cursor_is_never_left_null<P: Product>() {
+    let changes = ["add column w varchar(9) not null default 'web'", "rename column v to w"];
+    for (change, expected) in changes.into_iter().zip([["1|a|web", "2|b|web"], ["1|a", "2|b"]]) {
+        let setup = "create table t (c int, v text); insert into t values (1, 'a'), (2, 'b')";
+        let database = Scratch::<P>::new(setup).await;
+        let mut keyed = Follower::new(&database, ReadOptions::default().key(["c"]));
+        let mut keyless = Follower::new(&database, ReadOptions::default());
+        assert_eq!((keyed.run().await.len(), keyless.run().await.len()), (2, 2));
+        database.execute(&format!("alter table t {change}")).await;
+        assert_eq!(keyed.run().await, expected);
+        assert_eq!(keyed.run().await, NOTHING);
+        assert_says(&keyless.try_run().await.unwrap_err(), "run --full");
+    }
+}
+
 on_every_database!(
+    a_column_that_gains_values_behind_the_cursor_is_never_left_null,
     ties_arrive_once_for_every_type_of_cursor,
     a_null_or_future_cursor_hides_no_later_row,
     a_commit_during_a_read_arrives_with_the_next,

@@ -1,12 +1,16 @@
 //! What every database does alike.
 
+mod awkward;
 mod codec;
 mod cursors;
 mod drift;
+mod keys;
 mod kit;
 mod modes;
 mod once;
 mod references;
 mod selecting;
+mod stalls;
+mod triggers;
 mod types_page;
 mod unreachable;

@@ -1,5 +1,7 @@
 //! Cursors that a counter or a clock fills.
 
+use tablecast_sql::NullCursor;
+
 use crate::prelude::*;
 
 async fn a_transaction_that_commits_late_is_not_missed<P: Product>() {
@@ -40,6 +42,34 @@ async fn a_zero_date_in_a_cursor_hides_no_later_row<P: Product>() {
     assert_eq!(follower.run().await, NOTHING);
     database.execute("insert into t values ('2020-01-01')").await;
     assert_eq!(follower.run().await, ["2020-01-01T00:00:00"]);
+    database.execute("insert into t values ('0000-00-00')").await;
+    assert_eq!(follower.run().await, ["∅"]);
+    assert_eq!(follower.run().await, NOTHING);
+    follower.source = follower.source.null_cursor(NullCursor::Fail);
+    assert_says(&follower.try_run().await.unwrap_err(), "the cursor is NULL in 2 row(s)");
+}
+
+#[tokio::test]
+#[ignore = "needs a MariaDB replica"]
+async fn a_transaction_that_commits_late_on_the_primary_is_not_missed_on_a_replica() {
+    let setup = "create table t (c int auto_increment primary key)";
+    let primary = Scratch::<MariaDb>::on("primary", setup).await;
+    let source = SqlSource::new(primary.url_at("replica")).cursor("c");
+    let mut follower = Follower::<MariaDb> { source, state: None };
+    let mut replica = Connection::open(Kind::MariaDb, &server("replica", "URL")).await;
+    let mut replicated = async || {
+        let position = primary.rows("select @@gtid_binlog_pos").await.remove(0);
+        let wait = format!("select master_gtid_wait('{position}', 60)");
+        assert_eq!(execute(&mut replica, &wait).await, ["0"]);
+        follower.run().await
+    };
+    let mut slow = primary.connect().await;
+    execute(&mut slow, "begin; insert into t values ()").await;
+    primary.execute("insert into t values ()").await;
+    assert_eq!(replicated().await, ["2"]);
+    execute(&mut slow, "commit").await;
+    assert_eq!(replicated().await, ["1"]);
+    assert_eq!(replicated().await, NOTHING);
 }
 
 on_mysql_and_mariadb!(

@@ -124,7 +124,99 @@ async fn a_missing_schema_is_created_as_a_database<P: Product>() {
     }
 }
 
+async fn many_short_strings_get_a_table_or_the_cause<P: Product>() {
+    let to = Warehouse::<P>::new("").await;
+    let uuid = "00000000-0000-0000-0000-00000000000a";
+    for (name, count, ty, value) in
+        [("uuids", 56, "uuid", uuid), ("many", 190, "text 10", "é"), ("more", 200, "text 10", "é")]
+    {
+        let columns = (0..count).map(|at| format!("c{at} {ty}")).join(";");
+        let wide = || table(name, &columns, &[&vec![value; count].join("|")]);
+        if P::KIND == Kind::MySql && name == "more" {
+            assert_says(&to.refuse(Mode::Mirror, [wide()]).await, "too many columns");
+            continue;
+        }
+        to.deliver(Mode::Mirror, [wide()]).await;
+        to.assert_reads_back(&wide()).await;
+    }
+}
+
+async fn a_name_with_an_emoji_is_refused_before_anything_is_made<P: Product>() {
+    let mut to = Warehouse::<P>::new("").await;
+    let error = to.refuse(Mode::Mirror, [table("t", "id int32; 😀 text", &["1|a"])]).await;
+    assert_says(&error, "`😀` can't be a name here");
+    to.destination = to.destination.rename("t", "t😀");
+    let delivery = Delivery::new(Mode::Mirror, [table("t", "id int32", &["1"])]);
+    assert_says(&to.destination.deliver(delivery).await.unwrap_err(), "`t😀` can't be a name here");
+    assert_eq!(to.db.rows("show tables").await, NOTHING);
+}
+
+async fn mysqls_collections_and_blank_labels_get_a_table<P: Product>() {
+    let from = Scratch::<MySql>::new(
+        "create table t (g geometrycollection, e enum('a', ''), f enum('a'));
+        insert ignore into t values (st_geomfromtext('geometrycollection(point(1 2))'), '', 'x')",
+    )
+    .await;
+    for to in Warehouse::<P>::each_way("").await {
+        let labelled = from.source().table("t", ReadOptions::default().columns(["g", "e"]));
+        to.deliver(Mode::Mirror, [published(&labelled).await]).await;
+        let values = to.db.rows("select st_astext(g), e + 0 from t").await;
+        assert_eq!(values, ["GEOMETRYCOLLECTION(POINT(1 2))|2"]);
+    }
+    // What a lax server wrote for a wrong label is no label.
+    let error = read_all(&from.source()).await.unwrap_err();
+    assert_says(&error, "column `f`, row 1");
+    let as_text = from.source().table("t", ReadOptions::default().as_text(["f"]));
+    let to = Warehouse::<P>::new("").await;
+    to.deliver(Mode::Mirror, [published(&as_text).await]).await;
+    assert_eq!(to.db.rows("select f from t").await, [""]);
+}
+
+async fn a_delete_that_may_cascade_out_of_sight_is_refused<P: Product>() {
+    let mut to = Warehouse::<P>::new("create table t (id int primary key)").await;
+    let (name, user) = (to.db.name.clone(), to.db.user().to_owned());
+    let other = Scratch::<P>::new(&format!(
+        "create table c (id int, foreign key (id) references {name}.t (id) on delete cascade);
+        create user {user} identified by 'x';
+        grant all on {name}.* to {user}; grant process on *.* to {user}"
+    ))
+    .await;
+    to.destination = to.destination.user(user.as_str()).password("x");
+    to.deliver(Mode::Mirror, [table("t", "*id int32", &["1", "2"])]).await;
+    other.execute("insert into c values (1)").await;
+    let error = to.refuse(Mode::Mirror, [changes("t", "*id int32", [&[], &[], &["1"]])]).await;
+    assert_says(&error, "which this user can't see");
+    assert_eq!(other.rows("select * from c").await, ["1"]);
+    other.execute(&format!("drop user {user}")).await;
+}
+
+#[tokio::test]
+#[ignore = "needs MySQL 8.0"]
+async fn a_server_that_demands_primary_keys_takes_every_mode_that_has_one() {
+    const USERS: &str = "*id int32; name text";
+    // No other test uses this server, and the setting can only be global.
+    let to = Warehouse::<MySql>::of(
+        Scratch::on("mysql80", "set global sql_require_primary_key = on").await,
+    );
+    for mode in [Mode::Mirror, Mode::Upsert, Mode::Replace, Mode::History] {
+        let name = mode.to_string();
+        to.deliver(mode, [table(&name, USERS, &["1|a", "2|b"])]).await;
+        let next = table(&name, USERS, &["1|c", "2|b"]);
+        to.deliver(mode, [next.clone()]).await;
+        assert_eq!(to.read_back(&next, mode).await, ["1|c", "2|b"]);
+    }
+    to.deliver(Mode::Mirror, [changes("mirror", USERS, [&[], &[], &["1|c"]])]).await;
+    assert_eq!(to.all("mirror").await, ["2|b"]);
+    let error = to.refuse(Mode::Append, [table("log", "n int32", &["1"])]).await;
+    assert_says(&error, "the server demands a primary key");
+    to.db.execute("set global sql_require_primary_key = off").await;
+}
+
 on_mysql_and_mariadb!(
+    many_short_strings_get_a_table_or_the_cause,
+    a_name_with_an_emoji_is_refused_before_anything_is_made,
+    mysqls_collections_and_blank_labels_get_a_table,
+    a_delete_that_may_cascade_out_of_sight_is_refused,
     rows_go_in_one_statement_unless_local_infile_is_off,
     texts_that_look_like_null_or_an_escape_stay_distinct,
     a_value_that_the_target_would_change_is_an_error_that_names_the_cell,

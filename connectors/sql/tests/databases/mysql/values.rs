@@ -133,7 +133,18 @@ async fn a_nul_on_its_way_to_postgres_is_an_error_or_is_counted<P: Product>() {
     assert_eq!(to.all("t").await, ["a", "b?"]);
 }
 
+async fn a_byte_that_its_character_set_lacks_is_an_error_that_names_the_cell<P: Product>() {
+    let database = Scratch::<P>::new(
+        "create table t (v varchar(9) character set cp1251); insert into t values ('Что?')",
+    )
+    .await;
+    assert_eq!(read_all(&database.source()).await.unwrap()["t"].rows, ["Что?"]);
+    database.execute("insert into t values (x'D098')").await;
+    assert_says(&read_all(&database.source()).await.unwrap_err(), "column `v`, row 2");
+}
+
 on_mysql_and_mariadb!(
+    a_byte_that_its_character_set_lacks_is_an_error_that_names_the_cell,
     edge_values_are_read_exactly,
     edge_values_reach_every_database,
     a_zero_date_is_an_error_a_counted_null_or_text,

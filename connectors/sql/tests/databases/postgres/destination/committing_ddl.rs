@@ -93,14 +93,18 @@ impl Database for Strict {
         self.in_transaction |= sql == "begin";
         let is_ddl = sql.starts_with("create") || sql.starts_with("alter");
         assert!(!(is_ddl && self.in_transaction), "{sql}");
-        self.inner.execute(sql, parameters).await
+        let rows = self.inner.execute(sql, parameters).await?;
+        if !self.in_transaction {
+            self.inner.execute("commit; begin", &[]).await?;
+        }
+        Ok(rows)
     }
 
     async fn query(&mut self, sql: &str) -> Result<Vec<TextRow>> {
         self.inner.query(sql).await
     }
 
-    async fn load(&mut self, load: Load) -> Result<()> {
+    async fn load(&mut self, load: Load) -> Result<u64> {
         self.inner.load(load).await
     }
 

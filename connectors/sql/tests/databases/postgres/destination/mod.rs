@@ -3,6 +3,7 @@
 mod codec;
 mod committing_ddl;
 mod drift;
+mod heirs;
 mod modes;
 mod names;
 mod once;

@@ -96,3 +96,18 @@ async fn a_plan_says_what_would_change_and_changes_nothing() {
     assert!(to.read_back(&users, Mode::Mirror).await.is_empty());
     assert_eq!(to.db.rows("select to_regnamespace('crm')").await, ["∅"]);
 }
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_row_is_updated_around_its_identity_column() {
+    const COLUMNS: &str = "*code text; id int32; name text";
+    let to = Warehouse::new(
+        "create table t (code text primary key, id int generated always as identity, name text)",
+    )
+    .await;
+    to.deliver(Mode::Mirror, [table("t", COLUMNS, &["a|7|old"])]).await;
+    to.deliver(Mode::Mirror, [changes("t", COLUMNS, [&[], &["a|7|new"], &[]])]).await;
+    let error = to.refuse(Mode::Mirror, [changes("t", COLUMNS, [&[], &["a|8|x"], &[]])]).await;
+    assert_says(&error, "identity");
+    assert_eq!(to.all("t").await, ["a|7|new"]);
+}

@@ -4,7 +4,7 @@ use tablecast_core::{ErrorKind, Source};
 use tablecast_postgres::PostgresSource;
 use tablecast_sql::Login;
 
-use crate::{postgres::Scratch, reading::read_all};
+use crate::{postgres::Scratch, reading::read_all, scratch::server};
 
 #[tokio::test]
 #[ignore = "needs Postgres"]
@@ -45,7 +45,16 @@ async fn tls_follows_sslmode() {
     assert!(!encrypted("sslmode=disable").await.unwrap());
     assert!(encrypted("sslmode=require").await.unwrap());
     assert!(encrypted(&format!("sslmode=verify-full&sslrootcert={root}")).await.unwrap());
-    for refused in ["sslmode=verify-full", "sslmode=yes", "ssl_mode=require"] {
+    assert!(encrypted("sslmode=require&channel_binding=prefer").await.unwrap());
+    let stranger = format!("sslmode=verify-ca&sslrootcert={}", server("mysql", "CA"));
+    for refused in [
+        "sslmode=verify-full",
+        "sslmode=yes",
+        "ssl_mode=require",
+        "sslrootcert=system",
+        "channel_binding=require",
+        &stranger,
+    ] {
         assert_eq!(encrypted(refused).await.unwrap_err().kind(), ErrorKind::Config, "{refused}");
     }
 }

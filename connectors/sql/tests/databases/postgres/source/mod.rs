@@ -2,6 +2,7 @@
 
 mod connecting;
 mod cursors;
+mod hidden;
 mod selecting;
 mod streaming;
 mod values;

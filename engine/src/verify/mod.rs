@@ -1,11 +1,13 @@
 //! Compares each target with the store, value by value, and mends those that differ.
 
+mod sources;
+
 use std::collections::BTreeSet;
 
 use futures::TryStreamExt;
 use itertools::Itertools;
 use tablecast_core::{
-    Cells, Mode, Name, Result, Schema, TableDelivery, TableRead,
+    Batches, Cells, Mode, Name, Result, Schema, TableDelivery, TableRead,
     store::{Kind, RowSet, View},
 };
 
@@ -18,11 +20,11 @@ use crate::{
 /// How many keys of each sort of difference are shown.
 const SHOWN: u64 = 3;
 
-/// How one target compares with its table.
+/// How one target compares with its table, or one table with its source.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Verified {
-    /// The subscriber.
+    /// The subscriber, or the publisher.
     pub function: Name,
     /// The table.
     pub table: Name,
@@ -120,13 +122,23 @@ async fn compare(view: &View, delivering: &Delivering, sending: Sending) -> Resu
     let Some(batches) = delivering.destination.read_back(&table, delivering.mode).await? else {
         return Ok(Verdict::Unchecked { why: "the destination can't read its rows back".into() });
     };
+    judge_copy(view, &rows, (name, batches), delivering.mode).await
+}
+
+/// Compares rows with a named copy of them.
+async fn judge_copy(
+    view: &View,
+    rows: &RowSet,
+    (name, batches): (String, Batches),
+    mode: Mode,
+) -> Result<Verdict> {
     // The copy is kept aside, since the rows to show are only known once all have been seen.
     let nullable =
-        Schema::new(version.schema().columns().iter().map(|it| it.clone().with_nullable(true)))?;
+        Schema::new(rows.schema().columns().iter().map(|it| it.clone().with_nullable(true)))?;
     let aside = view.set_aside(TableRead::new(name, nullable).with_rows(batches)).await?.draft;
     let aside =
         aside.ok_or_else(|| tablecast_core::Error::bug("rows that were set aside are missing"))?;
-    let verdict = judge(view, &rows, &aside.rows(), delivering.mode).await;
+    let verdict = judge(view, rows, &aside.rows(), mode).await;
     view.discard(aside).await;
     verdict
 }
