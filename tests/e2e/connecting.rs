@@ -122,16 +122,16 @@ fn a_given_root_is_the_only_one_that_is_trusted() {
     sandbox.set("SSL_CERT_FILE", &own);
     sandbox.set("SOURCE", database.url() + "?sslrootcert=system");
     sandbox.ok("sync ${SOURCE} out/ --table t");
-    for (root, status) in [(stranger, 1), (own, 0)] {
+    for (root, [read, copied]) in [(stranger, [1, 2]), (own, [0, 0])] {
         let tls = format!("?sslmode=verify-ca&sslrootcert={root}");
         sandbox.set("SOURCE", database.url() + &tls);
-        sandbox.exits(status, "sync ${SOURCE} out/ --table t");
+        sandbox.exits(read, "sync ${SOURCE} out/ --table t");
         let catalog = Database::postgres("");
         sandbox.set("CATALOG", catalog.url() + &tls);
-        sandbox.exits(status, "store copy ${CATALOG} copy/");
+        sandbox.exits(copied, "store copy ${CATALOG} copy/");
     }
     assert_eq!(
-        sandbox.transcript().matches("UnknownIssuer").count(),
+        sandbox.transcript().matches("invalid peer certificate").count(),
         2,
         "{}",
         sandbox.transcript()

@@ -37,7 +37,7 @@ fn a_publishers_query_keeps_the_key_whose_columns_it_passes_on() {
     let mut it = Mirror::new(
         "create table t (id int primary key, note text, at int); insert into t values (1, 'a', 1)",
         "cursor = 'at'\nselect = ['t']\n\
-         [publisher.read]\ntables = ['loud']\nsql = 'select id as n, upper(note) as note from t'\n\
+         [publisher.read]\nsql.loud = 'select id as n, upper(note) as note from t'\n\
          [table.loud]\nkind = 'append'",
     );
     let mut after = |change, expected: &[&str]| {

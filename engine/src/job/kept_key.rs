@@ -32,7 +32,7 @@ impl Job {
             Some(head) if head.schema().key().is_empty() => {
                 self.notices.say(format!(
                     "table `{}` has no key, so a row that changes in the source is added again; \
-                     `reset {}` gives it the key ({}), and `kind = \"append\"` keeps it as it is",
+                     `reset {}` reads it afresh with the key ({}), and `kind = \"append\"` keeps it as it is",
                     output.bare(),
                     self.node().declared_as.bare(),
                     key.join(", "),

@@ -10,6 +10,7 @@ use crate::{
 };
 
 #[derive(Args)]
+#[group(skip)]
 pub(crate) struct Verify {
     /// Also read each source whole, and compare it with the store
     #[arg(long)]

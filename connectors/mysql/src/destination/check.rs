@@ -28,7 +28,11 @@ pub(super) fn check(
     let Some(row) = first_changed(native, flavor, array)? else { return Ok(()) };
     let value = Cells::new(array, column.ty())?.get(row).unwrap_or_default();
     let error = Error::data(format!("the target's {native} can't hold `{value:.80}` as it is"));
-    refuse(row, error.hint("alter the target's column, or change the value in SQL"))
+    let hint = match (&*native.word, &*value) {
+        ("enum", "") => "a lax server writes this for a wrong label: add '' to the target's labels",
+        _ => "alter the target's column, or change the value in SQL",
+    };
+    refuse(row, error.hint(hint))
 }
 
 fn first_changed(native: &Native, flavor: Flavor, array: &ArrayRef) -> Result<Option<usize>> {

@@ -151,6 +151,11 @@ pub trait Dialect: Send + Sync {
     /// Makes a loaded staging table quick to join by its key.
     fn tune_staging(&self, staging: &str, key: &str) -> String;
 
+    /// What to select `key` from, for staged values that compare as the target's do.
+    fn collated_as(&self, staging: &str, _target: &str, _key: &str) -> String {
+        staging.to_owned()
+    }
+
     /// A condition that the `key` of a target's row is in `staging`, for a planner that would scan
     /// the whole target for an `exists`. It only narrows the search.
     fn among(&self, _key: &str, _staging: &str) -> Option<String> {

@@ -49,7 +49,7 @@ pub(super) async fn check(
     spare: &TableName,
 ) -> Result<()> {
     let (all, quoting) = (target.plan.table.rows(), sql.dialect.quoting());
-    refuse_repeats(database, sql, keys, all).await?;
+    refuse_repeats(database, target, sql.clone(), keys).await?;
     if !may_fuse(target, keys) || matches!(target.plan.write, Write::Rewrite(_)) {
         return Ok(());
     }
@@ -73,7 +73,7 @@ pub(super) async fn check(
     let keys = keys.uncounted();
     fill(database, spare, sql, &keys, &[("", all)]).await?;
     let sql = Statements { staging: Some(spare.quoted(quoting)), ..sql.clone() };
-    refuse_repeats(database, &sql, &keys, all).await
+    refuse_repeats(database, target, sql, &keys).await
 }
 
 fn fused(keys: &str) -> Error {
@@ -82,12 +82,16 @@ fn fused(keys: &str) -> Error {
 
 async fn refuse_repeats(
     database: &mut impl Database,
-    sql: &Statements,
+    target: &Target<'_>,
+    mut sql: Statements,
     keys: &Conversion,
-    all: &Rows,
 ) -> Result<()> {
+    if loose(target, keys).next().is_some() {
+        let key = sql.key.join(", ");
+        sql.staging = sql.staging.map(|it| sql.dialect.collated_as(&it, &sql.target, &key));
+    }
     let Some(values) = find(database, sql.find_repeated_key()).await? else { return Ok(()) };
-    let both = match converted_alike(&keys.uncounted(), all).await? {
+    let both = match converted_alike(&keys.uncounted(), target.plan.table.rows()).await? {
         Some(both) => Some(both),
         None => find(database, sql.find_both_spellings()).await?,
     };

@@ -32,8 +32,10 @@ pub(super) async fn stage(
         Write::Merge(keyed) | Write::History(keyed) => keyed,
         Write::Add(rows) | Write::Rewrite(rows) => {
             // Nothing is matched by key now, but the target's own index or a later delivery will.
-            let key =
-                if mode == Mode::Append { &target.table.key } else { target.plan.schema.key() };
+            let key = match mode {
+                Mode::Append | Mode::Replace => &target.table.key,
+                _ => target.plan.schema.key(),
+            };
             let keys = conversion.only(dialect, key).ok().map(|it| it.uncounted());
             if let Some(keys) = keys.as_ref().filter(|_| target.table.has_triggers) {
                 target.sql.key = keys.names().map(|name| quoting.quote(name)).collect();

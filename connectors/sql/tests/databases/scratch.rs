@@ -129,17 +129,11 @@ impl<P: Product> Scratch<P> {
 
 impl<P: Product> Drop for Scratch<P> {
     fn drop(&mut self) {
-        // A failed test may still hold a lock in it.
-        if std::thread::panicking() && P::KIND.is_mysql() {
-            return;
-        }
-        let force = if P::KIND == Kind::Postgres { "with (force)" } else { "" };
-        let sql = format!("drop database {} {force}", self.name);
-        let server = self.server.clone();
+        let (server, name) = (self.server.clone(), self.name.clone());
         // The test's own runtime can't be blocked on from inside.
         let cleanup = std::thread::spawn(|| {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            runtime.unwrap().block_on(administer(P::KIND, server, sql));
+            runtime.unwrap().block_on(drop_database(P::KIND, server, name));
         });
         assert!(cleanup.join().is_ok() || std::thread::panicking(), "the database is left over");
     }
@@ -204,4 +198,20 @@ async fn administer(kind: Kind, name: String, sql: String) {
     if kind != Kind::Sqlite {
         execute(&mut Connection::open(kind, &server(&name, "URL")).await, &sql).await;
     }
+}
+
+/// Ends its connections first, since one that was dropped but isn't closed yet may hold a lock.
+async fn drop_database(kind: Kind, on: String, name: String) {
+    if kind.is_mysql() {
+        let Connection::MySql(mut it) = Connection::open(kind, &server(&on, "URL")).await else {
+            return;
+        };
+        let users = "select id from information_schema.processlist where db = ?";
+        for id in it.exec::<u64, _, _>(users, (&name,)).await.unwrap() {
+            // It may have ended meanwhile.
+            let _ = it.query_drop(format!("kill {id}")).await;
+        }
+    }
+    let force = if kind == Kind::Postgres { "with (force)" } else { "" };
+    administer(kind, on, format!("drop database {name} {force}")).await;
 }

@@ -81,8 +81,14 @@ async fn a_targets_own_rules_fuse_no_keys() {
     )
     .await;
     let keys = |lines: &[&str]| [table("t", "*k text; n int64", lines)];
-    assert_says(&to.refuse(Mode::Mirror, keys(&["bug|1", "Bug|2"])).await, "two keys for one");
-    assert_says(&to.refuse(Mode::Upsert, keys(&["bug|1", "Bug|2"])).await, "two keys for one");
+    assert_says(
+        &to.refuse(Mode::Mirror, keys(&["bug|1", "Bug|2"])).await,
+        "as the target compares keys",
+    );
+    assert_says(
+        &to.refuse(Mode::Upsert, keys(&["bug|1", "Bug|2"])).await,
+        "as the target compares keys",
+    );
     to.deliver(Mode::Upsert, keys(&["bug|1"])).await;
     assert_says(&to.refuse(Mode::Upsert, keys(&["Bug|2"])).await, "two keys for one");
     assert_eq!(to.all("t").await, ["bug|1"]);

@@ -82,6 +82,11 @@ impl Dialect for SqliteDialect {
         format!("create index {index} on {staging} ({key})")
     }
 
+    /// A staging table has no collations, and a compound's columns have those of its first part.
+    fn collated_as(&self, staging: &str, target: &str, key: &str) -> String {
+        format!("(select {key} from {target} where 0 union all select {key} from {staging})")
+    }
+
     fn among(&self, key: &str, staging: &str) -> Option<String> {
         Some(format!("({key}) in (select {key} from {staging})"))
     }

@@ -101,8 +101,8 @@ impl SqliteWriter {
         let query = sqlx::query_as(RULES).bind(name);
         let (has_triggers, has_collations): (bool, bool) =
             query.fetch_one(&mut self.connection).await.explain()?;
-        let names = found.columns.iter().map(|it| it.column.name().to_owned());
-        let loose_columns = names.filter(|_| has_collations).collect();
+        // Rows are matched by the staging table's exact collation, so only the key's own matters.
+        let loose_columns = if has_collations { found.key.clone() } else { Vec::new() };
         Ok(Some(TargetTable {
             referenced_by: references.collect(),
             has_triggers,

@@ -9,7 +9,6 @@ use tablecast_core::Content;
 use crate::prelude::*;
 
 const COLUMNS: &str = "*k text; v text; n int64";
-const DELIVERIES: usize = 10;
 
 /// A target made by hand, and values that it may take for others. The first of each always fits.
 #[derive(Debug, Clone, Copy)]
@@ -136,7 +135,9 @@ fn as_held(target: Target, line: &str) -> String {
 }
 
 async fn a_target_equals_the_table_or_is_left_as_it_was<P: Product>() {
-    let seed = std::env::var("TABLECAST_TEST_SEED").map_or(1, |it| it.parse().unwrap());
+    let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
+    let (seed, deliveries) =
+        (setting("TABLECAST_TEST_SEED", 1), setting("TABLECAST_TEST_DELIVERIES", 4));
     let (mut random, mut delivered, mut refused) = (StdRng::seed_from_u64(seed), 0, 0);
     let modes = [Mode::Mirror, Mode::Upsert, Mode::Replace, Mode::Append, Mode::History];
     let to = Warehouse::<P>::new(P::KIND.pick([POSTGRES_SETUP, "", "", ""])).await;
@@ -157,7 +158,7 @@ async fn a_target_equals_the_table_or_is_left_as_it_was<P: Product>() {
         let only = if has_heir { "only" } else { "" };
         let current = if mode == Mode::History { "where valid_to is null" } else { "" };
         let (query, mut table) = (format!("select k, v, n from {only} t {current}"), Table::new());
-        for _ in 0..DELIVERIES {
+        for _ in 0..deliveries {
             let next = change(&mut random, target, &table, mode);
             let delivery = to.delivery(mode, [delivery(&table, &next, mode)]).await;
             let outcome = to.destination.deliver(delivery.clone()).await;

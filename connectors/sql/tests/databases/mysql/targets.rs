@@ -164,11 +164,12 @@ async fn mysqls_collections_and_blank_labels_get_a_table<P: Product>() {
         assert_eq!(values, ["GEOMETRYCOLLECTION(POINT(1 2))|2"]);
     }
     // What a lax server wrote for a wrong label is no label.
-    let error = read_all(&from.source()).await.unwrap_err();
-    assert_says(&error, "column `f`, row 1");
-    let as_text = from.source().table("t", ReadOptions::default().as_text(["f"]));
-    let to = Warehouse::<P>::new("").await;
-    to.deliver(Mode::Mirror, [published(&as_text).await]).await;
+    let (to, whole) = (Warehouse::<P>::new("").await, published(&from.source()).await);
+    let error = to.refuse(Mode::Mirror, [whole.clone()]).await;
+    assert_says(&error, "column `f`, row 1: the target's enum('a') can't hold ``");
+    assert_says(&error, "add '' to the target's labels");
+    to.db.execute("alter table t modify f enum('a', '')").await;
+    to.deliver(Mode::Mirror, [whole]).await;
     assert_eq!(to.db.rows("select f from t").await, [""]);
 }
 
