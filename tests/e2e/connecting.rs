@@ -130,6 +130,10 @@ fn a_given_root_is_the_only_one_that_is_trusted() {
         sandbox.set("CATALOG", catalog.url() + &tls);
         sandbox.exits(copied, "store copy ${CATALOG} copy/");
     }
+    sandbox.set("PGSSLROOTCERT", fs::read_to_string(server("POSTGRES_CA")).unwrap());
+    sandbox.set("TMPDIR", "/no/such/folder");
+    sandbox.set("SOURCE", database.url() + "?sslmode=verify-full");
+    sandbox.ok("sync ${SOURCE} out/ --table t --plan");
     assert_eq!(
         sandbox.transcript().matches("invalid peer certificate").count(),
         2,

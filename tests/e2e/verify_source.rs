@@ -47,3 +47,20 @@ fn a_repair_drops_no_row_that_only_the_store_has() {
     assert_eq!(sandbox.query("select n from events order by n"), ["2", "3", "4"]);
     assert_transcript!(sandbox);
 }
+
+#[test]
+#[ignore = "needs Postgres"]
+fn a_repair_rewrites_no_table_that_is_appended_elsewhere() {
+    let mut it = Mirror::new(
+        "create table t (id int); insert into t values (1), (5); create table old (id int)",
+        "",
+    );
+    let sync = "sync ${SOURCE} ${TARGET} --table 'public.*' --cursor id --mode append --name copy";
+    it.sandbox.ok(sync);
+    it.change("insert into t values (3); drop table old");
+    let verdicts = it.sandbox.exits(1, &format!("{sync} --verify --source --repair"));
+    assert!(verdicts.contains("the source no longer has it"), "{verdicts}");
+    it.change("insert into t values (6)");
+    it.sandbox.ok(sync);
+    assert_eq!(it.target.rows("select id from t order by id"), ["1", "5", "6"]);
+}

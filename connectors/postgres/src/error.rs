@@ -83,8 +83,8 @@ fn refused(refusal: &PgDatabaseError) -> Error {
         "28000" => Some("check the user, and that the server's pg_hba.conf lets it in from here"),
         "3D000" => Some("check the database's name in the URL, or create it"),
         "42501" if refusal.message().contains("row-level security") => Some(
-            "sign in as its owner or a role with `bypassrls`; a source may set `visible_rows = true` \
-             to read only the rows that this role sees",
+            "sign in as its owner or a role with `bypassrls`, or set `visible_rows = true` \
+             to mind only the rows that this role sees",
         ),
         "42501" => Some("grant the privilege to this user, or sign in as another"),
         "25006" => Some("a source only reads, and a destination needs a server that can write"),

@@ -65,8 +65,6 @@ impl Server {
         use PgSslMode::{Disable, Require, VerifyCa, VerifyFull};
         let or_variable = |given: Option<String>, name| given.or_else(|| env::var(name).ok());
         let (has_root, root) = (tls.root.is_some(), or_variable(tls.root, "PGSSLROOTCERT"));
-        let identity =
-            (or_variable(tls.certificate, "PGSSLCERT"), or_variable(tls.key, "PGSSLKEY"));
         let is_system = root.as_deref() == Some(SYSTEM);
         let mode = match (tls.mode, tls.mode.unwrap_or(options.get_ssl_mode())) {
             (None | Some(VerifyFull), _) if is_system && has_root => VerifyFull,
@@ -80,17 +78,28 @@ impl Server {
         };
         let is_local = options.get_socket().is_some() || options.get_host().starts_with('/');
         if let (VerifyCa | VerifyFull, Some(root), false) = (mode, &root, is_system || is_local) {
+            let identity =
+                (or_variable(tls.certificate, "PGSSLCERT"), or_variable(tls.key, "PGSSLKEY"));
             let config = trust::only(root, matches!(mode, VerifyFull), identity)?;
             let tunnel = Tunnel::open(options.get_host(), options.get_port(), config)?;
             let options = options.socket(tunnel.folder()).ssl_mode(Disable);
             return Ok(Self { options, _tunnel: Some(tunnel.into()) });
         }
+        let mode = match mode {
+            // As in libpq, a socket has no TLS.
+            VerifyCa if is_local => Disable,
+            VerifyCa => {
+                let error = Error::config("`sslmode=verify-ca` needs an `sslrootcert` of its own");
+                return Err(error.hint("to trust the system's certificates, use `verify-full`"));
+            }
+            mode => mode,
+        };
         // The driver adds these to the system's.
         options = options.ssl_mode(mode).ssl_root_cert_from_pem(Vec::new());
-        if let Some(certificate) = identity.0 {
+        if let Some(certificate) = tls.certificate {
             options = options.ssl_client_cert(certificate);
         }
-        if let Some(key) = identity.1 {
+        if let Some(key) = tls.key {
             options = options.ssl_client_key(key);
         }
         Ok(Self { options, _tunnel: None })

@@ -9,21 +9,24 @@ use rustls::{
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
     crypto::{self, WebPkiSupportedAlgorithms},
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    pki_types::{
+        CertificateDer, PrivateKeyDer, ServerName, UnixTime,
+        pem::{self, PemObject},
+    },
     server::ParsedCertificate,
 };
 
 use crate::{Error, Result};
 
-/// `identity` is the paths of a client's certificate and key.
+/// `identity` is a client's certificate and key. Each is a path, or the text of such a file.
 pub(super) fn only(
     root: &str,
     checks_name: bool,
     identity: (Option<String>, Option<String>),
 ) -> Result<ClientConfig> {
     let mut roots = RootCertStore::empty();
-    for certificate in certificates(root)? {
-        roots.add(certificate).map_err(|cause| unreadable(root, cause))?;
+    for certificate in read(root, "sslrootcert")? {
+        roots.add(certificate).map_err(|cause| unreadable("sslrootcert", cause))?;
     }
     #[allow(deprecated, reason = "ring is the provider that the driver is built with")]
     let provider = Arc::new(crypto::ring::default_provider());
@@ -35,25 +38,34 @@ pub(super) fn only(
         .with_custom_certificate_verifier(Arc::new(Verifier { roots, algorithms, checks_name }));
     match identity {
         (None, None) => Ok(config.with_no_client_auth()),
-        (Some(certificate), Some(path)) => {
-            let key = PrivateKeyDer::from_pem_file(&path).map_err(|it| unreadable(&path, it))?;
-            let config = config.with_client_auth_cert(certificates(&certificate)?, key);
-            config.map_err(|cause| unreadable(&path, cause))
+        (Some(certificate), Some(key)) => {
+            let key = read::<PrivateKeyDer>(&key, "sslkey")?.remove(0);
+            let config = config.with_client_auth_cert(read(&certificate, "sslcert")?, key);
+            config.map_err(|cause| unreadable("sslkey", cause))
         }
         _ => Err(Error::config("the URL needs both `sslcert` and `sslkey`, or neither")),
     }
 }
 
-fn certificates(path: &str) -> Result<Vec<CertificateDer<'static>>> {
-    let all = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    match all.map_err(|cause| unreadable(path, cause))? {
-        none if none.is_empty() => Err(unreadable(path, "it has no certificate in PEM")),
-        all => Ok(all),
+/// Gives at least one. No error repeats `given`, which may be a private key.
+fn read<T: PemObject>(given: &str, parameter: &str) -> Result<Vec<T>> {
+    let all: Result<Vec<T>, _> = match given.contains("-----BEGIN") {
+        true => T::pem_slice_iter(given.as_bytes()).collect(),
+        false => T::pem_file_iter(given).and_then(Iterator::collect),
+    };
+    let all = all.map_err(|cause| match cause {
+        pem::Error::Io(cause) => unreadable(parameter, cause),
+        _ => unreadable(parameter, "it is not valid PEM"),
+    })?;
+    if all.is_empty() {
+        Err(unreadable(parameter, "it has nothing of that kind in PEM"))
+    } else {
+        Ok(all)
     }
 }
 
-fn unreadable(path: &str, cause: impl std::fmt::Display) -> Error {
-    Error::config(format!("`{path}` can't be used for TLS: {cause}"))
+fn unreadable(parameter: &str, cause: impl std::fmt::Display) -> Error {
+    Error::config(format!("the `{parameter}` can't be used for TLS: {cause}"))
         .hint("check the paths of the certificates in the URL")
 }
 

@@ -5,7 +5,7 @@
 //! socket of ours either. So it connects in the clear to a Unix socket that only this user can
 //! reach, and each connection is relayed from there.
 
-use std::{fs::Permissions, io, os::unix::fs::PermissionsExt, path::Path, sync::Arc};
+use std::{env, fs::Permissions, io, os::unix::fs::PermissionsExt, path::Path, sync::Arc};
 
 use rustls::{ClientConfig, pki_types::ServerName};
 use tempfile::TempDir;
@@ -33,9 +33,18 @@ impl Tunnel {
     pub fn open(host: &str, port: u16, config: ClientConfig) -> Result<Self> {
         let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())
             .map_err(|_| Error::config("the URL's host is no name that a certificate can have"))?;
-        let folder =
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
-        let listener = UnixListener::bind(folder.path().join(format!(".s.PGSQL.{port}")))?;
+        let listen = |parent: &Path| {
+            let private = Permissions::from_mode(0o700);
+            let folder = tempfile::Builder::new().permissions(private).tempdir_in(parent)?;
+            let listener = UnixListener::bind(folder.path().join(format!(".s.PGSQL.{port}")))?;
+            io::Result::Ok((folder, listener))
+        };
+        // A socket's path must be short, and a container's root may be read-only.
+        let listening = listen(&env::temp_dir()).or_else(|_| listen(Path::new("/dev/shm")));
+        let (folder, listener) = listening.map_err(|cause| {
+            Error::config(format!("`sslrootcert` needs a socket in a temporary folder: {cause}"))
+                .hint("set `TMPDIR` to a folder with a short path")
+        })?;
         let tls = TlsConnector::from(Arc::new(config));
         let relays = tokio::spawn(async move {
             let mut relays = JoinSet::new();

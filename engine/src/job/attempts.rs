@@ -10,7 +10,7 @@ use tablecast_core::{
     store::{Commit, Deliveries, Point, Position, Reference},
 };
 
-use super::Job;
+use super::{Job, deliver::ANSWERED_SLOT};
 
 impl Job {
     /// The record so far. The first release took the newest versions of its last run for it.
@@ -39,6 +39,7 @@ impl Job {
 
     /// Notes that it was answered, which is saved with the next attempt or with the run.
     pub(super) fn note_answer(&mut self, delivery: &Delivery) {
+        self.progress.slots.remove(ANSWERED_SLOT);
         let Some(record) = &mut self.progress.deliveries else { return };
         for (table, position) in delivery.tables().iter().map(position) {
             record.attempted.remove(&table);

@@ -13,8 +13,12 @@ use crate::{Status, function::Delivering};
 
 const SLOT: &str = "destination";
 
+/// The last route that answered and its record, while another has only been attempted. That one may
+/// be a typing mistake, which is then taken back.
+pub(super) const ANSWERED_SLOT: &str = "answered";
+
 /// How and where the last delivery went.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Route {
     mode: Mode,
     fingerprint: String,
@@ -120,20 +124,22 @@ impl Job {
             fingerprint: destination.fingerprint().await?,
             renames: delivering.renames.clone().into_iter().collect(),
         };
-        let before: Option<Route> = self.load(SLOT)?;
+        let last = self.load::<Route>(SLOT)?.map(|it| (it.clone(), self.deliveries(it.mode)));
+        let answered = self.load(ANSWERED_SLOT)?.or(last.clone());
         let exactly_once = destination.abilities().is_exactly_once();
-        let same_place =
-            |it: &Route| it.fingerprint == route.fingerprint && it.renames == route.renames;
-        let record = match before.as_ref().is_some_and(same_place) {
+        let same_place = |(it, _): &&(Route, Deliveries)| {
+            it.fingerprint == route.fingerprint && it.renames == route.renames
+        };
+        let record = match last.iter().chain(&answered).find(same_place) {
             _ if exactly_once => None,
-            true => Some(self.deliveries(route.mode)),
-            false => self.refuse_rename(&route).await.map(|()| Some(Deliveries::default()))?,
+            Some((_, record)) => Some(record.clone()),
+            None => self.refuse_rename(&route).await.map(|()| Some(Deliveries::default()))?,
         };
         let holding: Holding = match &record {
             Some(record) => record.held.iter().map(|(table, it)| (table.clone(), it.id)).collect(),
             None => destination.holds(&targets).await?,
         };
-        let new_mode = before.is_some_and(|before| before.mode != route.mode);
+        let new_mode = answered.as_ref().is_some_and(|(it, _)| it.mode != route.mode);
         let resends = |table: &Name| match (&self.urge, delivering.mode) {
             _ if self.start() == Start::Reset => true,
             (Urge::Repair(tables), _) => tables.contains(table),
@@ -154,6 +160,10 @@ impl Job {
         }
         self.progress.deliveries = record;
         self.save(SLOT, &route)?;
+        self.progress.slots.remove(ANSWERED_SLOT);
+        if let Some(answered) = answered.filter(|(it, _)| *it != route && !exactly_once) {
+            self.save(ANSWERED_SLOT, &answered)?;
+        }
         Ok(pending)
     }
 

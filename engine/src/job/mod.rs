@@ -58,6 +58,8 @@ struct Done {
     drafts: Vec<Draft>,
     uncopied: Vec<Version>,
     delivered: Vec<Name>,
+    /// The tables that a source no longer has.
+    vanished: Vec<Name>,
     rows_read: u64,
     rows_delivered: u64,
 }
@@ -260,9 +262,10 @@ impl Job {
     }
 
     /// The versions that a publisher would make from the very start. Nothing is committed.
-    pub async fn read_whole(&mut self, publishing: &Publishing) -> Result<Vec<Draft>> {
+    pub async fn read_whole(&mut self, publishing: &Publishing) -> Result<(Vec<Draft>, Vec<Name>)> {
         self.progress.slots.clear();
-        Ok(Box::pin(self.read(publishing)).await?.drafts)
+        let done = Box::pin(self.read(publishing)).await?;
+        Ok((done.drafts, done.vanished))
     }
 
     fn announce(&self) {

@@ -201,6 +201,7 @@ impl Job {
             names.push((table.clone(), read.name().to_owned()));
             reads.push((table, read));
         }
+        let mut done = Done::default();
         for head in self.node().heads(&self.view).filter(|_| self.node().is_wildcard()) {
             let table = head.table();
             if !self.node().quarantines.contains(table)
@@ -210,9 +211,9 @@ impl Job {
                     "the source no longer has `{}`, which keeps its last version until `drop {table}`",
                     table.bare()
                 ));
+                done.vanished.push(table.clone());
             }
         }
-        let mut done = Done::default();
         for (written, (table, source_name)) in
             self.stage(reads, self.start()).await?.into_iter().zip(names)
         {

@@ -8,7 +8,7 @@ use tablecast_core::{
     Batches, Column, Mode, Name, Result, Schema,
     arrow::array::{RecordBatch, new_null_array},
     cast,
-    store::{Draft, Kind, RowSet, Version, View},
+    store::{Draft, Kind, Reference, RowSet, Version, View},
 };
 
 use super::{Verdict, Verified, judge_copy};
@@ -22,7 +22,7 @@ use crate::{
 impl Engine {
     /// Reads the sources of the selected publishers whole, and compares them with their tables.
     /// With `repair`, a publisher that differs runs from the start, with all that is downstream of
-    /// it, unless an `append` table would lose rows by that.
+    /// it, unless an `append` table would lose rows by that, or has passed them on.
     pub async fn verify_sources(
         &self,
         selection: Selection,
@@ -38,11 +38,14 @@ impl Engine {
             let mut found = check().await?;
             let differs = |verdict: &Verdict| matches!(verdict, Verdict::Differs { .. });
             let view = self.view().await?;
-            let would_lose = |(table, verdict): (&Name, &Verdict)| {
-                matches!(verdict, Verdict::Differs { extra: 1.., .. })
-                    && view.head(table).is_some_and(|it| it.kind() == Kind::Append)
+            let would_harm = |(table, verdict): (&Name, &Verdict)| match verdict {
+                Verdict::Differs { extra, .. } => {
+                    view.head(table).is_some_and(|it| it.kind() == Kind::Append)
+                        && (*extra > 0 || self.passes_on_additions(table))
+                }
+                _ => false,
             };
-            if repair && found.values().any(differs) && !found.iter().any(would_lose) {
+            if repair && found.values().any(differs) && !found.iter().any(would_harm) {
                 let from_the_start = Selection::of([node.name.to_string()]).full(true);
                 if let Some(error) = self.run(from_the_start).await?.errors().next() {
                     return Err(error.clone());
@@ -62,6 +65,15 @@ impl Engine {
         Ok(all)
     }
 
+    /// Whether a function takes only the rows that a table gains, and so can't follow a rewrite.
+    fn passes_on_additions(&self, table: &Name) -> bool {
+        self.graph.nodes.iter().any(|node| {
+            let appends = matches!(&node.work, Work::Deliver(it) if it.mode == Mode::Append);
+            let mut inputs = node.inputs.iter().filter(|it| it.tables.contains(table));
+            inputs.any(|input| appends || matches!(input.reference, Reference::New))
+        })
+    }
+
     async fn compare_source(
         &self,
         id: NodeId,
@@ -70,11 +82,15 @@ impl Engine {
         let node = &self.graph.nodes[id];
         let _hold = self.hold([&node.name].into()).await?;
         let view = self.view().await?;
-        let drafts = self.dry_job(id, Urge::Full, &view).await?.read_whole(publishing).await?;
+        let (drafts, vanished) =
+            self.dry_job(id, Urge::Full, &view).await?.read_whole(publishing).await?;
         // A table that the read would leave as it is gets no draft.
         let verdict = |head: &Version| match head.kind() {
             kind @ (Kind::Ring | Kind::Blink) => {
                 Verdict::Unchecked { why: format!("a `{kind}` table keeps only its latest rows") }
+            }
+            _ if vanished.contains(head.table()) => {
+                Verdict::Unchecked { why: "the source no longer has it".into() }
             }
             _ if !head.is_stored() => Verdict::Unchecked { why: "it isn't stored".into() },
             _ => Verdict::Equal,

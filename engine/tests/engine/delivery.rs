@@ -198,3 +198,20 @@ async fn another_stores_target_is_taken_over_with_a_notice_or_refused() {
     assert!(latest.notices.concat().contains("it is taken over"), "{latest:?}");
     assert_eq!(sink.rows("t"), ["2,20"]);
 }
+
+#[tokio::test]
+async fn an_address_that_never_answered_leaves_the_record_of_the_one_before() {
+    let (feed, sink) = (Feed::incremental(&[(1, 10)]), Sink::at_least_once());
+    let engine =
+        open(main_collection().add(feed.publisher()).add(sink.subscriber(Mode::Append))).await;
+    run(&engine).await;
+    feed.state().rows.push((2, 20));
+    for typo in ["one", "another"] {
+        sink.state().address = typo;
+        sink.state().fail_before = true;
+        failure(&engine).await;
+    }
+    sink.state().address = "";
+    run(&engine).await;
+    assert_eq!(sink.rows("t"), ["1,10", "2,20"]);
+}

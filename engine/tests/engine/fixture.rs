@@ -105,6 +105,7 @@ pub struct SinkState {
     pub at_least_once: bool,
     /// A value that it refuses.
     pub poison: Option<&'static str>,
+    pub address: &'static str,
     pub fail_before: bool,
     /// The delivery lands, and its answer is lost.
     pub fail_after: bool,
@@ -136,6 +137,10 @@ impl Destination for Sink {
     fn abilities(&self) -> Abilities {
         let abilities = Abilities::new(Mode::ALL.iter().copied()).taking_changes();
         if self.state().at_least_once { abilities } else { abilities.exactly_once() }
+    }
+
+    async fn fingerprint(&self) -> Result<String> {
+        Ok(self.state().address.into())
     }
 
     async fn holds(&self, _: &[(Name, String)]) -> Result<Holding> {

@@ -100,6 +100,6 @@ pub(super) async fn show_verdicts(
     Err(Error::data(format!("found differences in {}", wrong.join(" and "))).hint(match repair {
         false => "`--repair` mends them, except in the mode `append`",
         true if tables == 0 => "empty an `append` target yourself, and `reset` its subscriber",
-        true => "the source has changed again, or an `append` table has rows that only `run --full` drops",
+        true => "the source has changed again, or the table is one that is appended to, which only `run --full` rewrites",
     }))
 }

@@ -51,9 +51,20 @@ const IS_TRANSACTIONAL: &str = "
     from information_schema.tables t left join information_schema.engines e using (engine)
     where t.table_schema = ? and t.table_name = ?";
 
+/// Whether a table has triggers, or may have: the catalog shows them only to a user who could drop them.
 const TRIGGERS: &str = "
-    select 1 from information_schema.triggers
-    where event_object_schema = ? and event_object_table = ? limit 1";
+    select exists (
+        select 1 from information_schema.triggers
+        where event_object_schema = ? and event_object_table = ?
+    ) or not exists (
+        select 1 from (
+            select grantee, privilege_type from information_schema.user_privileges
+            union all select grantee, privilege_type from information_schema.schema_privileges
+            where ? like table_schema
+        ) granted
+        where privilege_type = 'TRIGGER'
+            and grantee = concat('''', replace(current_user(), '@', '''@'''), '''')
+    )";
 
 /// A lock's name has at most 64 characters. It waits for up to a year.
 const LOCK: &str = "select get_lock(sha2(concat('tablecast ', lower(?)), 256), 31536000)";
@@ -90,8 +101,10 @@ impl<B: Brand> MySqlWriter<B> {
                     .hint("use `alter table … engine = InnoDB`, or choose another target"))
             }
             _ => {
-                let triggers = self.session.query::<Row>(TRIGGERS, &catalog::parts(table)).await?;
-                Ok(Some(TargetTable { has_triggers: !triggers.is_empty(), ..found }))
+                let [schema, name] = catalog::parts(table);
+                let triggers =
+                    self.session.query::<bool>(TRIGGERS, &[schema, name, schema]).await?;
+                Ok(Some(TargetTable { has_triggers: triggers == [true], ..found }))
             }
         }
     }
@@ -201,7 +214,8 @@ impl<B: Brand> Database for MySqlWriter<B> {
             false => String::new(),
         };
         let sql = self.dialect().create_staging(&format!("{staging} {key}"), target, columns);
-        self.session.execute(&sql).await.map(drop)
+        let created = self.session.execute(&sql).await;
+        created.map(drop).map_err(|error| error.context("can't create a temporary table"))
     }
 
     async fn run_together(&mut self, tables: &[TableName], statements: Vec<String>) -> Result<()> {

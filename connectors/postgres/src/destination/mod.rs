@@ -51,6 +51,11 @@ impl Database for PostgresWriter {
         Ok(Self { session, types: declare::Types::default() })
     }
 
+    async fn accept_hidden_rows(&mut self) -> Result<()> {
+        self.session.accept_hidden_rows();
+        self.session.restart(Access::Writing).await
+    }
+
     fn dialect(&self) -> &'static dyn Dialect {
         &dialect::PostgresDialect
     }

@@ -119,15 +119,14 @@ impl Conversion {
         Self { notices: Notices::default(), ..self.clone() }
     }
 
-    /// Whether two texts of a column may become one value, as `7` and `007` do in an integer.
-    pub fn may_merge(&self, mapping: &Mapping) -> bool {
-        let (from, to) = (&mapping.from, &mapping.to.column);
-        match to.ty() {
+    /// Whether two texts of some column may become one value, as `7` and `007` do in an integer.
+    pub fn may_merge(&self) -> bool {
+        self.columns.iter().any(|Mapping { from, to, .. }| match to.column.ty() {
             _ if !from.ty().is_textual() => false,
             ColumnType::Text => matches!(self.nul, Nul::Replace(_)),
-            ColumnType::Opaque => from.native() != to.native(),
+            ColumnType::Opaque => from.native() != to.column.native(),
             other => !from.ty().widens_to(other),
-        }
+        })
     }
 
     /// The written columns of a batch. An error's row is within the batch.

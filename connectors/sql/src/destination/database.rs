@@ -31,6 +31,11 @@ pub trait Database: Sized + Send + 'static {
     /// Connects and signs in. If it begins no transaction, each statement commits.
     async fn connect(credentials: &Credentials) -> Result<Self>;
 
+    /// Lets a policy hide rows from this connection, which is otherwise an error where it is known.
+    async fn accept_hidden_rows(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Its SQL.
     fn dialect(&self) -> &'static dyn Dialect;
 

@@ -38,7 +38,7 @@ fn loose<'a>(target: &'a Target, keys: &'a Conversion) -> impl Iterator<Item = &
 
 /// Whether the target may take two of these keys for one.
 pub(super) fn may_fuse(target: &Target, keys: &Conversion) -> bool {
-    loose(target, keys).next().is_some() || keys.columns.iter().any(|it| keys.may_merge(it))
+    loose(target, keys).next().is_some() || keys.may_merge()
 }
 
 /// Checks the keys that `sql` has staged. `spare` names a staging table that may be created.
@@ -66,7 +66,7 @@ pub(super) async fn check(
         Write::Merge(keyed) | Write::History(keyed) => keyed.changes.map(|it| it.updated),
         _ => Some(0),
     };
-    let Some(expected) = expected else { return Ok(()) };
+    let Some(expected) = expected.filter(|_| keys.may_merge()) else { return Ok(()) };
     if count(database, sql.count_met(rivals)).await? <= expected {
         return Ok(());
     }
@@ -107,7 +107,7 @@ async fn refuse_repeats(
 async fn converted_alike(keys: &Conversion, rows: &Rows) -> Result<Option<String>> {
     // One of the two must change on the way, and most keys don't. So only those are kept.
     let mut changed = HashMap::new();
-    for _ in 0..if keys.columns.iter().any(|it| keys.may_merge(it)) { 2 } else { 0 } {
+    for _ in 0..if keys.may_merge() { 2 } else { 0 } {
         let mut batches = rows.stream();
         while let Some(batch) = batches.try_next().await? {
             let converted = keys.apply(&batch)?;

@@ -116,6 +116,13 @@ impl<D: Database> SqlDestination<D> {
         self
     }
 
+    /// Takes the rows that row-level security lets this user see for the whole target.
+    #[must_use]
+    pub fn visible_rows(mut self, visible_rows: bool) -> Self {
+        self.options.visible_rows = visible_rows;
+        self
+    }
+
     fn credentials(&self) -> Credentials {
         let DestinationOptions { user, password, .. } = self.options.clone();
         Credentials { url: self.url.clone(), base: self.base.clone(), user, password }
@@ -123,6 +130,9 @@ impl<D: Database> SqlDestination<D> {
 
     async fn connect(&self) -> Result<(D, Naming<'_>)> {
         let mut database = D::connect(&self.credentials()).await?;
+        if self.options.visible_rows {
+            database.accept_hidden_rows().await?;
+        }
         let naming = Naming::new(&mut database, &self.options).await?;
         Ok((database, naming))
     }

@@ -26,4 +26,7 @@ pub struct DestinationOptions {
     /// Lets empty text and bytes become NULL where the database can't tell them from it, as in
     /// Oracle. The values that change are counted. Without it, such a value is an error.
     pub empty_as_null: bool,
+    /// In Postgres, takes the rows that row-level security lets this user see for the whole target.
+    /// Without it, a policy that applies to the user is an error.
+    pub visible_rows: bool,
 }

@@ -37,7 +37,8 @@ pub(super) async fn stage(
                 _ => target.plan.schema.key(),
             };
             let keys = conversion.only(dialect, key).ok().map(|it| it.uncounted());
-            if let Some(keys) = keys.as_ref().filter(|_| target.table.has_triggers) {
+            let has_triggers = target.plan.found.is_some() && target.table.has_triggers;
+            if let Some(keys) = keys.as_ref().filter(|_| has_triggers) {
                 target.sql.key = keys.names().map(|name| quoting.quote(name)).collect();
             }
             if in_cycle || !target.sql.key.is_empty() {

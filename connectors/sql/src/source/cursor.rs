@@ -179,18 +179,12 @@ impl<'a, R: Reader> Cursor<'a, R> {
     /// Whether rows that were read have values in a column that they lacked then, as when one is
     /// added with a default or renamed. No cursor moves for that, so they are all read again.
     async fn gained_values(&self, reader: &mut R) -> Result<bool> {
-        let Position { floor, next_floor, seen, columns, .. } = &self.saved;
-        let top = next_floor.as_ref().map(|next| &next.value).or(floor.as_ref());
-        let Some(earlier) =
-            columns.as_ref().filter(|_| top.is_some() || !matches!(seen, Seen::Nothing))
-        else {
-            return Ok(false);
-        };
-        let were_read = top.map(|top| format!("{} or {}", self.compare("<=", top), self.is_null()));
+        let Some(earlier) = &self.saved.columns else { return Ok(false) };
         for name in names(&self.relation.schema).iter().filter(|it| !earlier.contains(it)) {
             let has_value = format!("{} is not null", self.relation.column(name));
-            let conditions = Vec::from_iter(were_read.clone().into_iter().chain([has_value]));
-            if self.relation.count(reader, &conditions).await? == 0 {
+            let all = [self.window(None), vec![has_value.clone()]].concat();
+            let count = self.relation.count(reader, &all).await?;
+            if count == 0 || count == self.count_unseen(reader, has_value).await? {
                 continue;
             }
             let news = format!("the new column `{name}` has values in rows that were read before");
@@ -205,6 +199,20 @@ impl<'a, R: Reader> Cursor<'a, R> {
             return Ok(true);
         }
         Ok(false)
+    }
+
+    /// How many of the rows that this run would give meet a condition.
+    async fn count_unseen(&self, reader: &mut R, condition: String) -> Result<u64> {
+        let (mut conditions, sieve) = self.unseen(reader).await?;
+        conditions.push(condition);
+        let Some(mut sieve) = sieve else { return self.relation.count(reader, &conditions).await };
+        let schema = &self.relation.schema;
+        let select = self.relation.select(schema.clone(), &conditions);
+        let (mut rows, mut count) = (reader.rows(&select.sql, schema), 0);
+        while let Some(batch) = rows.try_next().await? {
+            count += sieve.sift(batch)?.num_rows() as u64;
+        }
+        Ok(count)
     }
 
     /// Where a key can repeat, its latest row must come last. Elsewhere order is only a nicety,

@@ -121,7 +121,14 @@ async fn a_column_that_gains_values_behind_the_cursor_is_never_left_null<P: Prod
     }
 }
 
+async fn a_new_column_with_values_only_in_new_rows_stops_nothing<P: Product>() {
+    let (database, mut follower) = followed::<P>("int", "1").await;
+    database.execute("alter table t add column w text; insert into t values (1, 'b', 'x')").await;
+    assert_eq!(follower.run().await, ["1|b|x"]);
+}
+
 on_every_database!(
+    a_new_column_with_values_only_in_new_rows_stops_nothing,
     a_column_that_gains_values_behind_the_cursor_is_never_left_null,
     ties_arrive_once_for_every_type_of_cursor,
     a_null_or_future_cursor_hides_no_later_row,

@@ -191,6 +191,23 @@ async fn a_delete_that_may_cascade_out_of_sight_is_refused<P: Product>() {
     other.execute(&format!("drop user {user}")).await;
 }
 
+async fn a_trigger_that_the_user_cannot_see_is_noticed<P: Product>() {
+    let mut to = Warehouse::<P>::new(
+        "create table t (id int primary key, n int);
+        create trigger zero before insert on t for each row set new.n = 0",
+    )
+    .await;
+    let (name, user) = (to.db.name.clone(), to.db.user().to_owned());
+    let rights = "select, insert, update, delete, create, alter, create temporary tables";
+    let grant =
+        format!("create user {user} identified by 'x'; grant {rights} on {name}.* to {user}");
+    to.db.execute(&grant).await;
+    to.destination = to.destination.user(user.as_str()).password("x");
+    let said = to.deliver(Mode::Upsert, [table("t", "*id int32; n int32", &["1|2"])]).await;
+    assert!(said.concat().contains("has only 0 of 1 row(s) as they were sent"), "{said:?}");
+    to.db.execute(&format!("drop user {user}")).await;
+}
+
 #[tokio::test]
 #[ignore = "needs MySQL 8.0"]
 async fn a_server_that_demands_primary_keys_takes_every_mode_that_has_one() {
@@ -214,6 +231,7 @@ async fn a_server_that_demands_primary_keys_takes_every_mode_that_has_one() {
 }
 
 on_mysql_and_mariadb!(
+    a_trigger_that_the_user_cannot_see_is_noticed,
     many_short_strings_get_a_table_or_the_cause,
     a_name_with_an_emoji_is_refused_before_anything_is_made,
     mysqls_collections_and_blank_labels_get_a_table,

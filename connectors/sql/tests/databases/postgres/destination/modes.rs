@@ -111,3 +111,23 @@ async fn a_row_is_updated_around_its_identity_column() {
     assert_says(&error, "identity");
     assert_eq!(to.all("t").await, ["a|7|new"]);
 }
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_target_with_a_policy_is_written_only_if_its_visible_rows_are_asked_for() {
+    let mut to = Warehouse::new("create table t (id int); insert into t values (0), (1)").await;
+    let user = to.db.user().to_owned();
+    to.db
+        .execute(&format!(
+            "create user {user} password 'x'; grant all on schema public to {user};
+            grant all on t to {user};
+            alter table t enable row level security; create policy own on t using (id > 0)"
+        ))
+        .await;
+    to.destination = to.destination.user(user.as_str()).password("x");
+    assert_says(&to.refuse(Mode::Replace, [table("t", "id int32", &["2"])]).await, "visible_rows");
+    to.destination = to.destination.visible_rows(true);
+    to.deliver(Mode::Replace, [table("t", "id int32", &["2"])]).await;
+    assert_eq!(to.all("t").await, ["0", "2"]);
+    to.db.execute(&format!("drop owned by {user}; drop user {user}")).await;
+}

@@ -49,6 +49,7 @@ async fn tls_follows_sslmode() {
     let stranger = format!("sslmode=verify-ca&sslrootcert={}", server("mysql", "CA"));
     for refused in [
         "sslmode=verify-full",
+        "sslmode=verify-ca",
         "sslmode=yes",
         "ssl_mode=require",
         "sslrootcert=system",
