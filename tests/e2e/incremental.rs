@@ -55,6 +55,11 @@ fn a_publishers_query_keeps_the_key_whose_columns_it_passes_on() {
     it.change("update t set note = 'd', at = 4");
     it.sandbox.ok("run");
     assert_eq!(it.target.rows("select * from loud"), ["1|D"]);
+    it.sandbox.edit("upper(note)", "lower(note)");
+    it.sandbox.ok("run");
+    it.sandbox.edit("id as n", "id + 0 as n");
+    it.sandbox.ok("reset read");
+    it.sandbox.ok("run");
     assert_transcript!(it.sandbox);
 }
 

@@ -109,10 +109,10 @@ impl Session {
         &mut self,
         sql: &str,
     ) -> Result<Option<Vec<T>>> {
-        const NO_PRIVILEGE: u16 = 1227;
+        const NO_PRIVILEGE: [u16; 3] = [1142, 1143, 1227];
         let rows = async {
             match self.conn.query(sql).await {
-                Err(mysql_async::Error::Server(it)) if it.code == NO_PRIVILEGE => Ok(None),
+                Err(mysql_async::Error::Server(it)) if NO_PRIVILEGE.contains(&it.code) => Ok(None),
                 rows => rows.map(Some).explain(),
             }
         };

@@ -24,7 +24,16 @@ impl Job {
     ) -> Vec<String> {
         let options = self.engine.graph.options(output);
         let is_declared = options.key.is_some() || options.kind.is_some_and(|it| it != Kind::Merge);
-        let Some(places) = key_places(plan, source_keys).filter(|_| !is_declared) else {
+        if is_declared || source_keys.is_empty() {
+            return Vec::new();
+        }
+        let Some(places) = key_places(plan, source_keys) else {
+            self.notices.say(format!(
+                "table `{}` is computed from each run's new rows alone and has no key, so a row that \
+                 changes in the source is added again; give it a `key` or `kind = \"append\"`, or \
+                 compute it in a transformer",
+                output.bare(),
+            ));
             return Vec::new();
         };
         let key: Vec<_> = places.iter().map(|&at| plan.schema().field(at).name().clone()).collect();

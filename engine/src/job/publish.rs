@@ -8,11 +8,20 @@ use tablecast_core::{
     Error, Extent, Name, Offer, ReadRequest, Result, State, TableRead, TableRequest,
     store::{Draft, Kind, Start, Version},
 };
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Done, Job, Turn, Urge, body::Given};
-use crate::{Status, function::Publishing, graph::Program, sql::Relation};
+use crate::{
+    Status,
+    function::Publishing,
+    graph::Program,
+    sql::{Query, Relation},
+};
 
 const SLOT_PREFIX: &str = "source/";
+
+/// A hash of the queries that the source's new rows last went through.
+const QUERIES_SLOT: &str = "queries";
 
 /// Where a source left off in one table.
 #[derive(Serialize, Deserialize)]
@@ -253,6 +262,9 @@ impl Job {
                 body.wants.len()
             )));
         }
+        if let (Program::Sql(queries), true) = (program, partial) {
+            self.report_edit(queries)?;
+        }
         let only_one = tables.len() == 1;
         let (mut rows_read, mut given, mut aside) = (0, Vec::new(), Vec::<Draft>::new());
         for (name, read) in tables {
@@ -287,6 +299,20 @@ impl Job {
             self.view.discard(draft).await;
         }
         Ok(Done { rows_read, ..done? })
+    }
+
+    /// Says so if queries that only ever see new rows have been edited.
+    fn report_edit(&mut self, queries: &[Query]) -> Result<()> {
+        let now =
+            format!("{:x}", xxh3_64(queries.iter().map(Query::canonical).join(";").as_bytes()));
+        if self.load::<String>(QUERIES_SLOT)?.is_some_and(|before| before != now) {
+            self.notices.say(format!(
+                "its `sql` has changed, and the rows that were read keep the old results; \
+                 `run --full {}` computes them again, if the source has them all",
+                self.node().declared_as.bare()
+            ));
+        }
+        self.save(QUERIES_SLOT, &now)
     }
 
     /// Saves the state that came with a read, and returns the name of its slot.

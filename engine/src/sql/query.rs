@@ -17,6 +17,11 @@ pub(crate) struct Query {
 }
 
 impl Query {
+    /// Its text, whatever its layout and comments were.
+    pub fn canonical(&self) -> String {
+        self.statement.to_string()
+    }
+
     pub fn parse(sql: &str) -> Result<Self> {
         size::require_short(sql)?;
         let not_a_query = || {

@@ -99,7 +99,7 @@ pub(super) async fn show_verdicts(
     }
     Err(Error::data(format!("found differences in {}", wrong.join(" and "))).hint(match repair {
         false => "`--repair` mends them, except in the mode `append`",
-        true if tables == 0 => "empty an `append` target yourself, and `reset` its subscriber",
+        true if tables == 0 => "empty an `append` target yourself, and `reset` its subscriber. Any other has types or triggers that change these values",
         true => "the source has changed again, or the table is one that is appended to, which only `run --full` rewrites",
     }))
 }

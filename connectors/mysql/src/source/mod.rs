@@ -117,6 +117,12 @@ impl<B: Brand> Reader for MySqlReader<B> {
         query::describe(&mut self.session, sql).await
     }
 
+    /// The catalog lists only the granted columns, but `*` needs them all.
+    async fn hides_columns(&mut self, table: &TableName) -> Result<bool> {
+        let sql = format!("select * from {} limit 0", table.quoted(Self::QUOTING));
+        Ok(self.session.query_if_allowed::<mysql_async::Row>(&sql).await?.is_none())
+    }
+
     async fn convertible_texts(&mut self, from: &str, schema: &Schema) -> Result<Vec<String>> {
         charsets::with_gaps(&mut self.session, from, schema).await
     }

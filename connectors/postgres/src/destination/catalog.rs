@@ -17,7 +17,7 @@ use crate::{connection::QUOTING, error::Explain, types};
 type Details = (i64, String, bool, Option<i32>);
 
 /// One row of `tables.sql`.
-type Facts = (i64, String, bool, bool, bool);
+type Facts = (i64, String, bool, bool, bool, bool);
 
 /// One row of `references.sql`.
 type ForeignKey = (i64, String, String, Vec<String>, Vec<String>, bool);
@@ -49,7 +49,7 @@ pub(super) async fn describe(
             found.push(None);
             continue;
         };
-        let (_, identity, is_table, has_triggers, has_heirs) = facts;
+        let (_, identity, is_table, has_triggers, has_heirs, has_policy) = facts;
         if !is_table {
             return Err(Error::config("the target exists, and is not a table")
                 .table(table.unquoted())
@@ -67,6 +67,7 @@ pub(super) async fn describe(
             identity: Some(identity),
             has_triggers,
             has_heirs,
+            refuses_loads: has_policy,
             hidden_children: Vec::new(),
         }));
     }
@@ -75,9 +76,10 @@ pub(super) async fn describe(
 
 fn column((column, details): (&Column, Details)) -> TargetColumn {
     let (_, filling, _, fraction_digits) = details;
-    // This type cuts text though it declares no length.
+    // These types cut text though they declare no length.
     let length = match types::native(column) {
         Some("name") => Some(MAX_NAME as u32),
+        Some("\"char\"") => Some(1),
         _ => column.length(),
     };
     TargetColumn {

@@ -77,6 +77,10 @@ impl Dialect for PostgresDialect {
         Some(format!("lock table {table} in exclusive mode"))
     }
 
+    fn fire_deferred(&self) -> Option<&'static str> {
+        Some("set constraints all immediate")
+    }
+
     fn insert(&self, table: &str, columns: &str, query: &str) -> String {
         format!("insert into {table} ({columns}) overriding system value {query}")
     }

@@ -26,5 +26,6 @@ select place, oid::text as identity, relkind in ('r', 'p') as is_table, has_trig
     -- Heirs stand for partitions where a trigger, a rule or TimescaleDB hands them the parent's rows.
     cardinality(schemas_of_heirs) > 0
         and not '_timescaledb_internal' = any (schemas_of_heirs)
-        and not diverts_rows as has_heirs
+        and not diverts_rows as has_heirs,
+    pg_catalog.row_security_active(oid) as has_policy
 from target

@@ -207,6 +207,16 @@ impl Reader for PostgresReader {
         (0..count).map(condition).collect()
     }
 
+    async fn column_numbers(&mut self, table: &TableName) -> Result<Vec<(String, i32)>> {
+        const NUMBERS: &str = "
+            select attname::text, attnum::int from pg_catalog.pg_attribute
+            join pg_catalog.pg_class c on c.oid = attrelid
+            where attrelid = pg_catalog.to_regclass($1) and attnum > 0 and relkind in ('r', 'p')";
+        let Session { connection, watchdog, .. } = &mut self.session;
+        let query = sqlx::query_as(NUMBERS).persistent(false).bind(table.quoted(QUOTING));
+        watchdog.guard(async { query.fetch_all(connection).await.explain() }).await
+    }
+
     async fn prepare_stamps(&mut self) -> Result<()> {
         let Session { connection, watchdog, .. } = &mut self.session;
         self.stamp = Some(watchdog.guard(Stamp::now(connection)).await?);

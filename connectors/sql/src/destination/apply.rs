@@ -86,6 +86,11 @@ pub(super) async fn apply(
         }
         delete(database, &referenced).await?;
     }
+    if targets.iter().any(|target| target.table.has_triggers)
+        && let Some(sql) = database.dialect().fire_deferred()
+    {
+        database.execute(sql, &[]).await?;
+    }
     let mut reports = Vec::new();
     for target in &targets {
         let counts = std::mem::take(&mut *target.counts());

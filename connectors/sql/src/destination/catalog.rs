@@ -25,6 +25,8 @@ pub struct TargetTable {
     pub has_triggers: bool,
     /// Whether other tables inherit from it, so that a statement must ask for `only` its own rows.
     pub has_heirs: bool,
+    /// Whether it takes rows only by `insert`, as under row-level security.
+    pub refuses_loads: bool,
     /// The tables that a foreign key would cascade to, and that this user can't see.
     pub hidden_children: Vec<String>,
 }

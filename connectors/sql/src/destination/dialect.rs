@@ -151,6 +151,11 @@ pub trait Dialect: Send + Sync {
     /// Makes a loaded staging table quick to join by its key.
     fn tune_staging(&self, staging: &str, key: &str) -> String;
 
+    /// Fires the triggers that would wait for the commit.
+    fn fire_deferred(&self) -> Option<&'static str> {
+        None
+    }
+
     /// What to select `key` from, for staged values that compare as the target's do.
     fn collated_as(&self, staging: &str, _target: &str, _key: &str) -> String {
         staging.to_owned()

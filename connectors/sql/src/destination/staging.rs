@@ -41,7 +41,7 @@ pub(super) async fn stage(
             if let Some(keys) = keys.as_ref().filter(|_| has_triggers) {
                 target.sql.key = keys.names().map(|name| quoting.quote(name)).collect();
             }
-            if in_cycle || !target.sql.key.is_empty() {
+            if in_cycle || target.table.refuses_loads || !target.sql.key.is_empty() {
                 fill(database, &staging, &target.sql, conversion, &[("", rows)]).await?;
                 target.sql.staging = Some(staging.quoted(quoting));
             }

@@ -203,19 +203,19 @@ impl Versions {
 
 /// The identity to record for a target that has just been written.
 ///
-/// Where the database has none, a target that is found to have lost all its rows is taken for a new
-/// one, and loaded afresh. Not so in an `append`, whose reader may have taken them.
+/// A target that is found to have lost all its rows is taken for a new one, and loaded afresh. Not
+/// so in an `append`, whose reader may have taken them.
 pub(super) async fn identity(
     database: &mut impl Database,
     target: &TableName,
     found: &TargetTable,
     mode: Mode,
 ) -> Result<Option<String>> {
-    if found.identity.is_some() || mode == Mode::Append {
+    if mode == Mode::Append {
         return Ok(found.identity.clone());
     }
     let filled = statements::has_rows(database, (target, found), ALWAYS).await?;
-    Ok(filled.then(|| FILLED.to_owned()))
+    Ok(filled.then(|| FILLED.to_owned()).or(found.identity.clone()))
 }
 
 /// The error for a target that doesn't hold the version that a delivery starts from.

@@ -19,6 +19,7 @@ use tablecast_core::{
 
 use super::{
     NullCursor, Reader,
+    definitions::Definitions,
     relation::Relation,
     row_hashes::{RowHashes, Sieve},
 };
@@ -42,7 +43,7 @@ struct Position {
     seen: Seen,
     /// Those that were read. The first release didn't save them.
     #[serde(default)]
-    columns: Option<Vec<String>>,
+    columns: Option<Definitions>,
 }
 
 /// A value that becomes the floor once these transactions have ended.
@@ -97,6 +98,8 @@ pub(super) struct Cursor<'a, R> {
     /// What the column sorts by, in SQL.
     sql: String,
     saved: Position,
+    /// The columns of the table that the rows go to.
+    previous: Option<&'a Schema>,
     /// Whether a row that is read again takes the place of the earlier one.
     merges: bool,
     notices: &'a Notices,
@@ -121,7 +124,7 @@ impl<'a, R: Reader> Cursor<'a, R> {
         }
         let origin = relation.origin.description();
         let known = request.table(&relation.name);
-        let mut saved = match known.state::<Position>()? {
+        let saved = match known.state::<Position>()? {
             None => Position { origin, ..Position::default() },
             Some(saved) if saved.origin == origin => saved,
             Some(Position { origin: earlier, .. }) => {
@@ -129,10 +132,9 @@ impl<'a, R: Reader> Cursor<'a, R> {
                     .hint("read it from the start with `run --full`"));
             }
         };
-        saved.columns = saved.columns.or_else(|| known.previous().map(names));
         let (sql, notices) = (R::sort_key(&relation.column(name), column), request.notices());
         let merges = !relation.schema.key().is_empty() && !known.appends();
-        Ok(Some(Self { relation, column, sql, saved, merges, notices }))
+        Ok(Some(Self { relation, column, sql, saved, previous: known.previous(), merges, notices }))
     }
 
     /// Which rows a read would take, in words.
@@ -165,40 +167,66 @@ impl<'a, R: Reader> Cursor<'a, R> {
         open: &[String],
     ) -> Result<Increment> {
         self.check_nulls(reader).await?;
-        let (conditions, sieve) = match self.gained_values(reader).await? {
-            true => (self.window(None), None),
-            false => self.unseen(reader).await?,
+        let Relation { origin, stored, schema, name, .. } = self.relation;
+        let numbers = match origin.table() {
+            Some(table) => reader.column_numbers(table).await?,
+            None => Vec::new(),
         };
-        let (floor, next_floor) = raise(&self.saved, highest, open);
-        let seen = self.remember(reader, &self.window(floor.as_deref())).await?;
-        let (origin, columns) = (self.saved.origin.clone(), Some(names(&self.relation.schema)));
-        let position = Position { origin, floor, next_floor, seen, columns };
-        Ok(Increment { conditions, sieve, order: self.order(), state: State::new(&position)? })
-    }
-
-    /// Whether rows that were read have values in a column that they lacked then, as when one is
-    /// added with a default or renamed. No cursor moves for that, so they are all read again.
-    async fn gained_values(&self, reader: &mut R) -> Result<bool> {
-        let Some(earlier) = &self.saved.columns else { return Ok(false) };
-        for name in names(&self.relation.schema).iter().filter(|it| !earlier.contains(it)) {
-            let has_value = format!("{} is not null", self.relation.column(name));
-            let all = [self.window(None), vec![has_value.clone()]].concat();
-            let count = self.relation.count(reader, &all).await?;
-            if count == 0 || count == self.count_unseen(reader, has_value).await? {
-                continue;
+        let columns = Definitions::new(stored, schema, &numbers);
+        let (conditions, sieve) = match self.news_behind(reader, &columns).await? {
+            None => self.unseen(reader).await?,
+            Some(news) if self.merges => {
+                self.notices
+                    .say(format_args!("table `{name}`: {news}, so all rows are read again"));
+                (self.window(None), None)
             }
-            let news = format!("the new column `{name}` has values in rows that were read before");
-            if !self.merges {
+            Some(news) => {
                 return Err(Error::data(format!("{news}, which no key can find in the table"))
                     .hint(
                         "read it from the start with `run --full`, or leave it out with `columns`",
                     ));
             }
-            let table = &self.relation.name;
-            self.notices.say(format_args!("table `{table}`: {news}, so all are read again"));
-            return Ok(true);
+        };
+        let (floor, next_floor) = raise(&self.saved, highest, open);
+        let seen = self.remember(reader, &self.window(floor.as_deref())).await?;
+        let (origin, columns) = (self.saved.origin.clone(), Some(columns));
+        let position = Position { origin, floor, next_floor, seen, columns };
+        Ok(Increment { conditions, sieve, order: self.order(), state: State::new(&position)? })
+    }
+
+    /// What has changed in the rows that were read. No cursor moves for a change of their columns.
+    async fn news_behind(&self, reader: &mut R, now: &Definitions) -> Result<Option<String>> {
+        let Position { floor, next_floor, seen, columns, .. } = &self.saved;
+        if floor.is_none() && next_floor.is_none() && matches!(seen, Seen::Nothing) {
+            return Ok(None);
         }
-        Ok(false)
+        if let Some(earlier) = columns {
+            // A column may only have been moved, which is no reason to stop a table with no key.
+            if let Some(name) = now.replaced_since(earlier, self.merges) {
+                return Ok(Some(format!("`{name}` is another column in the rows that were read")));
+            }
+            if let Some(name) = now.converted_since(earlier).filter(|_| self.merges) {
+                return Ok(Some(format!("the column `{name}` has another type")));
+            }
+        }
+        for name in self.relation.schema.columns().iter().map(Column::name) {
+            let is_kept = self.previous.map(|it| it.column(name).is_some());
+            if columns.as_ref().map(|it| it.has(name)).or(is_kept).unwrap_or(true) {
+                continue;
+            }
+            if is_kept == Some(true) && self.merges {
+                return Ok(Some(format!("the column `{name}` is back")));
+            }
+            let has_value = format!("{} is not null", self.relation.column(name));
+            let all = [self.window(None), vec![has_value.clone()]].concat();
+            let count = self.relation.count(reader, &all).await?;
+            if count > 0 && count > self.count_unseen(reader, has_value).await? {
+                return Ok(Some(format!(
+                    "the new column `{name}` has values in rows that were read"
+                )));
+            }
+        }
+        Ok(None)
     }
 
     /// How many of the rows that this run would give meet a condition.
@@ -381,10 +409,6 @@ fn raise(
         Some(value) => (floor, Some(NextFloor { value, waits_for: open.to_vec() })),
         None => (floor, None),
     }
-}
-
-fn names(schema: &Schema) -> Vec<String> {
-    schema.columns().iter().map(|column| column.name().to_owned()).collect()
 }
 
 fn can_grow(ty: &ColumnType) -> bool {

@@ -2,6 +2,7 @@
 
 mod cursor;
 mod decoder;
+mod definitions;
 mod options;
 mod reader;
 mod relation;

@@ -109,6 +109,18 @@ pub trait Reader: Sized + Send + 'static {
         Ok(schemas)
     }
 
+    /// Each column's name and number, if one that is added gets a higher number than any before it.
+    async fn column_numbers(&mut self, table: &TableName) -> Result<Vec<(String, i32)>> {
+        let _ = table;
+        Ok(Vec::new())
+    }
+
+    /// Whether a table has columns that this user isn't told of.
+    async fn hides_columns(&mut self, table: &TableName) -> Result<bool> {
+        let _ = table;
+        Ok(false)
+    }
+
     /// The columns of a query, without running it.
     async fn describe_query(&mut self, sql: &str) -> Result<Schema>;
 

@@ -64,6 +64,14 @@ impl<R: Reader> Relation<R> {
                 };
                 let mut relation = Self::new(name, origin, from, stored, options, request)?;
                 relation.filters.extend(origin.table().and_then(|it| reader.own_rows(it)));
+                if let (Some(table), None) = (origin.table(), &relation.options.columns)
+                    && reader.hides_columns(table).await?
+                {
+                    request.notices().say(format_args!(
+                        "table `{name}` has columns that this user may not read, and they may be \
+                         of its key: grant `select` on the table, or name the others in `columns`"
+                    ));
+                }
                 relation.convertible =
                     reader.convertible_texts(&relation.from, &relation.schema).await?;
                 Ok::<_, Error>(relation)

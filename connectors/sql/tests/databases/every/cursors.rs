@@ -127,7 +127,32 @@ async fn a_new_column_with_values_only_in_new_rows_stops_nothing<P: Product>() {
     assert_eq!(follower.run().await, ["1|b|x"]);
 }
 
+async fn a_keyed_table_is_read_again_once_a_name_stands_for_other_values<P: Product>() {
+    let swap = "rename column a to x; alter table t rename column b to a; \
+        alter table t rename column x to b";
+    let mut changes = vec![swap, "drop column a; alter table t add column a decimal(9,3)"];
+    changes.extend(P::KIND.pick([
+        &["alter a type decimal(9,1)", "drop b; alter table t add b decimal(9,3)"][..],
+        &["modify a decimal(9,1)"],
+        &["modify a decimal(9,1)"],
+        &[],
+    ]));
+    for change in changes {
+        let database = Scratch::<P>::new(
+            "create table t (c int primary key, a decimal(9,3), b decimal(9,3));
+            insert into t values (1, 1.234, 5), (2, 1.234, 5)",
+        )
+        .await;
+        let mut follower = Follower::new(&database, ReadOptions::default());
+        follower.run().await;
+        database.execute(&format!("alter table t {change}")).await;
+        assert_eq!(follower.run().await.len(), 2, "{change}");
+        assert_eq!(follower.run().await, NOTHING, "{change}");
+    }
+}
+
 on_every_database!(
+    a_keyed_table_is_read_again_once_a_name_stands_for_other_values,
     a_new_column_with_values_only_in_new_rows_stops_nothing,
     a_column_that_gains_values_behind_the_cursor_is_never_left_null,
     ties_arrive_once_for_every_type_of_cursor,

@@ -62,7 +62,16 @@ async fn rows_that_fail_or_end_early_commit_nothing<P: Product>() {
     }
 }
 
+async fn an_emptied_mirror_is_loaded_afresh<P: Product>() {
+    let to = Warehouse::<P>::new("").await;
+    to.deliver(Mode::Mirror, [table("t", "*id int32", &["1"])]).await;
+    to.db.execute("delete from t").await;
+    let delivery = to.delivery(Mode::Mirror, [table("t", "*id int32", &["1"])]).await;
+    assert_eq!(delivery.tables()[0].held(), None);
+}
+
 on_every_database!(
+    an_emptied_mirror_is_loaded_afresh,
     first_deliveries_run_side_by_side,
     a_dropped_mirror_is_loaded_afresh,
     a_delivery_that_landed_is_not_written_again,

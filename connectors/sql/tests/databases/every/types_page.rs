@@ -35,7 +35,11 @@ async fn each_type_is_written_as_the_page_says<P: Product>() {
 }
 
 async fn each_type_is_read_as_the_page_says<P: Product>() {
-    let pairs = documented(P::KIND, "from");
+    let mut pairs = documented(P::KIND, "from");
+    if P::KIND == Kind::MySql {
+        let version = Scratch::<P>::new("").await.rows("select version()").await.concat();
+        pairs.retain(|(_, native)| !(version.starts_with("8.") && native.starts_with("vector")));
+    }
     let declared = pairs.iter().enumerate().map(|(at, (_, native))| format!("c{at} {native}"));
     let types = P::KIND.pick(["create type mood as enum ('a', 'b');", "", "", ""]);
     let database =

@@ -143,7 +143,23 @@ async fn a_byte_that_its_character_set_lacks_is_an_error_that_names_the_cell<P: 
     assert_says(&read_all(&database.source()).await.unwrap_err(), "column `v`, row 2");
 }
 
+async fn a_column_that_the_user_may_not_read_is_pointed_out<P: Product>() {
+    let database = Scratch::<P>::new("create table t (a int, b int)").await;
+    let user = database.user();
+    let grant = format!("create user {user} identified by 'x'; grant select (a) on t to {user}");
+    database.execute(&grant).await;
+    let limited = || database.source().user(user).password("x");
+    let named = limited().table("t", ReadOptions::default().columns(["a"]));
+    for (source, notices) in [(limited(), 1), (named, 0), (database.source(), 0)] {
+        let request = ReadRequest::default();
+        read_one(&source, request.clone()).await.unwrap();
+        assert_eq!(request.notices().all().len(), notices);
+    }
+    database.execute(&format!("drop user {user}")).await;
+}
+
 on_mysql_and_mariadb!(
+    a_column_that_the_user_may_not_read_is_pointed_out,
     a_byte_that_its_character_set_lacks_is_an_error_that_names_the_cell,
     edge_values_are_read_exactly,
     edge_values_reach_every_database,

@@ -10,8 +10,8 @@ async fn a_mirror_creates_its_target_and_then_writes_only_what_changed() {
     let to = Warehouse::new("").await;
     to.deliver(Mode::Mirror, [table("users", USERS, &["1|a", "2|b", "3|c"])]).await;
     assert_eq!(to.columns("users").await, ["id integer not null", "name text"]);
-    let key =
-        "select pg_get_constraintdef(oid) from pg_constraint where conrelid = 'users'::regclass";
+    let key = "select pg_get_constraintdef(oid) from pg_constraint
+        where conrelid = 'users'::regclass and contype <> 'n'";
     assert_eq!(to.db.rows(key).await, ["PRIMARY KEY (id)"]);
 
     let untouched = "select ctid, xmin from users where id = 1";
@@ -130,4 +130,21 @@ async fn a_target_with_a_policy_is_written_only_if_its_visible_rows_are_asked_fo
     to.deliver(Mode::Replace, [table("t", "id int32", &["2"])]).await;
     assert_eq!(to.all("t").await, ["0", "2"]);
     to.db.execute(&format!("drop owned by {user}; drop user {user}")).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_deferred_trigger_and_a_type_of_one_byte_change_nothing_in_silence() {
+    let to = Warehouse::new(
+        r#"create table t (id int primary key, v "char");
+        create function f() returns trigger language plpgsql
+            as 'begin update public.t set v = upper(v); return null; end';
+        create constraint trigger f after insert on t deferrable initially deferred
+            for each row execute function f()"#,
+    )
+    .await;
+    let of = |row| [table("t", "*id int32; v text", &[row])];
+    assert_says(&to.refuse(Mode::Upsert, of("1|abc")).await, "column `v`, row 1");
+    let said = to.deliver(Mode::Upsert, of("1|a")).await;
+    assert!(said.concat().contains("has only 0 of 1 row(s)"), "{said:?}");
 }
