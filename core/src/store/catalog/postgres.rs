@@ -97,7 +97,7 @@ pub(super) struct Pools {
     /// One connection, so that this process's writers queue in order.
     writer: PgPool,
     begin_writing: SqlStr,
-    _server: Server,
+    _server: Box<Server>,
 }
 
 impl Pools {
@@ -111,7 +111,7 @@ impl Pools {
         );
         let begin_writing = AssertSqlSafe(begin).into_sql_str();
         let (readers, writer) = (pool(server, 4), pool(server, 1));
-        Self { readers, writer, begin_writing, _server: server.clone() }
+        Self { readers, writer, begin_writing, _server: server.clone().into() }
     }
 
     pub async fn link(&self, access: Access) -> Result<Link> {
