@@ -143,7 +143,8 @@ impl Node {
             Self::Repeat(node, _) => !matches!(**node, Self::Character(_)),
             _ => matches!(node, Self::Choice(_)),
         };
-        !self.any(&branches) && !(self.has(Preference::Longest) && self.has(Preference::Shortest))
+        let is_mixed = || self.has(Preference::Longest) && self.has(Preference::Shortest);
+        !self.any(&branches) && !is_mixed()
     }
 
     pub fn captures(&self) -> bool {
