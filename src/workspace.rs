@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use tablecast_core::{DEFAULT_COLLECTION, Error, Name, Result, store::Store};
+use tablecast_core::{Error, Name, Result, internal::DEFAULT_COLLECTION, store::Store};
 use tablecast_engine::{Collection, Engine, Selection, Settings};
 
 use crate::{
@@ -147,14 +147,14 @@ impl Workspace {
 
     /// The store's files. Nothing about its catalog need be set.
     #[cfg(feature = "ballista")]
-    pub(crate) async fn depot(&self) -> Result<tablecast_core::store::Depot> {
+    pub(crate) async fn remote_files(&self) -> Result<tablecast_core::internal::RemoteFiles> {
         let (folder, declared) = match (&self.app.store, &self.project) {
             (Some(StoreChoice::Folder(folder)), _) => (folder.clone(), None),
             (_, Some(project)) => (self.folder().join(STORE_FOLDER), project.data()?),
             (_, None) => (STORE_FOLDER.into(), None),
         };
         let data = declared.unwrap_or(Location::in_folder(&folder).data);
-        tablecast_core::store::Depot::open(data.sign_in().await?)
+        tablecast_core::internal::RemoteFiles::open(data.sign_in().await?)
     }
 
     #[cfg(feature = "server")]

@@ -6,12 +6,13 @@
 mod clock;
 mod connector;
 mod error;
+#[doc(hidden)]
+pub mod internal;
 #[cfg(feature = "kit")]
 pub mod kit;
 mod name;
 mod period;
-#[doc(hidden)]
-pub mod postgres;
+mod postgres;
 mod secret;
 pub mod store;
 mod types;
@@ -24,13 +25,9 @@ pub use object_store;
 pub use schemars;
 pub use serde_json;
 
-#[doc(hidden)]
-pub use clock::{Clock, ManualClock, SystemClock};
 pub use connector::*;
 pub use error::{Error, ErrorKind, Place, Result, StdError};
 pub use name::Name;
-#[doc(hidden)]
-pub use name::{DEFAULT_COLLECTION, nearest};
 pub use period::Period;
 pub use secret::{Secret, SecretProvider};
 pub use types::*;

@@ -3,6 +3,12 @@
 //! Its unit is the group: a function, or all those of a diamond. A group holds its functions only
 //! while it runs, and they see the store as it was then, with only each other's commits added. So
 //! cycles overlap freely, and the sides of a diamond always match.
+//!
+//! Say that `totals` and `counts` are both computed from `orders`, and `report` joins the two. Run
+//! one at a time, `totals` could read version 7 of `orders`, and `counts` a version 8 that another
+//! cycle has committed meanwhile. The report would then mix two moments. As a group, all three are
+//! held and share one view, in which `orders` stays at 7. Version 8 leaves them behind, and the next
+//! cycle takes it up.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,13 +17,14 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use itertools::Itertools;
 use tablecast_core::{
     Error, Name, Result,
-    store::{Hold, Kind, Version, View},
+    internal::{Hold, View},
+    store::{Kind, Version},
 };
 
 use crate::{
     Engine, Event, Outcome, Selection, Status,
     graph::NodeId,
-    job::{self, Urge},
+    job::{self, RunReason},
 };
 
 /// How many groups of one cycle, and functions of one group, run side by side.
@@ -50,7 +57,7 @@ impl Cycle {
 }
 
 /// The functions of a cycle, each with why it may run.
-pub(crate) type Scope = BTreeMap<NodeId, Urge>;
+pub(crate) type Scope = BTreeMap<NodeId, RunReason>;
 
 /// The functions that didn't run for a failure, each with the function that failed.
 pub(crate) type Failures = BTreeMap<NodeId, Name>;
@@ -90,8 +97,8 @@ impl Engine {
         let (graph, pace) = (&self.graph, Pace::Asked(self.store.clock().now()));
         let mut unfinished: BTreeSet<_> = scope.keys().copied().collect();
         let mut waiting = BTreeMap::<_, Scope>::new();
-        for (id, urge) in scope {
-            waiting.entry(graph.group[id]).or_default().insert(id, urge);
+        for (id, reason) in scope {
+            waiting.entry(graph.group[id]).or_default().insert(id, reason);
         }
         let (mut failures, mut outcomes) = (Failures::new(), BTreeMap::new());
         let mut running = FuturesUnordered::new();
@@ -130,15 +137,15 @@ impl Engine {
         let (mut outcomes, mut running) = (BTreeMap::new(), FuturesUnordered::new());
         loop {
             let is_ready =
-                |&id: &NodeId, _: &mut Urge| graph.waits_for[id].is_disjoint(&unfinished);
-            for (id, urge) in waiting.extract_if(.., is_ready).take(AT_ONCE - running.len()) {
+                |&id: &NodeId, _: &mut RunReason| graph.waits_for[id].is_disjoint(&unfinished);
+            for (id, reason) in waiting.extract_if(.., is_ready).take(AT_ONCE - running.len()) {
                 let mut own_and_above = [&id].into_iter().chain(&graph.waits_for[id]);
                 let failed = own_and_above.find_map(|id| failures.get(id)).cloned();
                 let view = view.clone();
                 running.push(async move {
                     let (status, mut versions) = match failed.clone() {
                         Some(by) => (Status::Blocked { by }, Vec::new()),
-                        None => job::run(self, id, urge, view.clone(), time).await,
+                        None => job::run(self, id, reason, view.clone(), time).await,
                     };
                     let lasts = matches!(pace, Pace::Serving)
                         && matches!(status, Status::UpToDate | Status::Blocked { .. });
@@ -148,8 +155,8 @@ impl Engine {
                     };
                     let over = self.blinking(id, &view).filter(is_over).cloned().collect_vec();
                     if !over.is_empty() {
-                        let job = self.dry_job(id, Urge::Behind, &view).await?;
-                        versions.extend(Box::pin(job.clear(over)).await?);
+                        let job = self.dry_job(id, RunReason::Behind, &view).await?;
+                        versions.extend(Box::pin(job::clear(job, over)).await?);
                     }
                     Ok::<_, Error>((id, failed, status, versions))
                 });

@@ -2,7 +2,8 @@
 
 use tablecast_core::{
     Error, Result,
-    store::{Changes, Version, View},
+    internal::{Changes, View},
+    store::Version,
 };
 
 use crate::{Answer, Engine, sql::Relation};

@@ -6,7 +6,8 @@ use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use tablecast_core::{
     Batches, Error, Name, Notices, Result, Schema,
-    store::{Commit, Progress, Reference, Store, Version, View},
+    internal::{Commit, Progress, Reference, View},
+    store::{Store, Version},
 };
 
 use crate::{

@@ -6,8 +6,7 @@
 
 mod activity;
 mod check;
-#[doc(hidden)]
-pub mod cluster;
+mod cluster;
 mod cycle;
 mod difference;
 mod engine;
@@ -28,8 +27,6 @@ pub use datafusion;
 
 pub use check::{Check, OnFailure};
 pub use cycle::Cycle;
-#[doc(hidden)]
-pub use difference::Difference;
 pub use engine::{Answer, Engine, FunctionInfo};
 pub use event::{Event, Outcome, Status};
 pub use function::{
@@ -43,3 +40,11 @@ pub use sql::SqlSession;
 pub use updates::Update;
 pub use upkeep::Collected;
 pub use verify::{Verdict, Verified};
+
+/// What Tablecast's other crates need of this one. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    #[cfg(feature = "ballista")]
+    pub use crate::cluster::{Executor, Scheduler};
+    pub use crate::{cluster::not_built, difference::Difference};
+}

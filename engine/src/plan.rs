@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tablecast_core::{
-    Content, Error, Mode, Name, Offer, Result, Rows, Schema, TableDelivery,
-    store::{Kind, View},
+    Content, Error, Mode, Name, Offer, Result, Rows, Schema, TableDelivery, internal::View,
+    store::Kind,
 };
 
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     cycle::Scope,
     function::{Delivering, Publishing, Work},
     graph::NodeId,
-    job::{self, Job, Urge},
+    job::{self, DeliverJob, Job, PublishJob, RunReason},
 };
 
 /// What a run would do with one function.
@@ -35,9 +35,9 @@ impl Engine {
     /// counts only for versions that are in the store already.
     pub async fn plan(&self, selection: Selection) -> Result<Vec<Planned>> {
         let (view, mut coming, mut planned) = (self.view().await?, Coming::new(), Vec::new());
-        for (id, urge) in self.select_cycle(&selection, &view)? {
+        for (id, reason) in self.select_cycle(&selection, &view)? {
             let node = &self.graph.nodes[id];
-            let mut job = self.dry_job(id, urge, &view).await?;
+            let mut job = self.dry_job(id, reason, &view).await?;
             let triggered = node
                 .triggers()
                 .iter()
@@ -74,9 +74,9 @@ impl Engine {
     }
 
     /// A job outside any run.
-    pub(crate) async fn dry_job(&self, id: NodeId, urge: Urge, view: &View) -> Result<Job> {
+    pub(crate) async fn dry_job(&self, id: NodeId, reason: RunReason, view: &View) -> Result<Job> {
         let progress = self.store.progress(&self.graph.nodes[id].name).await?;
-        Ok(Job::new(self, id, urge, view.clone(), self.store.clock().now(), progress))
+        Ok(Job::new(self, id, reason, view.clone(), self.store.clock().now(), progress))
     }
 
     /// Fails if a subscriber's mode needs a key that one of its tables won't have.
@@ -113,8 +113,12 @@ impl Engine {
             // Once it has run, the delivery's own check costs no second look at the source. And a
             // source that can't be reached is the run's to report.
             if !has_run
-                && let Ok(Some(offers)) =
-                    self.dry_job(id, Urge::Asked, view).await?.offers(publishing).await
+                && let Ok(Some(offers)) = PublishJob::new(
+                    &mut self.dry_job(id, RunReason::Asked, view).await?,
+                    publishing,
+                )
+                .offers()
+                .await
             {
                 let lacking = offers
                     .iter()
@@ -134,7 +138,7 @@ async fn plan_read(
     publishing: &Publishing,
     coming: &mut Coming,
 ) -> Result<Vec<String>> {
-    let offers = job.offers(publishing).await?;
+    let offers = PublishJob::new(job, publishing).offers().await?;
     let unsaid = || {
         job.node()
             .outputs
@@ -193,11 +197,11 @@ async fn plan_delivery(
     coming: &Coming,
 ) -> Result<Vec<String>> {
     let (mut steps, mut tables, mut held) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
-    for mut sending in job.pending(delivering).await? {
-        let table = sending.version.table().clone();
-        held.insert(table.clone(), sending.held);
-        if !sending.is_done() {
-            let delivery = job.next_delivery(&mut sending, delivering).await?;
+    for mut pending in DeliverJob::new(job, delivering).pending().await? {
+        let table = pending.version.table().clone();
+        held.insert(table.clone(), pending.held);
+        if !pending.is_done() {
+            let delivery = pending.next_delivery(job, delivering).await?;
             steps.push(describe(&delivery, delivering.mode));
             tables.insert(table, delivery);
         }
@@ -230,7 +234,7 @@ async fn plan_delivery(
         }
     }
     if !tables.is_empty() {
-        let delivery = job.delivery(delivering, tables.into_values().collect());
+        let delivery = DeliverJob::new(job, delivering).delivery(tables.into_values().collect());
         steps.splice(..0, delivering.destination.plan(delivery).await?);
     }
     Ok(steps)

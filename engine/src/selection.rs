@@ -1,9 +1,9 @@
 //! Where a cycle starts, and the functions that it then has.
 
 use itertools::Itertools;
-use tablecast_core::{Name, Result, store::View};
+use tablecast_core::{Name, Result, internal::View};
 
-use crate::{Engine, Role, cycle::Scope, graph::NodeId, job::Urge};
+use crate::{Engine, Role, cycle::Scope, graph::NodeId, job::RunReason};
 
 /// Where a cycle starts.
 #[derive(Debug, Clone, Default)]
@@ -63,7 +63,7 @@ impl Engine {
             self.blinking(id, view).next().is_some() || !node.copy_data && !node.has_outputs(view)
         });
         for id in self.graph.downstream(always.map(|(id, _)| id).collect()) {
-            scope.entry(id).or_insert(Urge::Look);
+            scope.entry(id).or_insert(RunReason::Look);
         }
         Ok(scope)
     }
@@ -93,12 +93,12 @@ impl Engine {
                 (Vec::new(), triggered.collect())
             }
         };
-        let urge = |id| match started.contains(&id) {
-            true if selection.full => Urge::Full,
-            true => Urge::Asked,
-            false => Urge::Look,
+        let reason = |id| match started.contains(&id) {
+            true if selection.full => RunReason::Full,
+            true => RunReason::Asked,
+            false => RunReason::Look,
         };
         let scope = self.graph.downstream(started.iter().chain(&others).copied().collect());
-        Ok(scope.into_iter().map(|id| (id, urge(id))).collect())
+        Ok(scope.into_iter().map(|id| (id, reason(id))).collect())
     }
 }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use datafusion::logical_expr::ScalarUDF;
-use tablecast_core::DEFAULT_COLLECTION;
+use tablecast_core::internal::DEFAULT_COLLECTION;
 
 #[cfg(doc)]
 use crate::Engine;

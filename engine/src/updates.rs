@@ -3,7 +3,8 @@
 use futures::{StreamExt, stream::BoxStream};
 use tablecast_core::{
     Error, Name, Result,
-    store::{Changes, RowSet, Version, View},
+    internal::{Changes, View},
+    store::{RowSet, Version},
 };
 
 use crate::{Answer, Engine, sql::Relation};

@@ -3,7 +3,8 @@
 use itertools::Itertools;
 use tablecast_core::{
     Error, Name, Result,
-    store::{Commit, Effort, Point, Reference, Version},
+    internal::{Commit, Effort, Point, Reference, compact, oldest_needed, rollback},
+    store::Version,
 };
 
 use crate::Engine;
@@ -27,7 +28,7 @@ impl Engine {
     /// to match. What is downstream is then behind.
     pub async fn rollback(&self, to: &Version) -> Result<Version> {
         let _hold = self.hold([to.producer()].into()).await?;
-        self.store.view().await?.rollback(to).await
+        rollback(&self.store.view().await?, to).await
     }
 
     /// Forgets a function's state and positions, so that its next run starts over. The function may
@@ -68,7 +69,7 @@ impl Engine {
             if let Some(_hold) = self.store.try_hold(stale.producer()).await? {
                 let view = self.store.view().await?;
                 if let Some(head) = view.head(stale.table()) {
-                    collected.compacted += view.compact(head, Effort::Thorough).await? as u64;
+                    collected.compacted += compact(&view, head, Effort::Thorough).await? as u64;
                 }
             }
         }
@@ -95,7 +96,7 @@ impl Engine {
                 continue;
             };
             let needed = self.needed(head.table()).await?;
-            floors.push((head.clone(), view.oldest_needed(head, Some(keep), &needed).await?));
+            floors.push((head.clone(), oldest_needed(&view, head, Some(keep), &needed).await?));
         }
         // A view protects what it sees, and so would this one.
         drop(view);

@@ -15,7 +15,8 @@ use prometheus_client::{
 };
 use tablecast_core::{
     Name, Result,
-    store::{Point, Progress, Run, View},
+    internal::{Point, Progress, View},
+    store::Run,
 };
 use tablecast_engine::{Engine, FunctionInfo};
 

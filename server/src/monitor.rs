@@ -4,10 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use axum::response::sse;
 use futures::{StreamExt, stream::BoxStream};
-use tablecast_core::{
-    Error, Name, Result,
-    store::{self, Position},
-};
+use tablecast_core::{Error, Name, Result, internal::Position, store};
 use tablecast_engine::{Engine, Event, Status};
 use tokio::sync::{broadcast, watch};
 

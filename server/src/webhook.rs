@@ -6,7 +6,7 @@ use backon::{ExponentialBuilder, Retryable};
 use serde::Serialize;
 use tablecast_core::{Error, ErrorKind, Name, Result, Secret, store};
 use tablecast_engine::Engine;
-use tablecast_http::{Access, Endpoint};
+use tablecast_http::{Access, internal::Endpoint};
 use tokio::sync::{
     broadcast::{self, error::RecvError},
     mpsc,

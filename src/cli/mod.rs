@@ -7,10 +7,11 @@ mod output;
 mod progress;
 mod report;
 mod side;
+mod trace;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::Parser;
+use clap::{ArgAction, Parser};
 use futures::future::BoxFuture;
 use tablecast_core::{ErrorKind, Result};
 
@@ -40,6 +41,9 @@ struct Arguments {
     /// The memory that queries may use before they spill to disk, such as 512MiB or 4GiB
     #[arg(long, global = true, value_name = "SIZE", help_heading = "Global options")]
     memory_limit: Option<Size>,
+    /// Show each run's steps and their times on stderr. Twice shows the store's steps too
+    #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Global options")]
+    verbose: u8,
 }
 
 /// How a command ended. It is the process's exit status.
@@ -71,7 +75,8 @@ pub(crate) fn main(app: App) -> BoxFuture<'static, ExitCode> {
 }
 
 async fn execute(mut app: App, arguments: Arguments) -> Result<Exit> {
-    let Arguments { command, project, store, format, memory_limit } = arguments;
+    let Arguments { command, project, store, format, memory_limit, verbose } = arguments;
+    trace::start(verbose);
     app.project = project.or(app.project);
     app.store = store.map(StoreChoice::Folder).or(app.store);
     if let Some(Size(bytes)) = memory_limit {

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use itertools::Itertools;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema, schema_for};
 use serde_json::Value;
-use tablecast_core::{Address, Connector, Destination, Error, Result, Source, nearest};
+use tablecast_core::{Address, Connector, Destination, Error, Result, Source, internal::nearest};
 
 pub(crate) use self::{
     options::{Options, Shape, Wants},

@@ -10,7 +10,8 @@ use std::{
 
 use tablecast_core::{
     Address, Error, Result,
-    store::{CatalogAt, DEFAULT_LEASE, DataAt, Store},
+    internal::DEFAULT_LEASE,
+    store::{CatalogAt, DataAt, Store},
 };
 
 use crate::{

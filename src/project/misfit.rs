@@ -2,7 +2,7 @@
 
 use serde::{Deserializer, de::DeserializeOwned};
 use serde_path_to_error::Segment;
-use tablecast_core::{Error, Result, nearest};
+use tablecast_core::{Error, Result, internal::nearest};
 
 /// A key or a value that doesn't fit.
 #[derive(Debug)]

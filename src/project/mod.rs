@@ -19,7 +19,9 @@ use std::{
 };
 
 use indexmap::IndexMap;
-use tablecast_core::{Address, DEFAULT_COLLECTION, Error, Name, Result, store::CatalogAt};
+use tablecast_core::{
+    Address, Error, Name, Result, internal::DEFAULT_COLLECTION, store::CatalogAt,
+};
 use tablecast_engine::{Collection, Function, Settings};
 
 use self::{

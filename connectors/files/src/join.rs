@@ -18,7 +18,7 @@ use crate::{
     file::File,
     format::{Finding, MAX_COLUMNS, Pieces, Survey, too_many_columns},
     path_columns::PathColumn,
-    reading::{Reading, Target},
+    reading::{Reading, TypedFile},
     typing::{Habit, Sighting, Spelling, settle},
 };
 
@@ -250,8 +250,9 @@ impl Layout {
         }
         let sources: Vec<_> = sources.into_values().collect();
         spellings.resize(own.len(), Spelling::default());
-        let pieces =
-            decoder.decode(Target { file, schema: Schema::new(own)?, spellings, reading }).await?;
+        let pieces = decoder
+            .decode(TypedFile { file, schema: Schema::new(own)?, spellings, reading })
+            .await?;
         let place = move |piece| match piece? {
             Piece::Rows(batch) => self.place(&batch, &sources).map(Piece::Rows),
             other => Ok(other),

@@ -110,7 +110,7 @@ impl Reading {
 }
 
 /// A surveyed file, and what its rows are to become.
-pub(crate) struct Target {
+pub(crate) struct TypedFile {
     pub(crate) file: File,
     /// The survey's columns, with the types that the table gave them.
     pub(crate) schema: Schema,
@@ -118,7 +118,7 @@ pub(crate) struct Target {
     pub(crate) reading: Arc<Reading>,
 }
 
-impl Target {
+impl TypedFile {
     pub(crate) fn columns(&self) -> impl Iterator<Item = (&Column, Spelling)> {
         self.schema.columns().iter().zip(self.spellings.iter().copied())
     }

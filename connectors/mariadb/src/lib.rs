@@ -1,9 +1,11 @@
 //! Tablecast's MariaDB connector. It is the MySQL one, which follows the server that it finds,
 //! under the scheme `mariadb://`.
 
-use tablecast_mysql::{Brand, MySqlReader, MySqlWriter};
+use tablecast_mysql::internal::{Brand, MySqlReader, MySqlWriter};
 pub use tablecast_sql::{NullCursor, ReadOptions, SourceOptions, destination::DestinationOptions};
 use tablecast_sql::{SqlSource, destination::SqlDestination};
+
+use self::internal::MariaDb;
 
 /// Reads tables and queries from one snapshot of a MariaDB server.
 ///
@@ -28,9 +30,12 @@ pub type MariaDbSource = SqlSource<MySqlReader<MariaDb>>;
 /// ```
 pub type MariaDbDestination = SqlDestination<MySqlWriter<MariaDb>>;
 
-/// The [`Brand`] of `mariadb://`.
+/// What Tablecast's other crates need of this one. It may change in any release.
 #[doc(hidden)]
-pub enum MariaDb {}
+pub mod internal {
+    /// The brand of `mariadb://`.
+    pub enum MariaDb {}
+}
 
 impl Brand for MariaDb {
     const SCHEMES: &'static [&'static str] = &["mariadb"];

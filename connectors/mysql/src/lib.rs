@@ -9,8 +9,11 @@ mod types;
 mod url;
 
 pub use self::{destination::MySqlDestination, source::MySqlSource};
-#[doc(hidden)]
-pub use self::{destination::MySqlWriter, source::MySqlReader};
-#[doc(hidden)]
-pub use connection::{Brand, MySql};
 pub use tablecast_sql::{NullCursor, ReadOptions, SourceOptions, destination::DestinationOptions};
+
+/// What Tablecast's other crates need of this one. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::connection::{Brand, MySql};
+    pub use crate::{destination::MySqlWriter, source::MySqlReader};
+}

@@ -14,6 +14,10 @@ mod tests;
 mod types;
 
 pub use self::{destination::OracleDestination, source::OracleSource};
-#[doc(hidden)]
-pub use self::{destination::OracleWriter, source::OracleReader};
 pub use tablecast_sql::{NullCursor, ReadOptions, SourceOptions, destination::DestinationOptions};
+
+/// What Tablecast's other crates need of this one. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::{destination::OracleWriter, source::OracleReader};
+}

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, PgConnection, Row};
-use tablecast_core::{Result, postgres::Server};
+use tablecast_core::{Result, internal::postgres::Server};
 use tablecast_sql::{Login, Pulse, Quoting, Watchdog};
 
 use crate::{

@@ -8,7 +8,11 @@ mod types;
 mod url;
 
 pub use self::{destination::PostgresDestination, source::PostgresSource};
-#[doc(hidden)]
-pub use self::{destination::PostgresWriter, source::PostgresReader};
 pub use tablecast_sql::destination::DestinationOptions;
 pub use tablecast_sql::{NullCursor, ReadOptions, SourceOptions};
+
+/// What Tablecast's other crates need of this one. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::{destination::PostgresWriter, source::PostgresReader};
+}

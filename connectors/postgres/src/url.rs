@@ -4,7 +4,7 @@ use ::url::Url;
 use sqlx::{ConnectOptions, postgres::PgConnectOptions};
 use tablecast_core::{
     Error, Result,
-    postgres::{Server, Tls},
+    internal::postgres::{Server, Tls},
 };
 use tablecast_sql::Login;
 

@@ -8,6 +8,10 @@ mod types;
 mod value;
 
 pub use self::{destination::SqliteDestination, source::SqliteSource};
-#[doc(hidden)]
-pub use self::{destination::SqliteWriter, source::SqliteReader};
 pub use tablecast_sql::{NullCursor, ReadOptions, SourceOptions, destination::DestinationOptions};
+
+/// What Tablecast's other crates need of this one. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::{destination::SqliteWriter, source::SqliteReader};
+}

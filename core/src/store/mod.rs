@@ -4,59 +4,68 @@
 //! Every row has an id that is given in arrival order and survives compaction and rollback, so
 //! what changed between two versions is the difference of two sets of ids.
 //!
-//! To read, take a [`View`]. To write, [stage](View::stage) each table's rows and then
-//! [commit](Store::commit) them together.
+//! To read, take a `View`. To write, give each table's rows to a `TableWriter`, and commit their
+//! drafts together.
 
-mod buckets;
-mod catalog;
-mod changes;
-mod commit;
-mod compact;
-mod digest;
-mod expire;
-mod files;
-mod inventory;
-mod layout;
-mod ledger;
-mod locks;
-mod options;
-mod place;
-mod progress;
-mod reference;
+// Each of these uses only those above it, and `Store` as the handle on files, catalog and locks.
 mod task;
-mod version;
-mod view;
+
+mod table;
+
+mod files;
+
+mod catalog;
+
+mod locks;
+
+mod matching;
+
+mod open;
+mod progress;
+
+mod read;
+
 mod write;
+
+mod upkeep;
 
 use std::{path::Path, sync::Arc};
 
 use tempfile::TempDir;
 
 pub use self::{
-    files::RowSet,
-    options::{Keep, Kind, OnSchemaChange, TableOptions},
-    place::{CatalogAt, DataAt},
+    catalog::{Counts, Version},
+    files::{DataAt, RowSet},
+    open::CatalogAt,
     progress::Run,
-    version::{Counts, Version},
-};
-// The engine's own way into the store, which may change in any release.
-#[doc(hidden)]
-pub use self::{
-    changes::{Changes, Mismatch},
-    commit::{Commit, Step},
-    compact::Effort,
-    files::{Depot, Order, Parcel, Receipt},
-    inventory::{Damage, Flaw, Tally},
-    locks::Hold,
-    place::DEFAULT_LEASE,
-    progress::{Deliveries, Position, Progress, Slots},
-    reference::{Point, Reference},
-    view::View,
-    write::{Draft, Shape, Staged, Start},
+    table::{Keep, Kind, OnSchemaChange, TableOptions},
 };
 
-use self::{catalog::Catalog, files::Files, locks::Locks};
-use crate::{Clock, Name, Result, SystemClock};
+/// The engine's own way into the store.
+pub(crate) mod internal {
+    pub use super::{
+        catalog::{Position, Slots},
+        files::{RemoteFiles, ScanSpec, WriteSpec, WrittenFile},
+        locks::Hold,
+        open::DEFAULT_LEASE,
+        progress::{Deliveries, Progress},
+        read::{Changes, Mismatch, View},
+        table::{Point, Reference},
+        upkeep::{Damage, Effort, Flaw, Tally, compact, oldest_needed},
+        write::{Commit, Draft, Staged, Start, Step, TableWriter, rollback},
+    };
+}
+
+use self::{
+    catalog::Catalog,
+    files::Files,
+    locks::{Hold, Locks},
+    write::Step,
+};
+use crate::{
+    Name, Result,
+    clock::{Clock, SystemClock},
+};
 
 type Fault = dyn Fn(Step) -> Result<()> + Send + Sync;
 

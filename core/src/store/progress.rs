@@ -7,22 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Store,
-    catalog::{Connection, sql},
+    catalog::{Connection, Position, Slots, sql},
 };
-use crate::{Error, Name, Result, State, VersionId};
-
-/// A function's saved state, in named slots. A version carries those that its rollback restores,
-/// with `None` for one that was empty then.
-pub type Slots = BTreeMap<String, Option<State>>;
-
-/// The last version of a table that a function has seen.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Position {
-    /// The version's id.
-    pub id: VersionId,
-    /// The version's number.
-    pub number: u64,
-}
+use crate::{Error, Name, Result};
 
 /// The versions that a subscriber has handed to its destination.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

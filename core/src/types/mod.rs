@@ -5,7 +5,7 @@ mod column_type;
 mod comparable;
 mod interval;
 #[doc(hidden)]
-pub mod json;
+pub(crate) mod json;
 mod parse;
 mod render;
 mod schema;

@@ -9,7 +9,7 @@ use arrow::{
 use serde::{Deserialize, Serialize};
 
 use super::{ColumnType, INFINITE_DATE, INFINITE_TIMESTAMP, Unit, cast};
-use crate::{Error, Result, nearest};
+use crate::{Error, Result, name::nearest};
 
 /// A column's type as its source declares it, so that a database of the same kind can repeat it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

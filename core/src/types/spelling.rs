@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use itertools::Itertools;
 
 use super::{ColumnType, Unit};
-use crate::{Error, Result, nearest};
+use crate::{Error, Result, name::nearest};
 
 /// The types that are one word. The first word for a type is the one that is printed.
 const WORDS: &[(&str, ColumnType)] = &[

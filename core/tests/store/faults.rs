@@ -10,8 +10,9 @@ use std::{
 
 use futures::TryStreamExt;
 use tablecast_core::{
-    Error, ErrorKind, Notices, Result,
-    store::{Commit, Draft, Start, Step, Store, TableOptions, View},
+    Error, ErrorKind, Result,
+    internal::{Commit, Draft, Start, Step, TableWriter, View},
+    store::{Store, TableOptions},
 };
 
 use crate::{
@@ -35,7 +36,8 @@ fn child(test: &str, store: &Path) -> Command {
 
 pub async fn draft(view: &View, table: &str, value: &str) -> Draft {
     let (options, read) = (TableOptions::new(), read("n int64", &[value]));
-    let staged = view.stage(&name(table), &options, read, Start::Resume, &Notices::default()).await;
+    let staged =
+        TableWriter::new(view, &name(table), options.clone(), Start::Resume).write(read).await;
     staged.unwrap().draft.unwrap()
 }
 

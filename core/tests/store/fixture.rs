@@ -8,8 +8,9 @@ use std::{
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use futures::{TryStreamExt, stream};
 use tablecast_core::{
-    Cells, Column, ColumnType, Name, Notices, Result, Schema, TableRead, cast,
-    store::{Commit, Draft, RowSet, Start, Store, TableOptions, Tally, Version},
+    Cells, Column, ColumnType, Name, Result, Schema, TableRead, cast,
+    internal::{Commit, Draft, Start, TableWriter, Tally},
+    store::{RowSet, Store, TableOptions, Version},
 };
 use tempfile::TempDir;
 
@@ -115,7 +116,7 @@ pub async fn publish_from(
     read: TableRead,
 ) -> Result<Option<Version>> {
     let view = store.view().await?;
-    let staged = view.stage(&name(table), options, read, start, &Notices::default()).await?;
+    let staged = TableWriter::new(&view, &name(table), options.clone(), start).write(read).await?;
     Ok(commit(store, Vec::from_iter(staged.draft)).await?.pop())
 }
 

@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use tablecast_core::{
-    ManualClock, Notices, Result, State,
-    store::{
-        Commit, Effort, Keep, Kind, Point, Reference, Slots, Start, Store, TableOptions, Version,
-    },
+    Notices, Result, State,
+    internal::{self, Commit, Effort, ManualClock, Point, Reference, Slots, Start, TableWriter},
+    store::{Keep, Kind, Store, TableOptions, Version},
 };
 
 use crate::fixture::{
@@ -40,7 +39,8 @@ async fn numbers(store: &Store, reference: &str) -> Result<Vec<u64>> {
 /// Returns how many files went.
 async fn gc(store: &Store, keep: Option<Keep>, needed: &[Point]) -> u64 {
     let head = head(store, "t").await;
-    let oldest = store.view().await.unwrap().oldest_needed(&head, keep, needed).await.unwrap();
+    let oldest =
+        internal::oldest_needed(&store.view().await.unwrap(), &head, keep, needed).await.unwrap();
     store.expire(&head, oldest).await.unwrap();
     sweep(store).await
 }
@@ -113,9 +113,11 @@ async fn gc_leaves_what_a_live_view_reads_or_has_staged() {
     }
     let (view, old) = (store.view().await.unwrap(), head(&store, "t").await);
     let rows = view.rows(&old).await.unwrap();
-    let staged =
-        view.stage(&name("u"), &options, read("n int64", &["9"]), Start::Resume, &notices).await;
-    assert_eq!(view.compact(&old, Effort::Thorough).await.unwrap(), 2);
+    let staged = TableWriter::new(&view, &name("u"), options.clone(), Start::Resume)
+        .with_notices(&notices)
+        .write(read("n int64", &["9"]))
+        .await;
+    assert_eq!(internal::compact(&view, &old, Effort::Thorough).await.unwrap(), 2);
     publish(&store, "t", &options, read("n int64", &["3"])).await.unwrap();
 
     assert_eq!(gc(&store, Some(Keep::Versions(1)), &[]).await, 0);
@@ -153,13 +155,17 @@ async fn a_rollback_rewinds_the_producers_state() {
     let mut versions = Vec::new();
     for cursor in ["1", "2"] {
         let (view, read) = (store.view().await.unwrap(), read("n int64", &[cursor]));
-        let staged = view.stage(&name("t"), &options, read, Start::Resume, &notices).await.unwrap();
+        let staged = TableWriter::new(&view, &name("t"), options.clone(), Start::Resume)
+            .with_notices(&notices)
+            .write(read)
+            .await
+            .unwrap();
         let mut progress = store.progress(&function).await.unwrap();
         progress.slots = slots(cursor);
         let drafts = vec![staged.draft.unwrap().with_slots(slots(cursor))];
         let commit = Commit { function: function.clone(), progress, drafts, run: None };
         versions.extend(store.commit(commit).await.unwrap());
     }
-    store.view().await.unwrap().rollback(&versions[0]).await.unwrap();
+    internal::rollback(&store.view().await.unwrap(), &versions[0]).await.unwrap();
     assert_eq!(store.progress(&function).await.unwrap().slots, slots("1"));
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tablecast_core::store::{Flaw, Store};
+use tablecast_core::{internal::Flaw, store::Store};
 
 use crate::{
     fixture::{current, data_files, new_store, on_disk, replace, sweep},

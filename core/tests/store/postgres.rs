@@ -7,7 +7,8 @@ use object_store::memory::InMemory;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tablecast_core::{
     Address, ErrorKind, Result,
-    store::{CatalogAt, DataAt, Effort, Kind, Step, Store, TableOptions},
+    internal::{self, Effort, Step},
+    store::{CatalogAt, DataAt, Kind, Store, TableOptions},
 };
 use tempfile::TempDir;
 use uuid::Uuid;
@@ -162,7 +163,8 @@ async fn what_began_under_a_lease_that_ended_never_commits() {
         let held = commit(&paused, Vec::new()).await.unwrap_err();
         drop(hold);
         let pinned = commit(&paused, vec![staged]).await.unwrap_err();
-        let compacted = view.compact(&head(&other, "small").await, Effort::Thorough).await;
+        let compacted =
+            internal::compact(&view, &head(&other, "small").await, Effort::Thorough).await;
         for error in [unconfirmed, held, pinned, compacted.unwrap_err()] {
             assert_eq!(error.kind(), ErrorKind::Transient);
             assert!(error.message().contains("lost its lease"), "{error}");

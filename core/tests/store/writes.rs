@@ -3,7 +3,8 @@
 use futures::TryStreamExt;
 use tablecast_core::{
     Error, Extent, Schema, TableRead, batch_bytes,
-    store::{Counts, Effort, Kind, OnSchemaChange, Start, Store, TableOptions},
+    internal::{self, Effort, Start},
+    store::{Counts, Kind, OnSchemaChange, Store, TableOptions},
 };
 
 use crate::fixture::{current, head, new_store, publish, publish_from, read, schema, text};
@@ -159,6 +160,6 @@ async fn rows_of_a_megabyte_are_stored_and_read_a_few_at_a_time() {
         let sizes: Vec<_> = batches.try_collect().await.unwrap();
         assert!(sizes.iter().all(|bytes| *bytes < 17 << 20), "{sizes:?}");
         assert_eq!(sizes.iter().sum::<usize>() >> 20, 25);
-        assert_eq!(view.compact(&head, Effort::Thorough).await.unwrap(), rewritten);
+        assert_eq!(internal::compact(&view, &head, Effort::Thorough).await.unwrap(), rewritten);
     }
 }

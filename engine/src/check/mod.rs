@@ -1,8 +1,8 @@
 //! Checks on a table's rows, and what becomes of the rows that fail them.
 
+mod checker;
 mod probe;
 mod quarantine;
-mod sieve;
 
 use std::fmt;
 
@@ -11,9 +11,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tablecast_core::{Error, Name, Result};
 
+pub(crate) use checker::Checker;
 pub(crate) use probe::{Keys, Probe};
 pub(crate) use quarantine::Quarantine;
-pub(crate) use sieve::Sieve;
 
 /// Something that must hold of a table. By default a run that breaks it fails, and makes no version.
 ///

@@ -49,8 +49,8 @@ impl Cluster {
     pub async fn write(
         &self,
         _: datafusion::prelude::DataFrame,
-        _: tablecast_core::store::Order,
-    ) -> Result<Vec<tablecast_core::store::Receipt>> {
+        _: tablecast_core::internal::WriteSpec,
+    ) -> Result<Vec<tablecast_core::internal::WrittenFile>> {
         Err(not_built())
     }
 }

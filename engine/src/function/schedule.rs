@@ -5,7 +5,7 @@ use std::{fmt, ops::Range, time::Duration};
 use chrono::{DateTime, SubsecRound, Utc};
 use chrono_tz::Tz;
 use croner::Cron;
-use tablecast_core::{Error, Result, nearest};
+use tablecast_core::{Error, Result, internal::nearest};
 
 const PERIODS: Range<Duration> = Duration::from_millis(1)..Duration::from_hours(24 * 366 * 100);
 

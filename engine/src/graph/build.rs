@@ -3,10 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use tablecast_core::{
-    Error, Name, Result,
-    store::{TableOptions, View},
-};
+use tablecast_core::{Error, Name, Result, internal::View, store::TableOptions};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use tablecast_core::{
-    Error, Name, nearest,
-    store::{Kind, Point, Reference},
+    Error, Name,
+    internal::{Point, Reference, nearest},
+    store::Kind,
 };
 
 use super::{Graph, Node, NodeId, Program, Tables, node::producer};

@@ -4,7 +4,8 @@ use std::fmt;
 
 use tablecast_core::{
     Name, Result,
-    store::{Reference, Version, View},
+    internal::{Reference, View},
+    store::Version,
 };
 
 /// One table, or every table of a collection.

@@ -11,8 +11,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use tablecast_core::{
-    Error, Name, Result, nearest,
-    store::{TableOptions, View},
+    Error, Name, Result,
+    internal::{View, nearest},
+    store::TableOptions,
 };
 
 pub(crate) use input::{Input, Tables};

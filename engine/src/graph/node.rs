@@ -5,7 +5,8 @@ use std::time::Duration;
 use itertools::Itertools;
 use tablecast_core::{
     Error, Mode, Name, Result,
-    store::{Progress, Reference, TableOptions, Version, View},
+    internal::{Progress, Reference, View},
+    store::{TableOptions, Version},
 };
 
 use super::{Input, NodeId, Rules, Tables, revision::Earlier};

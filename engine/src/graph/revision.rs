@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 
 use tablecast_core::{
     Mode,
-    store::{Kind, Progress, Reference},
+    internal::{Progress, Reference},
+    store::Kind,
 };
 
 use super::{Graph, Input, Node, NodeId};

@@ -6,11 +6,17 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
     Error, Extent, Name, Offer, ReadRequest, Result, State, TableRead, TableRequest,
-    store::{Draft, Kind, Start, Version},
+    internal::{Draft, Start, TableWriter},
+    store::{Kind, Version},
 };
+use tracing::{Instrument, info_span};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Done, Job, Turn, Urge, body::Given};
+use super::{
+    Job, RunOutput, RunReason, WorkResult,
+    body::{self, Given},
+    slot::Slot,
+};
 use crate::{
     Status,
     function::Publishing,
@@ -18,10 +24,11 @@ use crate::{
     sql::{Query, Relation},
 };
 
-const SLOT_PREFIX: &str = "source/";
+/// Each table has a slot within it.
+const SOURCE: Slot<Saved> = Slot::new("source");
 
 /// A hash of the queries that the source's new rows last went through.
-const QUERIES_SLOT: &str = "queries";
+const QUERIES: Slot<String> = Slot::new("queries");
 
 /// Where a source left off in one table.
 #[derive(Serialize, Deserialize)]
@@ -38,51 +45,69 @@ struct Saved {
 /// What is saved for each table, by the name that the publisher gives it.
 type AllSaved = BTreeMap<String, Saved>;
 
-impl Job {
-    pub(super) async fn publish(&mut self, publishing: &Publishing) -> Result<Turn> {
-        if let Urge::Watched(settled) = &self.urge {
-            // Another file may have begun to arrive while this run waited for its turn.
-            if publishing.source.signature().await?.as_ref() != Some(settled) {
-                return Ok(Turn::Skipped(Status::UpToDate));
-            }
-            self.progress.signature = Some(settled.clone());
-        }
-        self.announce();
-        self.read(publishing).await.map(Turn::Done)
+pub(crate) struct PublishJob<'a> {
+    job: &'a mut Job,
+    publishing: &'a Publishing,
+}
+
+impl<'a> PublishJob<'a> {
+    pub fn new(job: &'a mut Job, publishing: &'a Publishing) -> Self {
+        Self { job, publishing }
     }
 
-    pub(super) async fn read(&mut self, publishing: &Publishing) -> Result<Done> {
+    pub(super) async fn run(mut self) -> Result<WorkResult> {
+        if let RunReason::Watched(settled) = &self.job.reason {
+            // Another file may have begun to arrive while this run waited for its turn.
+            if self.publishing.source.signature().await?.as_ref() != Some(settled) {
+                return Ok(WorkResult::Skipped(Status::UpToDate));
+            }
+            self.job.progress.signature = Some(settled.clone());
+        }
+        self.job.announce();
+        self.read().await.map(WorkResult::Done)
+    }
+
+    /// The versions that it would make from the very start, and the tables that the source no
+    /// longer has. Nothing is committed.
+    pub async fn read_whole(mut self) -> Result<(Vec<Draft>, Vec<Name>)> {
+        self.job.progress.slots.clear();
+        let done = Box::pin(self.read()).await?;
+        Ok((done.drafts, done.vanished))
+    }
+
+    async fn read(&mut self) -> Result<RunOutput> {
         let discarded = self.discarded();
-        let saved = self.resume(publishing).await?;
-        let reads = publishing.source.read(self.request(publishing, &saved, &discarded)?).await?;
-        let names = names(publishing, reads.iter().map(TableRead::name).collect())?;
+        let saved = self.resume().await?;
+        let reads = self
+            .publishing
+            .source
+            .read(self.request(&saved, &discarded)?)
+            .instrument(info_span!("open_source"))
+            .await?;
+        let names = names(self.publishing, reads.iter().map(TableRead::name).collect())?;
         for (name, read) in names.iter().zip(&reads).filter(|_| names.len() > 1) {
             if let Some(saved) = saved.get(name).filter(|saved| saved.source_name != read.name()) {
                 return Err(self.repointed(name, &saved.source_name, read.name()));
             }
         }
-        let engine = self.engine.clone();
+        let engine = self.job.engine.clone();
         let tables = names.into_iter().zip(reads).collect();
-        Ok(match &engine.graph.nodes[self.id].program {
-            None => self.publish_plainly(publishing, tables, &saved).await?,
-            Some(program) => self.publish_through(publishing, program, tables, saved).await?,
+        Ok(match &engine.graph.nodes[self.job.id].program {
+            None => self.publish_plainly(tables, &saved).await?,
+            Some(program) => self.publish_through(program, tables, saved).await?,
         })
     }
 
     /// What the source would give, each under the name that its table would take.
-    pub async fn offers(
-        &mut self,
-        publishing: &Publishing,
-    ) -> Result<Option<Vec<(String, Offer)>>> {
+    pub async fn offers(&mut self) -> Result<Option<Vec<(String, Offer)>>> {
         let discarded = self.discarded();
-        let saved = self.resume(publishing).await?;
-        let Some(offers) =
-            publishing.source.offers(self.request(publishing, &saved, &discarded)?).await?
+        let saved = self.resume().await?;
+        let Some(offers) = self.publishing.source.offers(self.request(&saved, &discarded)?).await?
         else {
             return Ok(None);
         };
         Ok(Some(
-            names(publishing, offers.iter().map(Offer::name).collect())?
+            names(self.publishing, offers.iter().map(Offer::name).collect())?
                 .into_iter()
                 .zip(offers)
                 .collect(),
@@ -90,10 +115,11 @@ impl Job {
     }
 
     /// Tells the source what has been committed, and gives a notice for each table that it wasn't.
-    pub(super) async fn acknowledge(&self, publishing: &Publishing) -> Vec<String> {
+    pub(super) async fn acknowledge(&self) -> Vec<String> {
         let mut notices = Vec::new();
         for (name, saved) in self.saved().unwrap_or_default() {
-            if let Err(error) = publishing.source.committed(&saved.source_name, &saved.state).await
+            if let Err(error) =
+                self.publishing.source.committed(&saved.source_name, &saved.state).await
             {
                 notices.push(format!("the source was not told of the commit of `{name}`: {error}"));
             }
@@ -103,32 +129,31 @@ impl Job {
 
     /// The state that this run leaves behind, if it starts over.
     fn discarded(&self) -> AllSaved {
-        self.saved().ok().filter(|_| self.start() != Start::Resume).unwrap_or_default()
+        self.saved().ok().filter(|_| self.job.start() != Start::Resume).unwrap_or_default()
     }
 
     /// Whether a table is, or is declared to be, one that keeps every row that it is given.
     fn piles_up(&self, table: &Name) -> bool {
-        let kind = self.engine.graph.options(table).kind;
-        let kind = kind.or(self.view.head(table).map(Version::kind));
+        let kind = self.job.engine.graph.options(table).kind;
+        let kind = kind.or(self.job.view.head(table).map(Version::kind));
         matches!(kind, Some(Kind::Append | Kind::Ring | Kind::Blink))
     }
 
     fn saved(&self) -> Result<AllSaved> {
-        let slots = self.progress.slots.iter();
-        let slots =
-            slots.filter_map(|(slot, state)| slot.strip_prefix(SLOT_PREFIX).zip(state.as_ref()));
-        slots.map(|(name, state)| Ok((name.to_owned(), state.get()?))).collect()
+        SOURCE.of_each(&self.job.progress)
     }
 
     /// The state to read from, once it is known to be of this very source.
-    async fn resume(&mut self, publishing: &Publishing) -> Result<AllSaved> {
-        if self.start() != Start::Resume {
-            self.progress.slots.clear();
+    async fn resume(&mut self) -> Result<AllSaved> {
+        if self.job.start() != Start::Resume {
+            self.job.progress.slots.clear();
         }
         let mut all = self.saved()?;
-        all.retain(|name, _| publishing.names.is_empty() || publishing.names.contains(name));
+        all.retain(|name, _| {
+            self.publishing.names.is_empty() || self.publishing.names.contains(name)
+        });
         for (name, saved) in &all {
-            let now = publishing.source.fingerprint(&saved.source_name).await?;
+            let now = self.publishing.source.fingerprint(&saved.source_name).await?;
             if now != saved.fingerprint {
                 return Err(self.repointed(name, &saved.fingerprint, &now));
             }
@@ -137,7 +162,7 @@ impl Job {
     }
 
     fn repointed(&self, table: &str, was: &str, now: &str) -> Error {
-        let function = &self.node().name;
+        let function = &self.job.node().name;
         Error::config(format!(
             "the source has changed since its place was saved: it was {was}, and is now {now}"
         ))
@@ -145,13 +170,8 @@ impl Job {
         .hint(format!("point it back, or read from the start with `--full` or `reset {function}`"))
     }
 
-    fn request(
-        &self,
-        publishing: &Publishing,
-        saved: &AllSaved,
-        discarded: &AllSaved,
-    ) -> Result<ReadRequest> {
-        let node = self.node();
+    fn request(&self, saved: &AllSaved, discarded: &AllSaved) -> Result<ReadRequest> {
+        let node = self.job.node();
         let known = |name: &str| {
             let state = |all: &AllSaved| all.get(name).map(|it| it.state.clone());
             let request = TableRequest::default()
@@ -162,37 +182,44 @@ impl Job {
             else {
                 return request.with_appends(node.outputs.iter().any(|it| self.piles_up(it)));
             };
-            let options = self.engine.graph.options(&table);
-            let previous = self.view.head(&table).filter(|_| self.start() == Start::Resume);
+            let options = self.job.engine.graph.options(&table);
+            let previous = self.job.view.head(&table).filter(|_| self.job.start() == Start::Resume);
             request
                 .with_previous(previous.map(|it| it.schema().clone()))
                 .with_appends(self.piles_up(&table))
                 .with_declared(options.columns)
                 .with_key(options.key)
         };
-        let mut values = publishing.initial_values.clone();
+        let mut values = self.publishing.initial_values.clone();
         values.extend(
-            self.memory(self.start())?.values.into_iter().filter(|_| node.program.is_some()),
+            body::memory(self.job, self.job.start())?
+                .values
+                .into_iter()
+                .filter(|_| node.program.is_some()),
         );
         // A table with checks but no quarantine still wants to know each row's line.
         let mut request = ReadRequest::default()
             .with_parameters(values)
-            .with_quarantine(node.program.is_none() && self.engine.graph.has_checks(node))
-            .with_notices(self.notices.clone());
-        if let [only] = publishing.names.as_slice() {
+            .with_quarantine(node.program.is_none() && self.job.engine.graph.has_checks(node))
+            .with_notices(self.job.notices.clone());
+        if let [only] = self.publishing.names.as_slice() {
             return Ok(request.with_any_table(known(only)));
         }
-        let stored =
-            self.view.heads().map(|head| head.table()).chain(self.engine.graph.declared_tables());
+        let stored = self
+            .job
+            .view
+            .heads()
+            .map(|head| head.table())
+            .chain(self.job.engine.graph.declared_tables());
         let stored =
             stored.filter(|table| table.collection() == node.name.collection()).map(Name::bare);
-        for name in stored.chain(publishing.names.iter().map(String::as_str)) {
+        for name in stored.chain(self.publishing.names.iter().map(String::as_str)) {
             request = request.with_table(name, known(name));
         }
         for (name, saved) in saved.iter().chain(discarded) {
             request = request.with_table(&saved.source_name, known(name));
         }
-        let key = self.engine.graph.default_options(node.name.collection()).key;
+        let key = self.job.engine.graph.default_options(node.name.collection()).key;
         Ok(request.with_any_table(
             TableRequest::default().with_key(key.filter(|_| node.program.is_none())),
         ))
@@ -200,23 +227,23 @@ impl Job {
 
     async fn publish_plainly(
         &mut self,
-        publishing: &Publishing,
         tables: Vec<(String, TableRead)>,
         saved: &AllSaved,
-    ) -> Result<Done> {
+    ) -> Result<RunOutput> {
         let (mut reads, mut names) = (Vec::new(), Vec::new());
         for (name, read) in tables {
             let table = self.claim(&name)?;
             names.push((table.clone(), read.name().to_owned()));
             reads.push((table, read));
         }
-        let mut done = Done::default();
-        for head in self.node().heads(&self.view).filter(|_| self.node().is_wildcard()) {
+        let mut done = RunOutput::default();
+        for head in self.job.node().heads(&self.job.view).filter(|_| self.job.node().is_wildcard())
+        {
             let table = head.table();
-            if !self.node().quarantines.contains(table)
+            if !self.job.node().quarantines.contains(table)
                 && names.iter().all(|(read, _)| read != table)
             {
-                self.notices.say(format!(
+                self.job.notices.say(format!(
                     "the source no longer has `{}`, which keeps its last version until `drop {table}`",
                     table.bare()
                 ));
@@ -224,34 +251,36 @@ impl Job {
             }
         }
         for (written, (table, source_name)) in
-            self.stage(reads, self.start()).await?.into_iter().zip(names)
+            self.job.outputs(self.job.start()).write_all(reads).await?.into_iter().zip(names)
         {
             if written.state.is_some() && !saved.contains_key(table.bare()) {
                 self.refuse_doubling(&table)?;
             }
             let state = written.state.clone();
-            let slot = self.keep(publishing, table.bare(), source_name, state, [].into()).await?;
-            let own = self.progress.slots.get(&slot).cloned().flatten();
+            let slot = self.keep(table.bare(), source_name, state, [].into()).await?;
             done.rows_read += written.rows_read;
-            done.take(written, &[(slot, own)].into());
+            done.take(written, &[slot.entry(&self.job.progress)].into());
         }
         Ok(done)
     }
 
     async fn publish_through(
         &mut self,
-        publishing: &Publishing,
         program: &Program,
         tables: Vec<(String, TableRead)>,
         mut saved: AllSaved,
-    ) -> Result<Done> {
-        let advances = matches!(program, Program::Rust(_)) && !publishing.initial_values.is_empty();
+    ) -> Result<RunOutput> {
+        let advances =
+            matches!(program, Program::Rust(_)) && !self.publishing.initial_values.is_empty();
         let partial = advances
             || tables
                 .iter()
                 .any(|(_, read)| read.schema().is_some() && read.extent() != Extent::Whole);
-        if partial && saved.is_empty() && self.memory(self.start())?.values.is_empty() {
-            self.node().outputs.iter().try_for_each(|output| self.refuse_doubling(output))?;
+        if partial
+            && saved.is_empty()
+            && body::memory(self.job, self.job.start())?.values.is_empty()
+        {
+            self.job.node().outputs.iter().try_for_each(|output| self.refuse_doubling(output))?;
         }
         if let Program::Rust(body) = program
             && body.wants.len() != tables.len()
@@ -272,9 +301,10 @@ impl Job {
             let source_name = read.name().to_owned();
             let key = read.schema().filter(|_| read.extent() == Extent::Additions);
             let key = key.map(|schema| schema.key().to_vec()).unwrap_or_default();
-            let staged =
-                self.view.set_aside(self.meter.watch(rows_alone(read, &mut origins)?)).await?;
-            self.keep(publishing, &name, source_name, staged.state, origins).await?;
+            let staged = TableWriter::scratch(&self.job.view)
+                .write(self.job.meter.watch(rows_alone(read, &mut origins)?))
+                .await?;
+            self.keep(&name, source_name, staged.state, origins).await?;
             rows_read += staged.rows;
             let versions = staged.draft.iter().map(|draft| Relation::of(draft.rows())).collect();
             given.push(Given {
@@ -284,64 +314,63 @@ impl Job {
             });
             aside.extend(staged.draft);
         }
-        let has_outputs = self.node().has_outputs(&self.view);
+        let has_outputs = self.job.node().has_outputs(&self.job.view);
         let nothing_new = aside.is_empty()
-            || partial && rows_read == 0 && has_outputs && self.start() == Start::Resume;
-        let mut done = Ok(Done::default());
+            || partial && rows_read == 0 && has_outputs && self.job.start() == Start::Resume;
+        let mut done = Ok(RunOutput::default());
         if !nothing_new {
-            let mut memory = self.memory(self.start())?;
+            let mut memory = body::memory(self.job, self.job.start())?;
             memory.values =
-                publishing.initial_values.clone().into_iter().chain(memory.values).collect();
+                self.publishing.initial_values.clone().into_iter().chain(memory.values).collect();
             let extent = if partial { Extent::Additions } else { Extent::Whole };
-            done = self.run_body(program, given, memory, (extent, self.start())).await;
+            done = body::run(self.job, program, given, memory, (extent, self.job.start())).await;
         }
         for draft in aside {
-            self.view.discard(draft).await;
+            draft.discard().await;
         }
-        Ok(Done { rows_read, ..done? })
+        Ok(RunOutput { rows_read, ..done? })
     }
 
     /// Says so if queries that only ever see new rows have been edited.
     fn report_edit(&mut self, queries: &[Query]) -> Result<()> {
         let now =
             format!("{:x}", xxh3_64(queries.iter().map(Query::canonical).join(";").as_bytes()));
-        if self.load::<String>(QUERIES_SLOT)?.is_some_and(|before| before != now) {
-            self.notices.say(format!(
+        if QUERIES.get(&self.job.progress)?.is_some_and(|before| before != now) {
+            self.job.notices.say(format!(
                 "its `sql` has changed, and the rows that were read keep the old results; \
                  `run --full {}` computes them again, if the source has them all",
-                self.node().declared_as.bare()
+                self.job.node().declared_as.bare()
             ));
         }
-        self.save(QUERIES_SLOT, &now)
+        QUERIES.set(&mut self.job.progress, &now)
     }
 
-    /// Saves the state that came with a read, and returns the name of its slot.
+    /// Saves the state that came with a read, and returns its slot.
     async fn keep(
         &mut self,
-        publishing: &Publishing,
         name: &str,
         source_name: String,
         state: Option<State>,
         origins: BTreeSet<String>,
-    ) -> Result<String> {
-        let slot = format!("{SLOT_PREFIX}{name}");
+    ) -> Result<Slot<Saved>> {
+        let slot = SOURCE.of(name);
         if let Some(state) = state {
-            let fingerprint = publishing.source.fingerprint(&source_name).await?;
-            self.save(&slot, &Saved { source_name, fingerprint, state, origins })?;
+            let fingerprint = self.publishing.source.fingerprint(&source_name).await?;
+            slot.set(&mut self.job.progress, &Saved { source_name, fingerprint, state, origins })?;
         }
         Ok(slot)
     }
 
     /// The table of this name, which must be this publisher's.
     fn claim(&self, name: &str) -> Result<Name> {
-        let table = Name::parse(name, self.node().name.collection())?;
-        match self.engine.graph.producer(&table) {
+        let table = Name::parse(name, self.job.node().name.collection())?;
+        match self.job.engine.graph.producer(&table) {
             Some(producer) if producer.quarantines.contains(&table) => {
                 Err(Error::config("the source has this table, and it is the name of a quarantine")
                     .table(table)
                     .hint("`exclude` it from the source, or name it otherwise in `tables`"))
             }
-            Some(producer) if producer.name == self.node().name => Ok(table),
+            Some(producer) if producer.name == self.job.node().name => Ok(table),
             Some(producer) => Err(Error::config(format!(
                 "the source has this table, and `{}` produces it too",
                 producer.name
@@ -355,8 +384,8 @@ impl Job {
 
     /// A source that reads from its start gives the rows that an `append` table may already have.
     fn refuse_doubling(&self, table: &Name) -> Result<()> {
-        match self.view.head(table) {
-            Some(head) if self.start() == Start::Resume && head.kind() == Kind::Append && head.rows() > 0 => {
+        match self.job.view.head(table) {
+            Some(head) if self.job.start() == Start::Resume && head.kind() == Kind::Append && head.rows() > 0 => {
                 Err(Error::config(format!(
                     "`{}` gave it rows, and with no saved place this run would add them again",
                     head.producer()

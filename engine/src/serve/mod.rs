@@ -17,7 +17,7 @@ use std::{
 use chrono::{DateTime, Utc};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
-use tablecast_core::{Result, store::Progress};
+use tablecast_core::{Result, internal::Progress};
 use tokio::task::JoinSet;
 
 use self::standing::Standing;
@@ -158,7 +158,7 @@ impl<'a> Scheduler<'a> {
                 times.extend(outlook.due);
                 times.extend(engine.blinking(id, &view).map(|head| engine.blink_end(head)));
                 resting.extend(outlook.is_resting.then(|| (id, node.name.clone())));
-                scope.insert(id, outlook.urge);
+                scope.insert(id, outlook.reason);
             }
             match times.into_iter().min() {
                 Some(time) if time <= now => due.push((time, label, scope, resting)),

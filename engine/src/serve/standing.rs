@@ -5,10 +5,10 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use tablecast_core::{
     VersionId,
-    store::{Progress, View},
+    internal::{Progress, View},
 };
 
-use crate::{Outcome, Role, Status, graph::Node, job::Urge};
+use crate::{Outcome, Role, Status, graph::Node, job::RunReason};
 
 /// A function rests this long after a failure, and twice as long after each further one.
 const FIRST_REST: Duration = Duration::from_secs(1);
@@ -48,7 +48,7 @@ enum State {
 /// What is next for a function.
 pub(super) struct Outlook {
     /// Why it would run, if its group started now.
-    pub urge: Urge,
+    pub reason: RunReason,
     /// When it has work, unless a table changes first.
     pub due: Option<DateTime<Utc>>,
     /// Whether it counts as failed, so that no join takes it with the other side of its diamond.
@@ -79,13 +79,13 @@ impl Standing {
             Some(last) => node.timer.as_ref().and_then(|timer| timer.after(last)),
             None => self.first_tick,
         };
-        let urge = match &self.signature {
-            Some(new) if self.signature != progress.signature => Urge::Watched(new.clone()),
-            _ if tick.is_some_and(|tick| tick <= now) => Urge::Tick,
-            _ if self.must_look => Urge::Look,
-            _ => Urge::Behind,
+        let reason = match &self.signature {
+            Some(new) if self.signature != progress.signature => RunReason::Watched(new.clone()),
+            _ if tick.is_some_and(|tick| tick <= now) => RunReason::Tick,
+            _ if self.must_look => RunReason::Look,
+            _ => RunReason::Behind,
         };
-        let is_due = self.must_look || urge.is_due(node, view, progress, now);
+        let is_due = self.must_look || reason.is_due(node, view, progress, now);
         // The longer ago it ran, the sooner it starts when too many are due.
         let due = if is_due { Some(progress.ran_at.unwrap_or_default().min(now)) } else { tick };
         self.sits_out = matches!(self.state, State::Resting { until, .. } if now < until);
@@ -94,7 +94,7 @@ impl Standing {
             State::Blocked => None,
             _ => due,
         };
-        Outlook { urge, due, is_resting: self.sits_out }
+        Outlook { reason, due, is_resting: self.sits_out }
     }
 
     /// Ends a rest or a wait whose cause has passed.

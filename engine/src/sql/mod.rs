@@ -36,7 +36,7 @@ use datafusion::{
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
-use tablecast_core::{Batches, DEFAULT_COLLECTION, Name, Notices, Result, Schema};
+use tablecast_core::{Batches, Name, Notices, Result, Schema, internal::DEFAULT_COLLECTION};
 
 #[cfg(feature = "ballista")]
 pub(crate) use postgres::runtime::wire;

@@ -23,8 +23,7 @@ use datafusion::{
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
-    Batches, Column, ColumnType, Result, Schema,
-    store::{Changes, RowSet},
+    Batches, Column, ColumnType, Result, Schema, internal::Changes, store::RowSet,
 };
 
 use super::external;

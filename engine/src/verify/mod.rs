@@ -8,13 +8,14 @@ use futures::TryStreamExt;
 use itertools::Itertools;
 use tablecast_core::{
     Batches, Cells, Mode, Name, Result, Schema, TableDelivery, TableRead,
-    store::{Kind, RowSet, View},
+    internal::{TableWriter, View},
+    store::{Kind, RowSet},
 };
 
 use crate::{
     Engine, Selection,
     function::{Delivering, Work},
-    job::{Sending, Urge},
+    job::{DeliverJob, PendingTable, RunReason},
 };
 
 /// How many keys of each sort of difference are shown.
@@ -71,11 +72,11 @@ impl Engine {
             let check = async || {
                 // No delivery may land between taking the view and reading the target.
                 let _hold = self.hold([&node.name].into()).await?;
-                let mut job = self.dry_job(id, Urge::Look, &self.view().await?).await?;
+                let mut job = self.dry_job(id, RunReason::Look, &self.view().await?).await?;
                 let mut found = Vec::new();
-                for sending in job.pending(delivering).await? {
-                    let table = sending.version.table().clone();
-                    let verdict = compare(&job.view, delivering, sending)
+                for pending in DeliverJob::new(&mut job, delivering).pending().await? {
+                    let table = pending.version.table().clone();
+                    let verdict = compare(&job.view, delivering, pending)
                         .await
                         .map_err(|it| it.table(&table))?;
                     found.push(Verified { function: node.name.clone(), table, verdict });
@@ -91,7 +92,7 @@ impl Engine {
             let broken = differing(&found);
             if repair && !broken.is_empty() && delivering.mode != Mode::Append {
                 if let Some(error) =
-                    self.cycle([(id, Urge::Repair(broken))].into()).await?.errors().next()
+                    self.cycle([(id, RunReason::Repair(broken))].into()).await?.errors().next()
                 {
                     return Err(error.clone());
                 }
@@ -108,8 +109,8 @@ impl Engine {
     }
 }
 
-async fn compare(view: &View, delivering: &Delivering, sending: Sending) -> Result<Verdict> {
-    let Sending { version, name, held, .. } = sending;
+async fn compare(view: &View, delivering: &Delivering, pending: PendingTable) -> Result<Verdict> {
+    let PendingTable { version, name, held, .. } = pending;
     if delivering.mode == Mode::Append && version.kind() != Kind::Append {
         let why = format!("it holds the rows of many versions of a `{}` table", version.kind());
         return Ok(Verdict::Unchecked { why });
@@ -135,11 +136,14 @@ async fn judge_copy(
     // The copy is kept aside, since the rows to show are only known once all have been seen.
     let nullable =
         Schema::new(rows.schema().columns().iter().map(|it| it.clone().with_nullable(true)))?;
-    let aside = view.set_aside(TableRead::new(name, nullable).with_rows(batches)).await?.draft;
+    let aside = TableWriter::scratch(view)
+        .write(TableRead::new(name, nullable).with_rows(batches))
+        .await?
+        .draft;
     let aside =
         aside.ok_or_else(|| tablecast_core::Error::bug("rows that were set aside are missing"))?;
     let verdict = judge(view, rows, &aside.rows(), mode).await;
-    view.discard(aside).await;
+    aside.discard().await;
     verdict
 }
 

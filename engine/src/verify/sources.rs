@@ -8,7 +8,8 @@ use tablecast_core::{
     Batches, Column, Mode, Name, Result, Schema,
     arrow::array::{RecordBatch, new_null_array},
     cast,
-    store::{Draft, Kind, Reference, RowSet, Version, View},
+    internal::{Draft, Reference, View},
+    store::{Kind, RowSet, Version},
 };
 
 use super::{Verdict, Verified, judge_copy};
@@ -16,7 +17,7 @@ use crate::{
     Engine, Selection,
     function::{Publishing, Work},
     graph::NodeId,
-    job::Urge,
+    job::{PublishJob, RunReason},
 };
 
 impl Engine {
@@ -82,8 +83,8 @@ impl Engine {
         let node = &self.graph.nodes[id];
         let _hold = self.hold([&node.name].into()).await?;
         let view = self.view().await?;
-        let (drafts, vanished) =
-            self.dry_job(id, Urge::Full, &view).await?.read_whole(publishing).await?;
+        let mut job = self.dry_job(id, RunReason::Full, &view).await?;
+        let (drafts, vanished) = PublishJob::new(&mut job, publishing).read_whole().await?;
         // A table that the read would leave as it is gets no draft.
         let verdict = |head: &Version| match head.kind() {
             kind @ (Kind::Ring | Kind::Blink) => {
@@ -104,7 +105,7 @@ impl Engine {
                 let verdict = compare(&view, &draft).await.map_err(|it| it.table(&table));
                 outcome = verdict.map(|verdict| drop(found.insert(table, verdict)));
             }
-            view.discard(draft).await;
+            draft.discard().await;
         }
         outcome.map(|()| found)
     }

@@ -6,7 +6,8 @@ use itertools::Itertools;
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use tablecast_core::{
     Error, Mode,
-    store::{Step, Store, TableOptions},
+    internal::Step,
+    store::{Store, TableOptions},
 };
 use tablecast_engine::{Collection, Engine, Selection, Settings};
 

@@ -1,7 +1,7 @@
 //! The rules of rings.
 
 use itertools::Itertools;
-use tablecast_core::store::{Point, TableOptions};
+use tablecast_core::{internal::Point, store::TableOptions};
 use tablecast_engine::Ring;
 
 use crate::{cycles::sql, fixture::*, ticking::*};

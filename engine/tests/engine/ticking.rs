@@ -7,7 +7,7 @@ use std::{
 };
 
 use chrono::DateTime;
-use tablecast_core::{ManualClock, Result, arrow::array::RecordBatch, store::Store};
+use tablecast_core::{Result, arrow::array::RecordBatch, internal::ManualClock, store::Store};
 use tablecast_engine::{Collection, Engine, Generator, Settings};
 
 use crate::fixture::{batch, reopen};

@@ -7,8 +7,8 @@ use std::{
 
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tablecast_core::{
-    Abilities, Address, Delivery, Destination, Holding, ManualClock, Mode, Name, Result,
-    async_trait,
+    Abilities, Address, Delivery, Destination, Holding, Mode, Name, Result, async_trait,
+    internal::ManualClock,
     store::{CatalogAt, DataAt, Store},
 };
 use tablecast_engine::{Engine, Event, Selection, Settings, Subscriber};

@@ -41,13 +41,13 @@ pub(crate) struct Mark {
 }
 
 /// Tells the new rows of one run from the old.
-pub(crate) struct Sieve<'a> {
+pub(crate) struct CursorFilter<'a> {
     column: &'a str,
     old: Option<(Rank, Mark)>,
     new: Option<(Rank, Mark)>,
 }
 
-impl<'a> Sieve<'a> {
+impl<'a> CursorFilter<'a> {
     pub fn new(cursor: &'a Cursor, saved: Option<Mark>) -> Result<Self> {
         let old = saved.map(|mark| Rank::of(&mark.value).map(|rank| (rank, mark))).transpose()?;
         Ok(Self { column: &cursor.column, new: old.clone(), old })

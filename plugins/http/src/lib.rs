@@ -23,8 +23,12 @@ mod unread_pages;
 
 pub use cursor::Cursor;
 pub use endpoint::Access;
-#[doc(hidden)]
-pub use endpoint::Endpoint;
 pub use options::HttpOptions;
 pub use paging::Paging;
 pub use source::HttpSource;
+
+/// What Tablecast's other crates need of this one. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::endpoint::Endpoint;
+}

@@ -10,10 +10,10 @@ use tablecast_core::{
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use crate::{
-    Cursor, Endpoint, HttpOptions, Paging,
+    Cursor, HttpOptions, Paging,
     columns::Survey,
-    cursor::{Mark, Sieve},
-    endpoint::with_parameter,
+    cursor::{CursorFilter, Mark},
+    endpoint::{Endpoint, with_parameter},
     json::Json,
     paging::Page,
     spool::Spool,
@@ -102,7 +102,7 @@ impl Source for HttpSource {
         let mut crawl = Crawl {
             options: &self.options,
             notices: request.notices(),
-            sieve: cursor.map(|cursor| Sieve::new(cursor, saved)).transpose()?,
+            cursor_filter: cursor.map(|cursor| CursorFilter::new(cursor, saved)).transpose()?,
             survey: Survey::default(),
             spool: Spool::new()?,
             visited: HashSet::new(),
@@ -124,9 +124,11 @@ impl Source for HttpSource {
         };
         let mut read =
             TableRead::new(table, schema.clone()).with_rows(crawl.spool.into_batches(schema));
-        if let Some(sieve) = crawl.sieve {
+        if let Some(cursor_filter) = crawl.cursor_filter {
             // With no row yet, the state is `null`, and the next read is a first one too.
-            read = read.with_extent(Extent::Additions).with_state(State::new(&sieve.into_mark())?);
+            read = read
+                .with_extent(Extent::Additions)
+                .with_state(State::new(&cursor_filter.into_mark())?);
         }
         Ok(vec![read])
     }
@@ -155,7 +157,7 @@ impl Source for HttpSource {
 struct Crawl<'a> {
     options: &'a HttpOptions,
     notices: &'a Notices,
-    sieve: Option<Sieve<'a>>,
+    cursor_filter: Option<CursorFilter<'a>>,
     survey: Survey,
     spool: Spool,
     /// The hash of each URL so far.
@@ -224,7 +226,10 @@ impl Crawl<'_> {
 
     fn admit(&mut self, row: Json) -> Result<bool> {
         let members = row.members()?;
-        let is_new = self.sieve.as_mut().map_or(Ok(true), |sieve| sieve.is_new(row))?;
+        let is_new = self
+            .cursor_filter
+            .as_mut()
+            .map_or(Ok(true), |cursor_filter| cursor_filter.is_new(row))?;
         if is_new {
             self.survey.add(&members)?;
         }

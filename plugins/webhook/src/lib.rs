@@ -16,7 +16,7 @@ use serde::Deserialize;
 use tablecast_core::{
     Abilities, Address, Connector, Delivery, Destination, Mode, Result, Secret, async_trait,
 };
-use tablecast_http::{Access, Endpoint};
+use tablecast_http::{Access, internal::Endpoint};
 use xxhash_rust::xxh3::xxh3_64;
 
 use self::message::Messages;

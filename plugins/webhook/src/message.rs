@@ -8,7 +8,7 @@ use tablecast_core::{
     Cells, ColumnType, Content, Mode, Name, Result, Rows, TableDelivery, VersionId,
     futures::TryStreamExt,
 };
-use tablecast_http::Endpoint;
+use tablecast_http::internal::Endpoint;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::WebhookOptions;

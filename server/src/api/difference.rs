@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tablecast_core::{
     Cells, JsonRows, Result,
-    store::{Changes, Counts, RowSet},
+    internal::Changes,
+    store::{Counts, RowSet},
 };
 use utoipa::{IntoParams, ToSchema};
 

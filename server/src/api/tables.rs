@@ -8,7 +8,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
     Error, Name, Schema, VersionId,
-    store::{self, Kind, Reference},
+    internal::Reference,
+    store::{self, Kind},
 };
 use tablecast_engine::Engine;
 use utoipa::{IntoParams, ToSchema};

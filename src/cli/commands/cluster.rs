@@ -38,7 +38,7 @@ pub(in crate::cli) enum ClusterCommand {
 #[cfg(not(feature = "ballista"))]
 impl ClusterCommand {
     pub(super) async fn execute(self, _: App) -> Result<Exit> {
-        Err(tablecast_engine::cluster::not_built())
+        Err(tablecast_engine::internal::not_built())
     }
 }
 
@@ -46,7 +46,7 @@ impl ClusterCommand {
 impl ClusterCommand {
     pub(super) async fn execute(self, app: App) -> Result<Exit> {
         use tablecast_core::Error;
-        use tablecast_engine::cluster::{Executor, Scheduler};
+        use tablecast_engine::internal::{Executor, Scheduler};
 
         use crate::{
             cli::log,
@@ -68,7 +68,7 @@ impl ClusterCommand {
             }
             Self::Executor { scheduler, listen, task_port, advertise, cores } => {
                 let workspace = Workspace::load(app)?;
-                let depot = workspace.depot().await?;
+                let remote_files = workspace.remote_files().await?;
                 // Not the system's folder for temporary files, which may be in memory.
                 let scratch = workspace
                     .folder()
@@ -82,7 +82,7 @@ impl ClusterCommand {
                     advertise,
                     cores: cores.map_or(0, Into::into),
                     scratch: &scratch,
-                    depot,
+                    remote_files,
                 };
                 executor.run(&settings, |work| log::line(work)).await?;
                 fs_err::remove_dir_all(scratch)?;

@@ -1,7 +1,7 @@
 //! `graph` and `runs`.
 
 use itertools::Itertools;
-use tablecast_core::{Error, Name, Result, nearest, store::Store};
+use tablecast_core::{Error, Name, Result, internal::nearest, store::Store};
 
 use crate::{
     cli::{Exit, Session, listing::Listing, report},

@@ -2,7 +2,7 @@
 
 use clap::Subcommand;
 use indicatif::HumanBytes;
-use tablecast_core::{Address, Error, Result, store::Tally};
+use tablecast_core::{Address, Error, Result, internal::Tally};
 
 use crate::{
     cli::{

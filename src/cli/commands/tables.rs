@@ -2,7 +2,8 @@
 
 use tablecast_core::{
     Column, NativeType, Result,
-    store::{Point, Reference, Version},
+    internal::{Point, Reference},
+    store::Version,
 };
 
 use crate::{

@@ -7,7 +7,7 @@ use arrow_avro::reader::{Reader, ReaderBuilder};
 use tablecast_core::{ColumnType, Error, Result, async_trait};
 
 use super::{Decoder, Pieces, Survey, fields, stated};
-use crate::{blocking, file::File, reading::Target};
+use crate::{blocking, file::File, reading::TypedFile};
 
 /// Avro doesn't say how large its rows are, so batches are kept short in case they are wide.
 const ROWS_AT_ONCE: usize = 1024;
@@ -57,7 +57,7 @@ struct AvroDecoder;
 
 #[async_trait]
 impl Decoder for AvroDecoder {
-    async fn decode(&self, target: Target) -> Result<Pieces> {
+    async fn decode(&self, target: TypedFile) -> Result<Pieces> {
         let (mut reader, types) = open(&target.file).await?;
         Ok(stated::decode(types, target, move || Ok(reader.next().transpose()?)))
     }

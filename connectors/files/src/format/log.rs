@@ -9,7 +9,7 @@ use super::{Decoder, Finding, Pieces, Survey};
 use crate::{
     blocking,
     file::File,
-    reading::{Reading, Target},
+    reading::{Reading, TypedFile},
     text::{self, Cell, Grid, Splitter, Text, line_end},
 };
 
@@ -90,7 +90,7 @@ impl Splitter for Lines {
 
 #[async_trait]
 impl Decoder for Lines {
-    async fn decode(&self, target: Target) -> Result<Pieces> {
+    async fn decode(&self, target: TypedFile) -> Result<Pieces> {
         let text = open(&target.file, &target.reading).await?;
         Ok(text::decode(text, self.clone(), (0..self.width()).collect(), target))
     }

@@ -24,7 +24,7 @@ use crate::{
     compression::Compression,
     file::File,
     options::delimiter_byte,
-    reading::{Reading, Target},
+    reading::{Reading, TypedFile},
     typing::Evidence,
 };
 
@@ -232,5 +232,5 @@ pub(crate) type Pieces = BoxStream<'static, Result<Piece>>;
 /// Reads the rows of a file that was surveyed.
 #[async_trait]
 pub(crate) trait Decoder: Send + Sync {
-    async fn decode(&self, target: Target) -> Result<Pieces>;
+    async fn decode(&self, target: TypedFile) -> Result<Pieces>;
 }

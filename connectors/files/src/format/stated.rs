@@ -14,7 +14,7 @@ use tablecast_core::{
 };
 
 use super::{Finding, Pieces};
-use crate::{blocking, reading::Target};
+use crate::{blocking, reading::TypedFile};
 
 /// Calls one of Arrow's readers, which panic at some damaged files.
 pub(super) fn guard<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -40,7 +40,7 @@ pub(super) fn findings(
 /// The rows of the batches that `next` gives, whose columns have these types. It may block.
 pub(super) fn decode(
     types: Vec<ColumnType>,
-    target: Target,
+    target: TypedFile,
     mut next: impl FnMut() -> Result<Option<RecordBatch>> + Send + 'static,
 ) -> Pieces {
     let mut converter = Converter { types, target, rows: 0 };
@@ -58,7 +58,7 @@ pub(super) fn decode(
 
 struct Converter {
     types: Vec<ColumnType>,
-    target: Target,
+    target: TypedFile,
     rows: u64,
 }
 

@@ -7,7 +7,7 @@ use tablecast_core::{BATCH_BYTES, BATCH_ROWS, Error, Piece, Provenance, Rejected
 
 use super::{Chunk, TextKind, arrays};
 use crate::{
-    reading::Target,
+    reading::TypedFile,
     typing::{missing_word, with_comma},
 };
 
@@ -154,7 +154,7 @@ impl<'a> Grid<'a> {
     }
 
     /// Gives a sheet's stored numbers a decimal comma, in each column whose text has one.
-    fn respell_stored_numbers(&mut self, target: &Target, places: &[usize]) {
+    fn respell_stored_numbers(&mut self, target: &TypedFile, places: &[usize]) {
         for ((column, spelling), place) in target.columns().zip(places) {
             let has_commas = spelling.has_commas(column.ty());
             for cell in self.cells.iter_mut().skip(*place).step_by(self.width) {
@@ -181,7 +181,7 @@ impl<'a> Grid<'a> {
     pub(crate) fn drain_into(
         &mut self,
         pieces: &mut Vec<Piece>,
-        target: &Target,
+        target: &TypedFile,
         places: &[usize],
         nulls: Nulls<'_>,
     ) -> Result<()> {
@@ -206,7 +206,7 @@ impl<'a> Grid<'a> {
     }
 
     /// Adds the faults, and then where the other rows were written.
-    fn trace(&mut self, pieces: &mut Vec<Piece>, target: &Target) {
+    fn trace(&mut self, pieces: &mut Vec<Piece>, target: &TypedFile) {
         let chunk = self.chunk;
         let advance = |(position, line): &mut (usize, u64), span: &Range<usize>| {
             *line += chunk.kind.count_lines(&chunk.bytes[*position..span.start]);
@@ -230,7 +230,7 @@ impl<'a> Grid<'a> {
         self.counted = self.counted.max(counted);
     }
 
-    fn batch(&self, target: &Target, places: &[usize], nulls: Nulls<'_>) -> Result<RecordBatch> {
+    fn batch(&self, target: &TypedFile, places: &[usize], nulls: Nulls<'_>) -> Result<RecordBatch> {
         let arrays = target.columns().zip(places).map(|((column, spelling), place)| {
             let array = arrays::build(self.column(*place), column.ty(), nulls, spelling);
             array.map_err(|error| error.column(column.name()))
@@ -239,7 +239,7 @@ impl<'a> Grid<'a> {
     }
 
     /// Turns each row with a value that its column can't hold into a fault.
-    fn reject_misfits(&mut self, target: &Target, places: &[usize], nulls: Nulls<'_>) {
+    fn reject_misfits(&mut self, target: &TypedFile, places: &[usize], nulls: Nulls<'_>) {
         let mut misfits = BTreeMap::new();
         for ((column, spelling), &index) in target.columns().zip(places) {
             if arrays::build(self.column(index), column.ty(), nulls, spelling).is_ok() {

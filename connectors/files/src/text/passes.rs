@@ -10,7 +10,7 @@ use super::{Cell, Chunk, Grid, Text, TextKind};
 use crate::{
     blocking,
     format::Pieces,
-    reading::{Reading, Target},
+    reading::{Reading, TypedFile},
     typing::Evidence,
 };
 
@@ -96,7 +96,7 @@ pub(crate) fn decode(
     text: Text,
     splitter: impl Splitter,
     places: Vec<usize>,
-    target: Target,
+    target: TypedFile,
 ) -> Pieces {
     let cutter = splitter.clone();
     let chunks =

@@ -23,9 +23,10 @@ use tablecast_sql::{
 };
 
 use crate::{
-    Brand, MySql, MySqlReader, catalog,
-    connection::{QUOTING, Session},
+    catalog,
+    connection::{Brand, MySql, QUOTING, Session},
     error::Explain,
+    source::MySqlReader,
 };
 
 /// Keeps MySQL tables in step, in any [`Mode`](tablecast_core::Mode) and exactly once.

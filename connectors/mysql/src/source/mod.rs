@@ -19,8 +19,8 @@ use tablecast_sql::{
 
 use self::values::MySqlValues;
 use crate::{
-    Brand, MySql, catalog,
-    connection::{self, QUOTING, Session},
+    catalog,
+    connection::{self, Brand, MySql, QUOTING, Session},
     error::Explain,
     types::Native,
 };

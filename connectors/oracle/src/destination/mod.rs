@@ -18,7 +18,7 @@ use self::{
     dialect::{BEGIN, OracleDialect},
     insert::Insert,
 };
-use crate::{OracleReader, catalog, session::Session};
+use crate::{catalog, session::Session, source::OracleReader};
 
 /// Keeps Oracle tables in step, in any [`Mode`](tablecast_core::Mode) and exactly once.
 ///

@@ -20,13 +20,13 @@ use tablecast_sql::{
 };
 
 use crate::{
-    OracleReader,
     destination::{
         bind::Repertoire,
         declare,
         dialect::{self, OracleDialect},
         insert::Insert,
     },
+    source::OracleReader,
 };
 
 #[derive(Default)]

@@ -19,9 +19,9 @@ use tablecast_sql::{
 };
 
 use crate::{
-    PostgresReader,
     connection::{Access, QUOTING, Session},
     error::Explain,
+    source::PostgresReader,
 };
 
 /// Keeps Postgres tables in step, in any [`Mode`](tablecast_core::Mode) and exactly once.

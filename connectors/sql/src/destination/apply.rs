@@ -20,7 +20,7 @@ use super::{
 use crate::TableName;
 
 /// A target whose DDL is done.
-pub(super) struct Target<'a> {
+pub(super) struct ReadyTarget<'a> {
     pub plan: &'a TablePlan<'a>,
     pub table: TargetTable,
     pub conversion: Conversion,
@@ -28,7 +28,7 @@ pub(super) struct Target<'a> {
     counts: Mutex<Counts>,
 }
 
-impl Target<'_> {
+impl ReadyTarget<'_> {
     pub fn has_respellable_key(&self) -> bool {
         let schema = self.plan.table.schema();
         schema.key_indices().iter().any(|&at| schema.columns()[at].has_many_spellings())
@@ -128,7 +128,7 @@ async fn define<'a>(
     plan: &'a Plan<'a>,
     delivery: &Delivery,
     options: &DestinationOptions,
-) -> Result<Vec<Target<'a>>> {
+) -> Result<Vec<ReadyTarget<'a>>> {
     let (dialect, quoting) = (database.dialect(), database.dialect().quoting());
     for table in &plan.tables {
         for step in &table.ddl {
@@ -161,13 +161,13 @@ async fn define<'a>(
             staging: None,
             doomed: matches!(plan.write, Write::Rewrite(_)).then_some(Doomed::All),
         };
-        Ok(Target { plan, table, conversion, sql, counts: Mutex::default() })
+        Ok(ReadyTarget { plan, table, conversion, sql, counts: Mutex::default() })
     };
     plan.tables.iter().zip(found).map(target).collect()
 }
 
 /// For each target, the targets that it references.
-fn parents(targets: &[Target]) -> Vec<Vec<usize>> {
+fn parents(targets: &[ReadyTarget]) -> Vec<Vec<usize>> {
     let places = targets.iter().enumerate().map(|(at, it)| (&it.plan.target, at)).into_group_map();
     let mut parents = vec![Vec::new(); targets.len()];
     for (parent, target) in targets.iter().enumerate() {
@@ -179,7 +179,7 @@ fn parents(targets: &[Target]) -> Vec<Vec<usize>> {
 
 /// Deletes what can go before anything is put, since a new row may take a unique value from an
 /// old one. A row that is still referenced waits until its children have been updated.
-async fn delete_early(database: &mut impl Database, group: &[&Target<'_>]) -> Result<()> {
+async fn delete_early(database: &mut impl Database, group: &[&ReadyTarget<'_>]) -> Result<()> {
     for target in group {
         let references = &target.table.referenced_by;
         if let Some(child) = target.table.hidden_children.first()
@@ -212,7 +212,7 @@ async fn delete_early(database: &mut impl Database, group: &[&Target<'_>]) -> Re
 }
 
 /// Deletes the doomed rows of tables in one group, having made sure that no cascade will fire.
-async fn delete(database: &mut impl Database, group: &[&Target<'_>]) -> Result<()> {
+async fn delete(database: &mut impl Database, group: &[&ReadyTarget<'_>]) -> Result<()> {
     for target in group {
         for reference in &target.table.referenced_by {
             let child = group.iter().find(|it| it.plan.target == reference.child);
@@ -240,16 +240,16 @@ async fn delete(database: &mut impl Database, group: &[&Target<'_>]) -> Result<(
 /// Updates and inserts the rows of one group.
 async fn put(
     database: &mut impl Database,
-    group: &[&Target<'_>],
-    all: &[Target<'_>],
+    group: &[&ReadyTarget<'_>],
+    all: &[ReadyTarget<'_>],
 ) -> Result<()> {
     let mut statements = Vec::new();
     for target in group {
-        let Target { plan, sql, table, conversion, .. } = target;
+        let ReadyTarget { plan, sql, table, conversion, .. } = target;
         let Put { updates, insert } = match plan.write {
             Write::Add(rows) | Write::Rewrite(rows) if sql.staging.is_none() => {
                 let is_new = plan.found.is_none() && sql.dialect.ddl() == Ddl::Transactional;
-                let loading = if is_new { Loading::NewTarget } else { Loading::Target };
+                let loading = if is_new { Loading::NewTarget } else { Loading::ReadyTarget };
                 let load = Load::new(&plan.target, loading, conversion, rows);
                 let inserted = database.load(load).await.map_err(target.blame())?;
                 target.counts().inserted = Some(inserted);
@@ -291,7 +291,7 @@ async fn put(
 }
 
 /// Whether the tables of a group reference themselves or each other.
-fn is_cycle(group: &[&Target]) -> bool {
+fn is_cycle(group: &[&ReadyTarget]) -> bool {
     let within = |it: &Reference| group.iter().any(|target| target.plan.target == it.child);
     group.iter().any(|target| target.table.referenced_by.iter().any(within))
 }
@@ -299,7 +299,7 @@ fn is_cycle(group: &[&Target]) -> bool {
 /// Runs statements on such a group as one.
 async fn together(
     database: &mut impl Database,
-    group: &[&Target<'_>],
+    group: &[&ReadyTarget<'_>],
     statements: Vec<String>,
 ) -> Result<()> {
     let tables = group.iter().map(|target| target.plan.target.clone()).collect_vec();
@@ -311,7 +311,7 @@ async fn together(
 async fn finish(
     database: &mut impl Database,
     whole: &Plan<'_>,
-    target: &Target<'_>,
+    target: &ReadyTarget<'_>,
     mode: Mode,
 ) -> Result<()> {
     let TablePlan { table, target: name, schema, late_key, write, .. } = target.plan;

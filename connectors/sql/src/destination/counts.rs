@@ -4,7 +4,7 @@ use tablecast_core::{Delivery, Mode, Result};
 
 use super::{
     Database,
-    apply::{Target, count},
+    apply::{ReadyTarget, count},
     write::{Gone, Write},
 };
 
@@ -35,7 +35,7 @@ impl Report {
 /// Called when all the target's rows have been written.
 pub(super) async fn compare(
     database: &mut impl Database,
-    target: &Target<'_>,
+    target: &ReadyTarget<'_>,
     counts: &Counts,
     mode: Mode,
 ) -> Result<Report> {
@@ -84,7 +84,7 @@ pub(super) async fn compare(
 }
 
 /// Says so if a target didn't have the keys that the last delivery left in it.
-fn foreign_writes(target: &Target, counts: &Counts, mode: Mode) -> Option<String> {
+fn foreign_writes(target: &ReadyTarget, counts: &Counts, mode: Mode) -> Option<String> {
     let Write::Merge(keyed) = &target.plan.write else { return None };
     let (sent, inserted) = (keyed.changes?, counts.inserted.unwrap_or(keyed.changes?.inserted));
     let deleted = match keyed.gone {

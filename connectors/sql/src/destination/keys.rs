@@ -13,7 +13,7 @@ use tablecast_core::{Cells, ColumnType, Error, Result, Rows};
 
 use super::{
     Database,
-    apply::{Target, count, find},
+    apply::{ReadyTarget, count, find},
     conversion::{Conversion, Mapping},
     staging::fill,
     statements::{Rivals, Statements},
@@ -25,7 +25,7 @@ const HINT: &str =
     "remove one of them, or give the target's key a type or collation that tells them apart";
 
 /// The key's columns that the target may compare more loosely than the table does.
-fn loose<'a>(target: &'a Target, keys: &'a Conversion) -> impl Iterator<Item = &'a Mapping> {
+fn loose<'a>(target: &'a ReadyTarget, keys: &'a Conversion) -> impl Iterator<Item = &'a Mapping> {
     keys.columns.iter().filter(|Mapping { from, to, .. }| {
         let is_its_own_type =
             *from.ty() == ColumnType::Opaque && from.native() == to.column.native();
@@ -37,14 +37,14 @@ fn loose<'a>(target: &'a Target, keys: &'a Conversion) -> impl Iterator<Item = &
 }
 
 /// Whether the target may take two of these keys for one.
-pub(super) fn may_fuse(target: &Target, keys: &Conversion) -> bool {
+pub(super) fn may_fuse(target: &ReadyTarget, keys: &Conversion) -> bool {
     loose(target, keys).next().is_some() || keys.may_merge()
 }
 
 /// Checks the keys that `sql` has staged. `spare` names a staging table that may be created.
 pub(super) async fn check(
     database: &mut impl Database,
-    target: &Target<'_>,
+    target: &ReadyTarget<'_>,
     (sql, keys): (&Statements, &Conversion),
     spare: &TableName,
 ) -> Result<()> {
@@ -82,7 +82,7 @@ fn fused(keys: &str) -> Error {
 
 async fn refuse_repeats(
     database: &mut impl Database,
-    target: &Target<'_>,
+    target: &ReadyTarget<'_>,
     mut sql: Statements,
     keys: &Conversion,
 ) -> Result<()> {

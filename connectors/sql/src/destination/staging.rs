@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     Database, Load, OWN_PREFIX,
-    apply::{Target, find},
+    apply::{ReadyTarget, find},
     conversion::Conversion,
     keys,
     load::Loading,
@@ -19,7 +19,7 @@ use crate::TableName;
 /// whose rows must arrive together, and to find out by their key what a trigger made of them.
 pub(super) async fn stage(
     database: &mut impl Database,
-    target: &mut Target<'_>,
+    target: &mut ReadyTarget<'_>,
     (number, in_cycle): (usize, bool),
     mode: Mode,
 ) -> Result<()> {

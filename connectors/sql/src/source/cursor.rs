@@ -8,6 +8,11 @@
 //! - what was **seen** of the **window**, the rows at or above the floor and those with no cursor.
 //!
 //! A run reads the window, which an index finds, and leaves out what was seen.
+//!
+//! Say that a run reads rows with the cursors 10 and 12, while a transaction that has written 11 is
+//! still open. The floor stays where it was, and both rows are noted as seen. That transaction
+//! commits, and the next run reads 10, 11 and 12, and gives 11 alone. Nothing that was open when 12
+//! was seen is open now, so the floor rises to 12, and only the row at 12 need be remembered.
 
 use std::time::Duration;
 
@@ -21,7 +26,7 @@ use super::{
     NullCursor, Reader,
     definitions::Definitions,
     relation::Relation,
-    row_hashes::{RowHashes, Sieve},
+    row_hashes::{RowHashes, SeenRowFilter},
 };
 
 /// Up to here hashes are small, and unlike a stamp they outlast a rewrite of the table.
@@ -72,7 +77,7 @@ enum Seen {
 /// What a run reads of a table, and the state that follows.
 pub(super) struct Increment {
     pub(super) conditions: Vec<String>,
-    pub(super) sieve: Option<Sieve>,
+    pub(super) seen_filter: Option<SeenRowFilter>,
     pub(super) order: Option<String>,
     pub(super) state: State,
 }
@@ -173,7 +178,7 @@ impl<'a, R: Reader> Cursor<'a, R> {
             None => Vec::new(),
         };
         let columns = Definitions::new(stored, schema, &numbers);
-        let (conditions, sieve) = match self.news_behind(reader, &columns).await? {
+        let (conditions, seen_filter) = match self.news_behind(reader, &columns).await? {
             None => self.unseen(reader).await?,
             Some(news) if self.merges => {
                 self.notices
@@ -191,7 +196,12 @@ impl<'a, R: Reader> Cursor<'a, R> {
         let seen = self.remember(reader, &self.window(floor.as_deref())).await?;
         let (origin, columns) = (self.saved.origin.clone(), Some(columns));
         let position = Position { origin, floor, next_floor, seen, columns };
-        Ok(Increment { conditions, sieve, order: self.order(), state: State::new(&position)? })
+        Ok(Increment {
+            conditions,
+            seen_filter,
+            order: self.order(),
+            state: State::new(&position)?,
+        })
     }
 
     /// What has changed in the rows that were read. No cursor moves for a change of their columns.
@@ -231,14 +241,16 @@ impl<'a, R: Reader> Cursor<'a, R> {
 
     /// How many of the rows that this run would give meet a condition.
     async fn count_unseen(&self, reader: &mut R, condition: String) -> Result<u64> {
-        let (mut conditions, sieve) = self.unseen(reader).await?;
+        let (mut conditions, seen_filter) = self.unseen(reader).await?;
         conditions.push(condition);
-        let Some(mut sieve) = sieve else { return self.relation.count(reader, &conditions).await };
+        let Some(mut seen_filter) = seen_filter else {
+            return self.relation.count(reader, &conditions).await;
+        };
         let schema = &self.relation.schema;
         let select = self.relation.select(schema.clone(), &conditions);
         let (mut rows, mut count) = (reader.rows(&select.sql, schema), 0);
         while let Some(batch) = rows.try_next().await? {
-            count += sieve.sift(batch)?.num_rows() as u64;
+            count += seen_filter.sift(batch)?.num_rows() as u64;
         }
         Ok(count)
     }
@@ -305,13 +317,13 @@ impl<'a, R: Reader> Cursor<'a, R> {
     }
 
     /// How to leave out the rows that were seen: in the database, or as they arrive.
-    async fn unseen(&self, reader: &mut R) -> Result<(Vec<String>, Option<Sieve>)> {
+    async fn unseen(&self, reader: &mut R) -> Result<(Vec<String>, Option<SeenRowFilter>)> {
         let mut conditions = self.window(self.saved.floor.as_deref());
         match &self.saved.seen {
             Seen::Nothing => return Ok((conditions, None)),
             Seen::Rows(hashes) => {
-                if let Some(sieve) = hashes.clone().into_sieve(&self.relation.schema) {
-                    return Ok((conditions, Some(sieve)));
+                if let Some(seen_filter) = hashes.clone().into_sieve(&self.relation.schema) {
+                    return Ok((conditions, Some(seen_filter)));
                 }
             }
             Seen::Stamped { stamp, top } => {

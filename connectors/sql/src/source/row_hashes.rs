@@ -30,25 +30,25 @@ impl RowHashes {
         Ok(())
     }
 
-    /// A sieve for batches of `schema`, or `None` if a column has gone or changed its form.
-    pub(super) fn into_sieve(self, schema: &Schema) -> Option<Sieve> {
+    /// A filter for batches of `schema`, or `None` if a column has gone or changed its form.
+    pub(super) fn into_sieve(self, schema: &Schema) -> Option<SeenRowFilter> {
         let index = |(name, earlier): &(String, String)| {
             schema.index_of(name).filter(|&index| form(schema.columns()[index].ty()) == *earlier)
         };
         let indices: Vec<_> = self.columns.iter().map(index).collect::<Option<_>>()?;
         let counts = itertools::Itertools::counts(self.hashes.into_iter());
-        Some(Sieve { schema: schema.select(&indices), indices, counts })
+        Some(SeenRowFilter { schema: schema.select(&indices), indices, counts })
     }
 }
 
 /// Holds back each known row once.
-pub(super) struct Sieve {
+pub(super) struct SeenRowFilter {
     schema: Schema,
     indices: Vec<usize>,
     counts: HashMap<u64, usize>,
 }
 
-impl Sieve {
+impl SeenRowFilter {
     /// The rows of `batch` that are new.
     pub(super) fn sift(&mut self, batch: RecordBatch) -> Result<RecordBatch> {
         if self.counts.is_empty() {

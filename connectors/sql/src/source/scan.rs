@@ -9,7 +9,7 @@ use super::{
     Reader,
     cursor::Increment,
     relation::{Relation, Select},
-    row_hashes::Sieve,
+    row_hashes::SeenRowFilter,
     snapshot::Snapshot,
 };
 
@@ -18,7 +18,7 @@ pub(super) struct Scan {
     read: TableRead,
     parts: Vec<Select>,
     /// Only with a single part.
-    sieve: Option<Sieve>,
+    seen_filter: Option<SeenRowFilter>,
     all_keys: Option<Select>,
     state: Option<State>,
 }
@@ -32,12 +32,12 @@ impl Scan {
         connections: usize,
     ) -> Result<Self> {
         let schema = &relation.schema;
-        let (conditions, sieve, order, state) = match increment {
-            Some(it) => (it.conditions, it.sieve, it.order, Some(it.state)),
+        let (conditions, seen_filter, order, state) = match increment {
+            Some(it) => (it.conditions, it.seen_filter, it.order, Some(it.state)),
             None => Default::default(),
         };
         let slices = match relation.origin.table() {
-            Some(table) if conditions.is_empty() && sieve.is_none() && order.is_none() => {
+            Some(table) if conditions.is_empty() && seen_filter.is_none() && order.is_none() => {
                 reader.slices(table, connections)
             }
             _ => Vec::new(),
@@ -61,7 +61,7 @@ impl Scan {
             read: TableRead::new(&relation.name, schema.clone()).with_extent(extent),
             all_keys: sweeps.then(|| relation.select(schema.select(&schema.key_indices()), &[])),
             parts,
-            sieve,
+            seen_filter,
             state,
         })
     }
@@ -73,7 +73,7 @@ impl Scan {
 
     /// Gives each statement a stream, which takes no connection until it is polled.
     pub(super) fn start<R: Reader>(self, snapshot: &Arc<Snapshot<R>>) -> TableRead {
-        let Self { mut read, parts, mut sieve, all_keys, state } = self;
+        let Self { mut read, parts, mut seen_filter, all_keys, state } = self;
         let count = parts.len();
         for (number, select) in (1..).zip(parts) {
             let name = read.name().to_owned();
@@ -81,7 +81,7 @@ impl Scan {
                 (2.., Some(_)) => error.context(format_args!("in part {number} of {count}")),
                 _ => error,
             };
-            let rows = snapshot.rows(select, sieve.take());
+            let rows = snapshot.rows(select, seen_filter.take());
             read = read.with_rows(rows.map_err(move |error| place(error).table(&name)));
         }
         if let Some(select) = all_keys {

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use tablecast_core::{Error, Notices, Result, nearest};
+use tablecast_core::{Error, Notices, Result, internal::nearest};
 
 use super::{Catalog, Listing, SourceOptions};
 use crate::{Identifier, TableName};

@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt};
 use tablecast_core::{Batches, Error, Result};
 use tokio::sync::{Semaphore, mpsc};
 
-use super::{Reader, relation::Select, row_hashes::Sieve};
+use super::{Reader, relation::Select, row_hashes::SeenRowFilter};
 use crate::Credentials;
 
 /// Opens the connections of a read.
@@ -68,13 +68,17 @@ impl<R: Reader> Snapshot<R> {
     }
 
     /// The rows of `select`. Once polled, they are decoded on a task of their own, a batch ahead.
-    pub(super) fn rows(self: &Arc<Self>, select: Select, sieve: Option<Sieve>) -> Batches {
+    pub(super) fn rows(
+        self: &Arc<Self>,
+        select: Select,
+        seen_filter: Option<SeenRowFilter>,
+    ) -> Batches {
         let snapshot = Arc::clone(self);
         let batches = try_stream! {
             let (sender, mut receiver) = mpsc::channel(1);
             let task = tokio::spawn(async move {
                 tokio::select! {
-                    sent = snapshot.send(&select, sieve, &sender) => sent,
+                    sent = snapshot.send(&select, seen_filter, &sender) => sent,
                     () = sender.closed() => Ok(()),
                 }
             });
@@ -89,15 +93,15 @@ impl<R: Reader> Snapshot<R> {
     async fn send(
         &self,
         select: &Select,
-        mut sieve: Option<Sieve>,
+        mut seen_filter: Option<SeenRowFilter>,
         sender: &mpsc::Sender<RecordBatch>,
     ) -> Result<()> {
         let _turn = self.turns.acquire().await?;
         let mut reader = self.reader().await?;
         let mut rows = reader.rows(&select.sql, &select.schema);
         while let Some(mut batch) = rows.try_next().await? {
-            if let Some(sieve) = &mut sieve {
-                batch = sieve.sift(batch)?;
+            if let Some(seen_filter) = &mut seen_filter {
+                batch = seen_filter.sift(batch)?;
             }
             if batch.num_rows() > 0 {
                 sender.send(batch).await?;

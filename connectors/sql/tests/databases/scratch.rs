@@ -6,10 +6,10 @@ use sqlx::{AssertSqlSafe, Connection as _, Executor, PgConnection, Row, SqliteCo
 use tablecast_sql::{SqlSource, destination::Database};
 use tempfile::TempDir;
 
-pub type Postgres = tablecast_postgres::PostgresWriter;
-pub type MySql = tablecast_mysql::MySqlWriter;
-pub type MariaDb = tablecast_mysql::MySqlWriter<tablecast_mariadb::MariaDb>;
-pub type Sqlite = tablecast_sqlite::SqliteWriter;
+pub type Postgres = tablecast_postgres::internal::PostgresWriter;
+pub type MySql = tablecast_mysql::internal::MySqlWriter;
+pub type MariaDb = tablecast_mysql::internal::MySqlWriter<tablecast_mariadb::internal::MariaDb>;
+pub type Sqlite = tablecast_sqlite::internal::SqliteWriter;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {

@@ -21,8 +21,9 @@ use tablecast_sql::{
 };
 
 use crate::{
-    SqliteReader, catalog,
+    catalog,
     connection::{self, Explain, MAIN, QUOTING, execute},
+    source::SqliteReader,
     types,
     value::Value,
 };

@@ -5,12 +5,13 @@ use std::{collections::HashMap, sync::Arc};
 use chrono::{DateTime, TimeDelta, Utc};
 use uuid::Uuid;
 
-use super::{Connection, encode_ids, sql};
+use super::{Connection, sql};
 use crate::{
-    DEFAULT_COLLECTION, Error, Name, Result,
+    Error, Name, Result,
+    name::DEFAULT_COLLECTION,
     store::{
-        files::{DataFile, Deletion, folder_name},
-        layout::{Layout, Names},
+        files::{DataFile, Deletion, encode_ids, folder_name},
+        table::{Layout, Names},
     },
 };
 

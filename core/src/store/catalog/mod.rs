@@ -2,11 +2,12 @@
 
 mod dump;
 mod lake;
+mod listing;
 mod postgres;
 mod sqlite;
 mod statement;
 mod value;
-mod versions;
+mod version;
 
 use std::{
     collections::HashMap,
@@ -16,15 +17,15 @@ use std::{
 };
 
 use chrono::Utc;
-use roaring::RoaringTreemap;
 
 pub(super) use dump::Dump;
 pub(super) use lake::{Snapshot, latest_snapshot};
+pub(super) use listing::{Listing, Pick};
 pub(super) use postgres::Line;
 pub(super) use statement::{Connection, Statement, sql};
-pub(super) use versions::{Listing, Pick};
+pub use version::{Counts, Position, Slots, Version};
 
-use super::{files::Files, layout::Layout};
+use super::{files::Files, table::Layout};
 use crate::{Address, Error, Result};
 
 /// The newest store format that this code reads, and the one that it writes.
@@ -34,17 +35,6 @@ const SCHEMA: &str = concat!(include_str!("ducklake.sql"), include_str!("tableca
 
 /// How long to wait for another process's transaction, or for a server that is restarting.
 const PATIENCE: Duration = Duration::from_secs(120);
-
-pub(super) fn encode_ids(ids: &RoaringTreemap) -> Result<Vec<u8>> {
-    let (mut ids, mut bytes) = (ids.clone(), Vec::new());
-    ids.optimize();
-    ids.serialize_into(&mut bytes)?;
-    Ok(bytes)
-}
-
-pub(super) fn decode_ids(bytes: &[u8]) -> Result<RoaringTreemap> {
-    Ok(RoaringTreemap::deserialize_from(bytes)?)
-}
 
 /// Layouts by their table and id. One never changes once it is written.
 type Layouts = HashMap<(i64, i64), Arc<Layout>>;

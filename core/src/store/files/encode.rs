@@ -13,15 +13,16 @@ use futures::{
 use object_store::buffered::BufWriter;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
 
 use super::{
     DataFile, Deletion, Folder, Object,
-    columns::{Helping, RowGroup, parquet_writer},
+    row_group::{EncodeChunk, RowGroup, parquet_writer},
 };
 use crate::{BATCH_BYTES, BATCH_ROWS, Error, Result, batch_bytes};
 
 /// Enough to repay handing columns to other threads, and little enough to stay in the cache.
-const HELPING_BYTES: usize = 1 << 20;
+const CHUNK_BYTES: usize = 1 << 20;
 const GROUP_ROWS: usize = 122_880;
 const GROUP_BYTES: usize = 8 << 20;
 const FILE_BYTES: usize = 256 << 20;
@@ -31,12 +32,25 @@ const UPLOAD_PART_BYTES: usize = 5 << 20;
 /// Rows that may borrow from their writer.
 type Rows<'a> = BoxStream<'a, Result<RecordBatch>>;
 
-type Helpings<'a> = Fuse<BoxStream<'a, Result<Helping>>>;
+type EncodeChunks<'a> = Fuse<BoxStream<'a, Result<EncodeChunk>>>;
+
+/// A file of rows that no version lists yet.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct WrittenFile {
+    pub(in crate::store) object: Object,
+    pub(in crate::store) rows: u64,
+}
+
+impl WrittenFile {
+    /// How many rows it has.
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+}
 
 impl Folder {
-    /// Writes rows as files of the `stored` schema, and returns each with its row count.
-    /// No rows make no file. The files are not yet synced.
-    pub async fn write(&self, stored: SchemaRef, batches: Rows<'_>) -> Result<Vec<(Object, u64)>> {
+    /// Writes rows as files of the `stored` schema. No rows make no file. The files are not yet synced.
+    pub async fn write(&self, stored: SchemaRef, batches: Rows<'_>) -> Result<Vec<WrittenFile>> {
         self.write_files("", FILE_BYTES, stored, batches).await
     }
 
@@ -63,7 +77,8 @@ impl Folder {
             Ok(RecordBatch::try_new(schema.clone(), vec![Arc::new(paths), Arc::new(positions)])?)
         });
         let written = self.write_files("-delete", usize::MAX, stored, batches.boxed()).await?.pop();
-        let (object, _) = written.ok_or_else(|| Error::bug("a delete file needs a position"))?;
+        let WrittenFile { object, .. } =
+            written.ok_or_else(|| Error::bug("a delete file needs a position"))?;
         Ok(Deletion { object, row_ids })
     }
 
@@ -73,15 +88,15 @@ impl Folder {
         file_bytes: usize,
         stored: SchemaRef,
         batches: Rows<'_>,
-    ) -> Result<Vec<(Object, u64)>> {
-        let (mut helpings, mut written) = (helpings(batches).fuse(), Vec::new());
-        while let Some(first) = helpings.try_next().await? {
+    ) -> Result<Vec<WrittenFile>> {
+        let (mut chunks, mut written) = (chunks(batches).fuse(), Vec::new());
+        while let Some(first) = chunks.try_next().await? {
             let name = self.new_name(suffix);
             let objects = self.files.objects.clone();
             let mut upload = BufWriter::with_capacity(objects, self.key(&name), UPLOAD_PART_BYTES)
                 .with_max_concurrency(2);
             let (bytes, footer, rows) =
-                match fill(&mut upload, file_bytes, &stored, first, &mut helpings).await {
+                match fill(&mut upload, file_bytes, &stored, first, &mut chunks).await {
                     Ok(filled) => filled,
                     Err(error) => {
                         // What went wrong first matters more, and `gc` takes whatever is left.
@@ -90,31 +105,31 @@ impl Folder {
                     }
                 };
             tokio::io::AsyncWriteExt::shutdown(&mut upload).await?;
-            written.push((Object { name, bytes, footer }, rows));
+            written.push(WrittenFile { object: Object { name, bytes, footer }, rows });
         }
         Ok(written)
     }
 }
 
-/// Gathers batches into helpings, cutting any batch that is larger.
-fn helpings(mut batches: Rows<'_>) -> BoxStream<'_, Result<Helping>> {
+/// Gathers batches into chunks, cutting any batch that is larger.
+fn chunks(mut batches: Rows<'_>) -> BoxStream<'_, Result<EncodeChunk>> {
     Box::pin(async_stream::try_stream! {
-        let mut helping = Helping::default();
+        let mut chunk = EncodeChunk::default();
         while let Some(batch) = batches.try_next().await? {
             let row_bytes = batch_bytes(&batch).div_ceil(batch.num_rows().max(1)).max(1);
             let step = (BATCH_BYTES * 2 / row_bytes).clamp(1, BATCH_ROWS);
             for start in (0..batch.num_rows()).step_by(step) {
                 let slice = batch.slice(start, step.min(batch.num_rows() - start));
-                helping.rows += slice.num_rows();
-                helping.bytes += slice.num_rows() * row_bytes;
-                helping.batches.push(slice);
-                if helping.rows >= GROUP_ROWS || helping.bytes >= HELPING_BYTES {
-                    yield std::mem::take(&mut helping);
+                chunk.rows += slice.num_rows();
+                chunk.bytes += slice.num_rows() * row_bytes;
+                chunk.batches.push(slice);
+                if chunk.rows >= GROUP_ROWS || chunk.bytes >= CHUNK_BYTES {
+                    yield std::mem::take(&mut chunk);
                 }
             }
         }
-        if helping.rows > 0 {
-            yield helping;
+        if chunk.rows > 0 {
+            yield chunk;
         }
     })
 }
@@ -124,23 +139,23 @@ async fn fill(
     upload: &mut BufWriter,
     file_bytes: usize,
     stored: &SchemaRef,
-    first: Helping,
-    rest: &mut Helpings<'_>,
+    first: EncodeChunk,
+    rest: &mut EncodeChunks<'_>,
 ) -> Result<(u64, u64, u64)> {
     let (mut file, factory) = parquet_writer(stored, &first)?;
     let mut next = Some(first);
-    while let Some(helping) = next {
+    while let Some(chunk) = next {
         let mut group = RowGroup::new(stored, file.schema_descr(), &factory)?;
-        group.add(helping).await?;
+        group.add(chunk).await?;
         while group.rows < GROUP_ROWS
             && group.bytes < GROUP_BYTES
-            && let Some(helping) = rest.try_next().await?
+            && let Some(chunk) = rest.try_next().await?
         {
-            group.add(helping).await?;
+            group.add(chunk).await?;
         }
-        let chunks = group.finish().await?;
+        let columns = group.finish().await?;
         let mut writer = file.next_row_group()?;
-        chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut writer))?;
+        columns.into_iter().try_for_each(|column| column.append_to_row_group(&mut writer))?;
         writer.close()?;
         upload.put(std::mem::take(file.inner_mut()).into()).await?;
         next = if file.bytes_written() < file_bytes { rest.try_next().await? } else { None };

@@ -1,9 +1,10 @@
 //! The store's Parquet files: where they lie, and making them durable.
 
-mod columns;
 mod encode;
+mod ids;
 mod in_memory;
 mod remote;
+mod row_group;
 mod scan;
 
 use std::{
@@ -12,16 +13,20 @@ use std::{
 };
 
 use futures::{TryStreamExt, future::ready};
-use object_store::{ObjectMeta, ObjectStore, local::LocalFileSystem, memory, path::Path as Key};
+use object_store::{
+    ObjectMeta, ObjectStore, ObjectStoreExt, local::LocalFileSystem, memory, path::Path as Key,
+};
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 use uuid::{Timestamp, Uuid};
 
+pub use encode::WrittenFile;
+pub(super) use ids::{decode_ids, encode_ids};
 pub(super) use in_memory::InMemory;
-pub use remote::{Depot, Order, Parcel, Receipt};
+pub use remote::{RemoteFiles, ScanSpec, WriteSpec};
 pub use scan::RowSet;
 
-use super::{DataAt, task};
+use super::task;
 use crate::{Name, Result};
 
 /// A Parquet file in a table's folder.
@@ -83,6 +88,21 @@ impl DataFile {
             false => all.find(|(other, _)| *other == id).map(|(_, position)| position),
         })
     }
+}
+
+/// Where a store's Parquet files are. No other store may have its files there.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum DataAt {
+    /// A folder.
+    Folder(PathBuf),
+    /// The whole of an object store, whose errors hold no secret.
+    Objects {
+        /// The URL by which other readers find it, such as `s3://bucket/lake`, with no secret.
+        url: String,
+        /// The store.
+        objects: Arc<dyn ObjectStore>,
+    },
 }
 
 /// Where the data lies.
@@ -182,6 +202,13 @@ impl Folder {
 
     fn new_name(&self, suffix: &str) -> String {
         format!("tablecast-{}{suffix}.parquet", self.begun.map_or_else(Uuid::now_v7, Uuid::new_v7))
+    }
+
+    /// Deletes files that nothing lists. `gc` takes any that this can't.
+    pub async fn discard(&self, names: impl IntoIterator<Item = String>) {
+        for name in names {
+            let _ = self.files.objects.delete(&self.key(&name)).await;
+        }
     }
 
     /// Makes files, and their names, survive a power cut. `LocalFileSystem` never syncs.

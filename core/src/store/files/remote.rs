@@ -1,7 +1,7 @@
 //! Reading and writing a store's files on machines that have no part in its catalog.
 //!
-//! The process that will commit sends out [`Parcel`]s to read and an [`Order`] to write. Each other
-//! machine carries them out in its own [`Depot`], and sends back a [`Receipt`] for every file. All
+//! The process that will commit sends out [`ScanSpec`]s to read and a [`WriteSpec`] to write. Each other
+//! machine carries them out on its own [`RemoteFiles`], and sends back a [`WrittenFile`] for every file. All
 //! three travel by serde, and none holds a credential.
 
 use std::sync::Arc;
@@ -12,45 +12,36 @@ use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{DataFile, Files, Folder, Object, RowSet, SyncDepth, scan::Slice};
+use super::{
+    DataAt, DataFile, Files, Folder, Object, RowSet, SyncDepth, WrittenFile, decode_ids,
+    encode_ids, scan::Slice,
+};
 use crate::{
     Batches, Error, Result, Schema,
-    store::{
-        DataAt,
-        catalog::{decode_ids, encode_ids},
-        layout::Layout,
-        write::Fit,
-    },
+    store::table::{Fit, Layout},
 };
 
 /// Some stored rows, for another machine to read.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Parcel {
-    shelf: Shelf,
+pub struct ScanSpec {
+    table: TableFiles,
     /// Each file, with the ids of all its rows and of those to read.
     slices: Vec<(Object, Ids, Ids)>,
 }
 
 /// How other machines are to write rows as files of one table.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Order {
-    shelf: Shelf,
+pub struct WriteSpec {
+    table: TableFiles,
     /// The columns that the rows come with.
     given: Schema,
     /// Its time names the files. `gc` spares them by the clock of the process that will commit.
     id: Uuid,
 }
 
-/// A file that was written for an [`Order`].
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Receipt {
-    pub(in crate::store) object: Object,
-    pub(in crate::store) rows: u64,
-}
-
 /// Where a table's files lie, and their columns.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-struct Shelf {
+struct TableFiles {
     address: String,
     folder: String,
     layout: Arc<Layout>,
@@ -70,7 +61,7 @@ impl Ids {
     }
 }
 
-impl Shelf {
+impl TableFiles {
     fn of(folder: &Folder, layout: &Arc<Layout>) -> Result<Self> {
         if folder.files.is_memory() {
             return Err(Error::config("no other process can reach a store that is in memory"));
@@ -83,7 +74,7 @@ impl Shelf {
 impl RowSet {
     /// Describes these rows to another machine.
     #[doc(hidden)]
-    pub fn parcel(&self) -> Result<Parcel> {
+    pub fn scan_spec(&self) -> Result<ScanSpec> {
         let slices = self.slices.iter().map(|Slice { file, ids }| match file.in_memory {
             Some(_) => {
                 Err(Error::config("no other process can read a table with `copy_data = false`"))
@@ -91,32 +82,25 @@ impl RowSet {
             None => Ok((file.object.clone(), Ids::of(&file.row_ids)?, Ids::of(ids)?)),
         });
         let slices = slices.collect::<Result<_>>()?;
-        Ok(Parcel { shelf: Shelf::of(&self.folder, &self.layout)?, slices })
+        Ok(ScanSpec { table: TableFiles::of(&self.folder, &self.layout)?, slices })
     }
 }
 
-impl Order {
+impl WriteSpec {
     pub(in crate::store) fn new(
         folder: &Folder,
         layout: &Arc<Layout>,
         given: Schema,
     ) -> Result<Self> {
-        Ok(Self { shelf: Shelf::of(folder, layout)?, given, id: Uuid::now_v7() })
-    }
-}
-
-impl Receipt {
-    /// How many rows the file has.
-    pub fn rows(&self) -> u64 {
-        self.rows
+        Ok(Self { table: TableFiles::of(folder, layout)?, given, id: Uuid::now_v7() })
     }
 }
 
 /// A store's files, without its catalog.
 #[derive(Clone)]
-pub struct Depot(Files);
+pub struct RemoteFiles(Files);
 
-impl Depot {
+impl RemoteFiles {
     /// The files at this place.
     pub fn open(data: DataAt) -> Result<Self> {
         Files::at(data, &std::env::temp_dir()).map(Self)
@@ -127,35 +111,35 @@ impl Depot {
         self.0.address()
     }
 
-    /// The rows of a parcel.
-    pub fn read(&self, parcel: Parcel) -> Result<RowSet> {
-        let slices = parcel.slices.into_iter().map(|(object, all, wanted)| {
+    /// The rows of a spec.
+    pub fn read(&self, spec: ScanSpec) -> Result<RowSet> {
+        let slices = spec.slices.into_iter().map(|(object, all, wanted)| {
             Ok(Slice { file: Arc::new(DataFile::new(object, all.set()?)), ids: wanted.set()? })
         });
         let slices = slices.collect::<Result<_>>()?;
-        Ok(RowSet { folder: self.folder(&parcel.shelf)?, layout: parcel.shelf.layout, slices })
+        Ok(RowSet { folder: self.folder(&spec.table)?, layout: spec.table.layout, slices })
     }
 
     /// Writes rows as durable files.
-    pub async fn write(&self, order: &Order, batches: Batches) -> Result<Vec<Receipt>> {
-        let folder = Folder { begun: order.id.get_timestamp(), ..self.folder(&order.shelf)? };
-        let fit = Fit::new(order.given.clone(), order.shelf.layout.schema.clone());
+    pub async fn write(&self, spec: &WriteSpec, batches: Batches) -> Result<Vec<WrittenFile>> {
+        let folder = Folder { begun: spec.id.get_timestamp(), ..self.folder(&spec.table)? };
+        let fit = Fit::new(spec.given.clone(), spec.table.layout.schema.clone());
         // No machine knows where its rows stand in the table, so an error names no row.
         let fitted = batches.map(move |batch| fit.apply(&batch?).map_err(Error::without_row));
-        let written = folder.write(order.shelf.layout.stored(), fitted.boxed()).await?;
-        let names = written.iter().map(|(object, _)| object.name.clone()).collect();
+        let written = folder.write(spec.table.layout.stored(), fitted.boxed()).await?;
+        let names = written.iter().map(|file| file.object.name.clone()).collect();
         folder.sync(names, SyncDepth::NewFolders).await?;
-        Ok(written.into_iter().map(|(object, rows)| Receipt { object, rows }).collect())
+        Ok(written)
     }
 
-    fn folder(&self, shelf: &Shelf) -> Result<Folder> {
-        if shelf.address != self.address() {
-            let (ours, theirs) = (self.address(), &shelf.address);
+    fn folder(&self, table: &TableFiles) -> Result<Folder> {
+        if table.address != self.address() {
+            let (ours, theirs) = (self.address(), &table.address);
             return Err(Error::config(format!(
                 "an executor has the store at `{ours}`, and not `{theirs}`"
             ))
             .hint("start every executor with the same `[store]` as the workers"));
         }
-        Ok(Folder { files: self.0.clone(), key: Key::parse(&shelf.folder)?, begun: None })
+        Ok(Folder { files: self.0.clone(), key: Key::parse(&table.folder)?, begun: None })
     }
 }

@@ -27,13 +27,13 @@ use super::{DataFile, Folder, Object};
 use crate::{
     BATCH_ROWS, Batches, ColumnType, Error, ErrorKind, Result, Rows, Schema, cast,
     store::{
-        layout::{Layout, rescaled, stores},
+        table::{Layout, rescaled, stores},
         task,
     },
 };
 
 /// Some stored rows, in order: a version, or part of one. It is cheap to clone and reads nothing
-/// until it is scanned. Its files stay for as long as the [`View`](crate::store::View) it came from.
+/// until it is scanned. Its files stay for as long as the view it came from.
 #[derive(Clone)]
 pub struct RowSet {
     pub(super) folder: Folder,

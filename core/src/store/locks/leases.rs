@@ -4,6 +4,11 @@
 //! another process finds it overdue and deletes the row, which takes its holds along. A commit locks
 //! that row, so it happens wholly before the lease ends or not at all. A process that finds its row
 //! gone takes a new lease, and whatever it began under the old one can never commit.
+//!
+//! Say that worker A holds `orders`, and is paused for longer than its lease. Worker B wants the
+//! hold, finds A's row overdue, deletes it, and runs the function. When A wakes and comes to commit,
+//! its row isn't there to be locked, so the commit fails and B's work stands. Had A locked the row
+//! first, B's delete would have waited, and B would have started from A's version.
 
 use std::{
     collections::{BTreeSet, HashMap},

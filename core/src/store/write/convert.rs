@@ -8,9 +8,9 @@ use futures::TryStreamExt;
 use crate::{
     Column, Error, ErrorKind, Result, Schema,
     store::{
-        RowSet, Version,
-        files::{DataFile, Folder},
-        layout::Layout,
+        catalog::Version,
+        files::{DataFile, Folder, RowSet},
+        table::Layout,
     },
 };
 

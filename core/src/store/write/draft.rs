@@ -7,11 +7,10 @@ use roaring::RoaringTreemap;
 use crate::{
     Name, Result,
     store::{
-        Counts, Kind, RowSet, Slots, Version,
-        catalog::Listing,
-        files::{DataFile, Folder, SyncDepth},
-        layout::Layout,
+        catalog::{Counts, Listing, Slots, Version},
+        files::{DataFile, Folder, RowSet, SyncDepth},
         locks::Pin,
+        table::{Kind, Layout},
     },
 };
 
@@ -60,6 +59,11 @@ impl Draft {
     #[must_use]
     pub fn with_slots(self, slots: Slots) -> Self {
         Self { slots, ..self }
+    }
+
+    /// Deletes its new files, when it won't be committed.
+    pub async fn discard(self) {
+        self.folder.discard(self.new_objects()).await;
     }
 
     /// The names of the files that the version before doesn't have.

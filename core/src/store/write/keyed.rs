@@ -1,4 +1,22 @@
 //! Takes rows into a keyed table, writing only those that differ from what it has.
+//!
+//! Every row stands for itself by two hashes, of its key and of its values. The rows that arrive,
+//! the keys to delete and the stored rows that they may touch all go to a [`Matcher`], which hands
+//! back the entries of one key at a time. Meanwhile the rows themselves wait in a [`Spool`], and
+//! only those that win their key, and differ from the stored row, are written.
+//!
+//! Say that a table has `(1, a)`, `(2, b)` and `(3, c)`, and a run brings `(1, a)`, `(2, x)`, a
+//! delete of 3, and then `(3, y)` and `(4, z)`.
+//!
+//! | key | entries | result |
+//! |---|---|---|
+//! | 1 | old `a`, new `a` | nothing: the values hash alike |
+//! | 2 | old `b`, new `x` | an update: `b` is removed and `x` is written |
+//! | 3 | old `c`, delete, new `y` | an update too, since a delete only undoes what came before it |
+//! | 4 | new `z` | an insert |
+//!
+//! An entry's place is the number of rows that arrived before it. So a delete shares its place with
+//! the row that comes next, and is the earlier of the two.
 
 use std::iter;
 
@@ -9,16 +27,16 @@ use nohash_hasher::IntSet;
 use roaring::RoaringTreemap;
 
 use super::{
-    intake::{Arrival, Intake},
+    open_table::{self, Edit, OpenTable},
+    parts::{Incoming, PartReader},
     spool::{MOST_STORED, Spool},
-    target::{self, Edit, Target},
 };
 use crate::{
     Batches, Cells, Error, Extent, Part, Result, Schema,
     store::{
-        Kind, RowSet, TableOptions,
-        digest::{Digest, Hasher},
-        ledger::{Census, Entry, Ledger, Side},
+        files::RowSet,
+        matching::{Digest, Entry, Hasher, Matcher, Side, UniquenessCheck},
+        table::{Kind, TableOptions},
         task,
     },
 };
@@ -40,16 +58,16 @@ pub(super) struct Rules {
 impl Rules {
     /// Those for a read of this schema and extent.
     pub fn new(
-        target: &Target,
+        table: &OpenTable,
         options: &TableOptions,
         (read, extent): (&Schema, Extent),
     ) -> Result<Self> {
-        let table = &target.layout.schema;
+        let schema = &table.layout.schema;
         Ok(Self {
-            whole: target.is_replaced,
-            ordered: target.kind == Kind::Merge
-                && (extent == Extent::Changes || read.key() != table.key()),
-            rank: options.latest_by.as_ref().map(|it| table.require(it)).transpose()?,
+            whole: table.is_replaced,
+            ordered: table.kind == Kind::Merge
+                && (extent == Extent::Changes || read.key() != schema.key()),
+            rank: options.latest_by.as_ref().map(|it| schema.require(it)).transpose()?,
         })
     }
 }
@@ -66,7 +84,7 @@ enum Unseen {
 
 /// What becomes of each row.
 #[derive(Default)]
-struct Verdict {
+struct Comparison {
     /// The places of the new rows that are kept.
     kept: RoaringTreemap,
     /// The ids of the stored rows that go.
@@ -76,7 +94,7 @@ struct Verdict {
     repeat: Option<(u64, Option<u64>)>,
 }
 
-impl Verdict {
+impl Comparison {
     fn judge(&mut self, entries: &[Entry], unseen: Unseen) {
         // The first release told `1.1` from `1.10`, so one key may have several stored rows.
         let stored = || entries.iter().filter(|entry| entry.side == Side::Old);
@@ -84,7 +102,6 @@ impl Verdict {
         let (mut winner, mut deleted, mut present) = (None::<&Entry>, None, false);
         for entry in entries {
             match entry.side {
-                // A delete at a place came before the row at that place.
                 Side::Delete => deleted = Some(entry.at),
                 Side::Present => present = true,
                 Side::Old | Side::New => {}
@@ -122,162 +139,160 @@ impl Verdict {
 
 /// The hashes of what has arrived.
 struct Arrived {
-    ledger: Ledger,
+    matcher: Matcher,
     rows: u64,
     /// Part of each key's hash, unless there are too many.
     keys: Option<IntSet<u64>>,
 }
 
 impl Arrived {
-    fn note(&mut self, arrival: Arrival, digests: &[Digest]) -> Result<Option<RecordBatch>> {
+    fn note(&mut self, arrival: Incoming, digests: &[Digest]) -> Result<Option<RecordBatch>> {
         self.keys.take_if(|keys| keys.len() + digests.len() > FEW_KEYS);
         if let Some(keys) = &mut self.keys {
             keys.extend(digests.iter().map(|digest| digest.key as u64));
         }
         let first = self.rows;
         match arrival {
-            Arrival::Rows(batch) => {
+            Incoming::Rows(batch) => {
                 self.rows += batch.num_rows() as u64;
-                self.ledger.add(Side::New, digests, first..).map(|()| Some(batch))
+                self.matcher.add(Side::New, digests, first..).map(|()| Some(batch))
             }
-            Arrival::Deletes(_) => {
-                self.ledger.add(Side::Delete, digests, iter::repeat(first)).map(|()| None)
+            Incoming::Deletes(_) => {
+                self.matcher.add(Side::Delete, digests, iter::repeat(first)).map(|()| None)
             }
         }
     }
 }
 
-impl Target {
-    /// Compares the parts' rows with the stored ones, and writes those that differ.
-    pub(super) async fn take_keyed(
-        &self,
-        intake: &Intake,
-        (parts, all_keys): (Vec<Part>, Option<Batches>),
-        rules: Rules,
-    ) -> Result<Edit> {
-        let (hasher, old) = (Hasher::for_writing(&self.layout.schema, rules.rank), self.stored());
-        let comparable = self.head.as_ref().is_some_and(|it| self.layout.continues(&it.layout));
-        if old.count() == 0 || !comparable {
-            let arrivals = hashed(intake, parts, rules, (&hasher, Hasher::keys_of));
-            let edit = self.load_first(arrivals, &hasher).await?;
-            return Ok(Edit { removed: edit.removed | old.ids(), ..edit });
-        }
-        let mut arrivals = hashed(intake, parts, rules, (&hasher, Hasher::rows));
-        let all_keys = all_keys.filter(|_| !rules.whole);
-        let unseen = match all_keys {
-            Some(_) => Unseen::Swept,
-            None if rules.whole => Unseen::Goes,
-            None => Unseen::Stays,
-        };
-        let keys = (unseen == Unseen::Stays).then(IntSet::default);
-        let mut arrived = Arrived { ledger: Ledger::new(self.store.scratch()), rows: 0, keys };
-        // Most rows of a whole table come again as they were.
-        let known = old.page(0, if unseen == Unseen::Goes { MOST_STORED } else { 0 });
-        let mut spool =
-            Spool::new(&self.layout.schema.arrow(), self.store.scratch(), known.count())?;
-        let (mut ids, mut stored) = (known.ids().into_iter(), hasher.of_stream(known.stream()));
-        while let Some(digests) = stored.try_next().await? {
-            spool.know(&digests);
-            arrived.ledger.add(Side::Old, &digests, &mut ids)?;
-        }
-        while let Some((arrival, digests)) = arrivals.try_next().await? {
-            if let Some(batch) = arrived.note(arrival, &digests)? {
-                spool.push(&batch, &digests)?;
-            }
-        }
-        let Arrived { mut ledger, keys, .. } = arrived;
-        if let Some(mut all_keys) = all_keys {
-            let fit = intake.fit.of_key()?;
-            while let Some(batch) = all_keys.try_next().await? {
-                ledger.add(Side::Present, &hasher.keys(&fit.apply(&batch)?)?, iter::repeat(0))?;
-            }
-        }
-        let touched = match keys {
-            Some(keys) => touched(&old, &hasher, &keys).await?,
-            None => old.page(known.count(), u64::MAX),
-        };
-        ledger.add_stored(Side::Old, &hasher, &touched).await?;
-        let verdict =
-            ledger.fold(Verdict::default(), move |it, group| it.judge(group, unseen)).await?;
-        if let Some((place, twin)) = verdict.repeat.filter(|_| self.kind == Kind::Snapshot) {
-            let row = match twin {
-                Some(id) => old.only(&[id].into()).stream(),
-                None => spool.take([place].into())?,
-            };
-            return Err(repeated(&self.layout.schema, row, place).await?);
-        }
-        let written = self.folder.write(self.layout.stored(), spool.take(verdict.kept)?).await?;
-        let (removed, updated) = (verdict.removed, verdict.updated);
-        Ok(Edit {
-            added: target::number(written, self.listing.next_row_id),
-            removed,
-            updated,
-            origins: Vec::new(),
-        })
+/// Compares the parts' rows with the stored ones, and writes those that differ.
+pub(super) async fn write(
+    table: &OpenTable,
+    reader: &PartReader,
+    (parts, all_keys): (Vec<Part>, Option<Batches>),
+    rules: Rules,
+) -> Result<Edit> {
+    let (hasher, old) = (Hasher::for_writing(&table.layout.schema, rules.rank), table.stored());
+    let comparable = table.head.as_ref().is_some_and(|it| table.layout.continues(&it.layout));
+    if old.count() == 0 || !comparable {
+        let arrivals = hashed(reader, parts, rules, (&hasher, Hasher::keys_of));
+        let edit = load_first(table, arrivals, &hasher).await?;
+        return Ok(Edit { removed: edit.removed | old.ids(), ..edit });
     }
-
-    /// With nothing to compare with, rows go straight to their files, and any that a later row
-    /// overrides is then deleted from them.
-    async fn load_first(&self, arrivals: Hashed, hasher: &Hasher) -> Result<Edit> {
-        let scratch = self.store.scratch();
-        let (mut census, mut ledger, mut rows) = (Census::new(scratch), Ledger::new(scratch), 0);
-        let mut note = |(arrival, keys): (Arrival, Vec<Digest>)| {
-            census.add(&keys)?;
-            match arrival {
-                Arrival::Deletes(_) => {
-                    ledger.add(Side::Delete, &keys, iter::repeat(rows)).map(|()| None)
-                }
-                Arrival::Rows(batch) => {
-                    rows += batch.num_rows() as u64;
-                    Ok(Some(batch))
-                }
-            }
-        };
-        let batches = arrivals.try_filter_map(|arrived| future::ready(note(arrived)));
-        let written = self.folder.write(self.layout.stored(), batches.boxed()).await?;
-        let (added, first_id) =
-            (target::number(written, self.listing.next_row_id), self.listing.next_row_id);
-        let loaded = self.rows_in(&added);
-        let mut edit = Edit { added, ..Edit::default() };
-        if census.proves_unique().await? {
-            return Ok(edit);
-        }
-
-        ledger.add_stream(Side::New, hasher, loaded.stream(), 0..).await?;
-        let overridden = |(lost, verdict): &mut (RoaringTreemap, Verdict), group: &[Entry]| {
-            // Nearly every key comes once, and has nothing to be judged against.
-            if group.len() > 1 {
-                lost.extend(group.iter().filter(|it| it.side == Side::New).map(|entry| entry.at));
-                verdict.judge(group, Unseen::Stays);
-            }
-        };
-        let (lost, verdict) = ledger.fold(Default::default(), overridden).await?;
-        if let Some((place, _)) = verdict.repeat.filter(|_| self.kind == Kind::Snapshot) {
-            return Err(repeated(&self.layout.schema, loaded.page(place, 1).stream(), place).await?);
-        }
-        edit.removed = (lost - verdict.kept).iter().map(|place| first_id + place).collect();
-        Ok(edit)
+    let mut arrivals = hashed(reader, parts, rules, (&hasher, Hasher::rows));
+    let all_keys = all_keys.filter(|_| !rules.whole);
+    let unseen = match all_keys {
+        Some(_) => Unseen::Swept,
+        None if rules.whole => Unseen::Goes,
+        None => Unseen::Stays,
+    };
+    let keys = (unseen == Unseen::Stays).then(IntSet::default);
+    let mut arrived = Arrived { matcher: Matcher::new(table.store.scratch()), rows: 0, keys };
+    // Most rows of a whole table come again as they were.
+    let known = old.page(0, if unseen == Unseen::Goes { MOST_STORED } else { 0 });
+    let mut spool = Spool::new(&table.layout.schema.arrow(), table.store.scratch(), known.count())?;
+    let (mut ids, mut stored) = (known.ids().into_iter(), hasher.of_stream(known.stream()));
+    while let Some(digests) = stored.try_next().await? {
+        spool.know(&digests);
+        arrived.matcher.add(Side::Old, &digests, &mut ids)?;
     }
+    while let Some((arrival, digests)) = arrivals.try_next().await? {
+        if let Some(batch) = arrived.note(arrival, &digests)? {
+            spool.push(&batch, &digests)?;
+        }
+    }
+    let Arrived { mut matcher, keys, .. } = arrived;
+    if let Some(mut all_keys) = all_keys {
+        let fit = reader.fit.of_key()?;
+        while let Some(batch) = all_keys.try_next().await? {
+            matcher.add(Side::Present, &hasher.keys(&fit.apply(&batch)?)?, iter::repeat(0))?;
+        }
+    }
+    let touched = match keys {
+        Some(keys) => touched(&old, &hasher, &keys).await?,
+        None => old.page(known.count(), u64::MAX),
+    };
+    matcher.add_stored(Side::Old, &hasher, &touched).await?;
+    let comparison =
+        matcher.fold(Comparison::default(), move |it, group| it.judge(group, unseen)).await?;
+    if let Some((place, twin)) = comparison.repeat.filter(|_| table.kind == Kind::Snapshot) {
+        let row = match twin {
+            Some(id) => old.only(&[id].into()).stream(),
+            None => spool.take([place].into())?,
+        };
+        return Err(repeated(&table.layout.schema, row, place).await?);
+    }
+    let written = table.folder.write(table.layout.stored(), spool.take(comparison.kept)?).await?;
+    let (removed, updated) = (comparison.removed, comparison.updated);
+    Ok(Edit {
+        added: open_table::number(written, table.listing.next_row_id),
+        removed,
+        updated,
+        origins: Vec::new(),
+    })
 }
 
-type Hashed = stream::BoxStream<'static, Result<(Arrival, Vec<Digest>)>>;
+/// With nothing to compare with, rows go straight to their files, and any that a later row
+/// overrides is then deleted from them.
+async fn load_first(table: &OpenTable, arrivals: Hashed, hasher: &Hasher) -> Result<Edit> {
+    let scratch = table.store.scratch();
+    let (mut uniqueness, mut matcher, mut rows) =
+        (UniquenessCheck::new(scratch), Matcher::new(scratch), 0);
+    let mut note = |(arrival, keys): (Incoming, Vec<Digest>)| {
+        uniqueness.add(&keys)?;
+        match arrival {
+            Incoming::Deletes(_) => {
+                matcher.add(Side::Delete, &keys, iter::repeat(rows)).map(|()| None)
+            }
+            Incoming::Rows(batch) => {
+                rows += batch.num_rows() as u64;
+                Ok(Some(batch))
+            }
+        }
+    };
+    let batches = arrivals.try_filter_map(|arrived| future::ready(note(arrived)));
+    let written = table.folder.write(table.layout.stored(), batches.boxed()).await?;
+    let (added, first_id) =
+        (open_table::number(written, table.listing.next_row_id), table.listing.next_row_id);
+    let loaded = table.rows_in(&added);
+    let mut edit = Edit { added, ..Edit::default() };
+    if uniqueness.proves_unique().await? {
+        return Ok(edit);
+    }
+
+    matcher.add_stream(Side::New, hasher, loaded.stream(), 0..).await?;
+    let overridden = |(lost, comparison): &mut (RoaringTreemap, Comparison), group: &[Entry]| {
+        // Nearly every key comes once, and has nothing to be judged against.
+        if group.len() > 1 {
+            lost.extend(group.iter().filter(|it| it.side == Side::New).map(|entry| entry.at));
+            comparison.judge(group, Unseen::Stays);
+        }
+    };
+    let (lost, comparison) = matcher.fold(Default::default(), overridden).await?;
+    if let Some((place, _)) = comparison.repeat.filter(|_| table.kind == Kind::Snapshot) {
+        return Err(repeated(&table.layout.schema, loaded.page(place, 1).stream(), place).await?);
+    }
+    edit.removed = (lost - comparison.kept).iter().map(|place| first_id + place).collect();
+    Ok(edit)
+}
+
+type Hashed = stream::BoxStream<'static, Result<(Incoming, Vec<Digest>)>>;
 
 type Hash = fn(&Hasher, &RecordBatch) -> Result<Vec<Digest>>;
 
 /// Pulls and hashes each part on a task of its own.
 fn hashed(
-    intake: &Intake,
+    reader: &PartReader,
     parts: Vec<Part>,
     rules: Rules,
     (hasher, of_rows): (&Hasher, Hash),
 ) -> Hashed {
     let pull = |(number, part)| {
         let hasher = hasher.clone();
-        let hash = intake.pull(number, part).map(move |arrival| {
+        let hash = reader.pull(number, part).map(move |arrival| {
             let arrival = arrival?;
             let digests = match &arrival {
-                Arrival::Rows(batch) => of_rows(&hasher, batch)?,
-                Arrival::Deletes(keys) => hasher.keys(keys)?,
+                Incoming::Rows(batch) => of_rows(&hasher, batch)?,
+                Incoming::Deletes(keys) => hasher.keys(keys)?,
             };
             Ok((arrival, digests))
         });

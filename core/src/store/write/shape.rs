@@ -1,17 +1,27 @@
 //! Settles a table's kind, key and columns for one run, before any row is read.
 
-use super::{Start, fit};
 use crate::{
     Error, Extent, Notices, Result, Schema,
-    store::{Kind, OnSchemaChange, TableOptions, Version},
+    store::{
+        catalog::Version,
+        table::{Kind, OnSchemaChange, TableOptions, fit},
+    },
 };
 
+/// Where a run's rows begin.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    /// Where the last run ended.
+    Resume,
+    /// At the very start, so they replace all the table's rows.
+    Over,
+    /// At the very start, after a reset, so the kind and the key may change too.
+    Reset,
+}
+
 /// What a table is after a run.
-#[derive(Debug, Clone)]
-pub struct Shape {
-    /// Its kind.
+pub(super) struct Shape {
     pub kind: Kind,
-    /// Its columns and key.
     pub schema: Schema,
 }
 
@@ -24,10 +34,7 @@ impl Shape {
         start: Start,
         notices: &Notices,
     ) -> Result<Self> {
-        options.check()?;
-        let key = options.key.as_deref().unwrap_or(read.key());
-        let kind = kind(options, extent, !key.is_empty())?;
-        let key = if matches!(kind, Kind::Snapshot | Kind::Merge) { key } else { &[] };
+        let (kind, key) = kind_and_key(options, read, extent)?;
         let head = head.filter(|_| start != Start::Reset);
         if let Some(head) = head {
             refuse_change(head, kind, key)?;
@@ -51,6 +58,17 @@ impl Shape {
         }
         Ok(Self { kind, schema: schema.with_key(key)? })
     }
+}
+
+pub(super) fn kind_and_key<'a>(
+    options: &'a TableOptions,
+    read: &'a Schema,
+    extent: Extent,
+) -> Result<(Kind, &'a [String])> {
+    options.check()?;
+    let key = options.key.as_deref().unwrap_or(read.key());
+    let kind = kind(options, extent, !key.is_empty())?;
+    Ok((kind, if matches!(kind, Kind::Snapshot | Kind::Merge) { key } else { &[] }))
 }
 
 fn kind(options: &TableOptions, extent: Extent, keyed: bool) -> Result<Kind> {

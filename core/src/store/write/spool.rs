@@ -17,7 +17,7 @@ use nohash_hasher::IntMap;
 use roaring::RoaringTreemap;
 use tempfile::SpooledTempFile;
 
-use crate::{Batches, Result, store::digest::Digest};
+use crate::{Batches, Result, store::matching::Digest};
 
 const IN_MEMORY_BYTES: usize = 4 << 20;
 

@@ -4,7 +4,10 @@ mod input;
 mod table;
 
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
-use tablecast_core::store::{Effort, Keep, Point, RowSet, Start, Store, Version, View};
+use tablecast_core::{
+    internal::{self, Effort, Point, Start, View},
+    store::{Keep, RowSet, Store, Version},
+};
 
 pub use self::table::Flavor;
 use self::table::{Input, Row, State};
@@ -79,19 +82,20 @@ impl History {
         let to = self.kept.choose(&mut self.rng).unwrap().clone();
         let view = self.store.view().await.unwrap();
         let version = view.resolve(&name(&self.table), Point::Number(to.number)).await.unwrap();
-        view.rollback(&version.unwrap()).await.unwrap();
+        internal::rollback(&view, &version.unwrap()).await.unwrap();
         self.kept.push(self.newest().rolled_back(self.flavor, &to));
     }
 
     async fn compact(&self, effort: Effort) -> usize {
         let view = self.store.view().await.unwrap();
-        view.compact(&head(&self.store, &self.table).await, effort).await.unwrap()
+        internal::compact(&view, &head(&self.store, &self.table).await, effort).await.unwrap()
     }
 
     async fn expire(&mut self) {
         let (count, head) = (self.rng.random_range(1..8), head(&self.store, &self.table).await);
         let view = self.store.view().await.unwrap();
-        let oldest = view.oldest_needed(&head, Some(Keep::Versions(count)), &[]).await.unwrap();
+        let oldest =
+            internal::oldest_needed(&view, &head, Some(Keep::Versions(count)), &[]).await.unwrap();
         let gone = self.kept.drain(..self.kept.len().saturating_sub(count as usize)).count();
         assert_eq!(self.store.expire(&head, oldest).await.unwrap(), gone as u64, "{}", self.table);
     }

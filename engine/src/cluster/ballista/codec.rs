@@ -13,7 +13,7 @@ use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConve
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
     Error, Result,
-    store::{Depot, Order},
+    internal::{RemoteFiles, WriteSpec},
 };
 
 use super::{
@@ -35,16 +35,16 @@ type Report = dyn Fn(fmt::Arguments<'_>) + Send + Sync;
 
 /// The machine that a node was decoded on. Only an executor has the store's files.
 #[derive(Clone, Default)]
-pub(super) struct Site(Option<(Depot, Arc<Report>)>);
+pub(super) struct Site(Option<(RemoteFiles, Arc<Report>)>);
 
 impl Site {
-    pub fn executor(depot: Depot, report: Arc<Report>) -> Self {
-        Self(Some((depot, report)))
+    pub fn executor(remote_files: RemoteFiles, report: Arc<Report>) -> Self {
+        Self(Some((remote_files, report)))
     }
 
-    pub fn depot(&self) -> Result<&Depot> {
-        let depot = self.0.as_ref().map(|(depot, _)| depot);
-        depot.ok_or_else(|| Error::bug("a cluster's plan was run outside an executor"))
+    pub fn remote_files(&self) -> Result<&RemoteFiles> {
+        let remote_files = self.0.as_ref().map(|(remote_files, _)| remote_files);
+        remote_files.ok_or_else(|| Error::bug("a cluster's plan was run outside an executor"))
     }
 
     pub fn report(&self, work: fmt::Arguments<'_>) {
@@ -54,14 +54,14 @@ impl Site {
 
 impl fmt::Debug for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Site").field(&self.depot().ok().map(Depot::address)).finish()
+        f.debug_tuple("Site").field(&self.remote_files().ok().map(RemoteFiles::address)).finish()
     }
 }
 
 #[derive(Serialize, Deserialize)]
 enum Node {
     Scan(Reading),
-    Write(Order),
+    Write(WriteSpec),
 }
 
 #[derive(Debug, Default)]
@@ -89,8 +89,8 @@ impl Codec {
             (Node::Scan(reading), [shares]) => {
                 Ok(Arc::new(Scan::new(reading, shares.clone(), site)))
             }
-            (Node::Write(order), [rows, places]) => {
-                Ok(Arc::new(Write::new(order, [rows.clone(), places.clone()], site)))
+            (Node::Write(spec), [rows, places]) => {
+                Ok(Arc::new(Write::new(spec, [rows.clone(), places.clone()], site)))
             }
             _ => Err(Error::bug("a plan node has the wrong number of inputs")),
         }
@@ -120,7 +120,7 @@ impl PhysicalExtensionCodec for Codec {
         let ours = if let Some(scan) = node.downcast_ref::<Scan>() {
             Node::Scan(scan.reading.clone())
         } else if let Some(write) = node.downcast_ref::<Write>() {
-            Node::Write(write.order.clone())
+            Node::Write(write.spec.clone())
         } else {
             let step = node.name().to_owned();
             let encoded = self.ballista.try_encode(node, bytes, converter);

@@ -9,7 +9,7 @@ use ballista_scheduler::{
     scheduler_process::{create_scheduler, start_grpc_service_with_listener},
 };
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
-use tablecast_core::{Error, Result, store::Depot};
+use tablecast_core::{Error, Result, internal::RemoteFiles};
 use tokio::net::TcpListener;
 
 use super::codec::{Codec, MESSAGE_BYTES, Site};
@@ -60,7 +60,7 @@ pub struct Executor<'a> {
     /// A folder of its own, for what passes between tasks.
     pub scratch: &'a Path,
     /// The store's files.
-    pub depot: Depot,
+    pub remote_files: RemoteFiles,
 }
 
 impl Executor<'_> {
@@ -71,8 +71,8 @@ impl Executor<'_> {
         report: impl Fn(fmt::Arguments<'_>) + Send + Sync + 'static,
     ) -> Result<()> {
         let Cluster { host, port, .. } = Cluster::parse(self.scheduler)?;
-        let (report, address) = (Arc::new(report), self.depot.address().to_owned());
-        let site = Site::executor(self.depot, report.clone());
+        let (report, address) = (Arc::new(report), self.remote_files.address().to_owned());
+        let site = Site::executor(self.remote_files, report.clone());
         let codec = Codec { site, udfs: settings.udfs.clone(), ..Codec::default() };
         let config = ExecutorProcessConfig {
             // Ballista adds the port to this, so an IPv6 address needs its brackets.

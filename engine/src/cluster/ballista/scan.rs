@@ -16,7 +16,7 @@ use datafusion::{
 };
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
-use tablecast_core::{Result, Schema, store::Parcel};
+use tablecast_core::{Result, Schema, internal::ScanSpec};
 
 use super::{
     codec::{Site, sealed},
@@ -28,7 +28,7 @@ use crate::sql::{Op, Relation, plan_properties, row_count};
 const LEAST_ROWS: u64 = 100_000;
 
 /// One task's rows.
-type Share = (Option<Op>, Parcel);
+type Share = (Option<Op>, ScanSpec);
 
 /// Over how many tasks a session spreads a scan, if it plans for a cluster.
 pub(crate) fn spread(session: &dyn Session) -> Option<usize> {
@@ -46,7 +46,7 @@ pub(crate) fn scan(
     let mut shares = Vec::<Share>::new();
     for (op, rows) in relation.pieces() {
         for page in 0..rows.count().div_ceil(size).max(1) {
-            shares.push((*op, rows.page(page * size, size).parcel()?));
+            shares.push((*op, rows.page(page * size, size).scan_spec()?));
         }
     }
     let reading =
@@ -124,8 +124,8 @@ impl ExecutionPlan for Scan {
         let shares = self.shares.execute(task, context)?;
         let (site, columns) = (self.site.clone(), self.reading.columns.clone());
         let batches = async_stream::try_stream! {
-            for (op, parcel) in slips::read::<Share>(shares).await? {
-                let relation = Relation::of_piece(op, site.depot()?.read(parcel)?)?;
+            for (op, spec) in slips::read::<Share>(shares).await? {
+                let relation = Relation::of_piece(op, site.remote_files()?.read(spec)?)?;
                 for await batch in relation.read(columns.clone()) {
                     yield batch?;
                 }

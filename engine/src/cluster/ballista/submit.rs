@@ -1,4 +1,4 @@
-//! Plans a data frame for a cluster, sends it, and waits for its receipts.
+//! Plans a data frame for a cluster, sends it, and waits for its files.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use datafusion::{physical_plan::ExecutionPlan, prelude::DataFrame};
 use datafusion_proto::protobuf::PhysicalPlanNode;
 use tablecast_core::{
     Error, Result,
-    store::{Order, Receipt},
+    internal::{WriteSpec, WrittenFile},
 };
 use uuid::Uuid;
 
@@ -20,7 +20,7 @@ use crate::{cluster::Cluster, sql};
 
 impl Cluster {
     /// Has the executors compute a frame and write it. The files come back in the rows' order.
-    pub async fn write(&self, frame: DataFrame, order: Order) -> Result<Vec<Receipt>> {
+    pub async fn write(&self, frame: DataFrame, spec: WriteSpec) -> Result<Vec<WrittenFile>> {
         let (mut state, plan) = frame.into_parts();
         let config = (state.config().clone().upgrade_for_ballista())
             .with_target_partitions(self.partitions.get().into())
@@ -28,7 +28,7 @@ impl Cluster {
             .with_ballista_grpc_client_max_message_size(MESSAGE_BYTES as usize);
         *state.config_mut() = config.clone();
         let rows = state.create_physical_plan(&plan).await.map_err(sql::failure)?;
-        let plan: Arc<dyn ExecutionPlan> = Arc::new(Write::of(order, rows)?);
+        let plan: Arc<dyn ExecutionPlan> = Arc::new(Write::of(spec, rows)?);
 
         let run = async {
             let (url, session) = (format!("http://{self}"), Uuid::new_v4().to_string());
@@ -40,7 +40,7 @@ impl Cluster {
         };
         let mut written = run.await.map_err(|error| self.explain(error.message()))?;
         written.sort_by_key(|it| it.place);
-        Ok(written.into_iter().flat_map(|it| it.receipts).collect())
+        Ok(written.into_iter().flat_map(|it| it.files).collect())
     }
 
     /// Ballista's errors reach its client as text alone.

@@ -16,7 +16,7 @@ use futures::{StreamExt, TryStreamExt, channel::oneshot, stream};
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
     Error, Result,
-    store::{Order, Receipt},
+    internal::{WriteSpec, WrittenFile},
 };
 
 use super::{
@@ -30,13 +30,13 @@ use crate::sql::plan_properties;
 pub(super) struct Written {
     /// Its place among the result's partitions. Ballista may add some to a join, which has no order.
     pub place: Option<usize>,
-    pub receipts: Vec<Receipt>,
+    pub files: Vec<WrittenFile>,
 }
 
 /// Its one row for each partition of `rows` is what that task has [`Written`].
 #[derive(Debug)]
 pub(super) struct Write {
-    pub order: Order,
+    pub spec: WriteSpec,
     rows: Arc<dyn ExecutionPlan>,
     /// Ballista numbers each task's partitions from 0, so a task is told their true places.
     places: Arc<dyn ExecutionPlan>,
@@ -45,14 +45,14 @@ pub(super) struct Write {
 }
 
 impl Write {
-    pub fn of(order: Order, rows: Arc<dyn ExecutionPlan>) -> Result<Self> {
+    pub fn of(spec: WriteSpec, rows: Arc<dyn ExecutionPlan>) -> Result<Self> {
         let places = slips::leaf(0..partitions(&rows))?;
-        Ok(Self::new(order, [rows, places], Site::default()))
+        Ok(Self::new(spec, [rows, places], Site::default()))
     }
 
-    pub fn new(order: Order, [rows, places]: [Arc<dyn ExecutionPlan>; 2], site: Site) -> Self {
+    pub fn new(spec: WriteSpec, [rows, places]: [Arc<dyn ExecutionPlan>; 2], site: Site) -> Self {
         let properties = plan_properties(slips::schema(), partitions(&rows));
-        Self { order, rows, places, site, properties }
+        Self { spec, rows, places, site, properties }
     }
 }
 
@@ -91,7 +91,7 @@ impl ExecutionPlan for Write {
         children: Vec<Arc<dyn ExecutionPlan>>,
     ) -> FusionResult<Arc<dyn ExecutionPlan>> {
         let children = [children[0].clone(), children[1].clone()];
-        Ok(Arc::new(Self::new(self.order.clone(), children, self.site.clone())))
+        Ok(Arc::new(Self::new(self.spec.clone(), children, self.site.clone())))
     }
 
     fn execute(
@@ -101,7 +101,7 @@ impl ExecutionPlan for Write {
     ) -> FusionResult<SendableRecordBatchStream> {
         let has_place = task < partitions(&self.places);
         let place = has_place.then(|| self.places.execute(task, context.clone())).transpose()?;
-        let (order, site) = (self.order.clone(), self.site.clone());
+        let (spec, site) = (self.spec.clone(), self.site.clone());
 
         // Ballista must get its own errors back as they were, to know which work to repeat.
         let (fail, mut failure) = oneshot::channel();
@@ -111,16 +111,16 @@ impl ExecutionPlan for Write {
             Error::data("the query failed")
         });
         let write = async move {
-            let receipts = site.depot()?.write(&order, rows.boxed()).await?;
+            let files = site.remote_files()?.write(&spec, rows.boxed()).await?;
             site.report(format_args!(
                 "wrote {} row(s)",
-                receipts.iter().map(Receipt::rows).sum::<u64>()
+                files.iter().map(WrittenFile::rows).sum::<u64>()
             ));
             let place = match place {
                 Some(place) => slips::read(place).await?.pop(),
                 None => None,
             };
-            slips::batch(&Written { place, receipts })
+            slips::batch(&Written { place, files })
         };
         let written = stream::once(write).map_err(move |error| {
             failure.try_recv().ok().flatten().unwrap_or_else(|| sealed(error))

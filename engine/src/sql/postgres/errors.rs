@@ -9,7 +9,7 @@ use datafusion::{
 };
 use itertools::Itertools;
 use regex::Regex;
-use tablecast_core::{Error, nearest};
+use tablecast_core::{Error, internal::nearest};
 
 use super::syntax;
 

@@ -9,7 +9,7 @@ use crate::{
     blocking,
     file::File,
     format::{Decoder, Finding, Pieces, Survey},
-    reading::{Reading, Target},
+    reading::{Reading, TypedFile},
     text::{self, Text},
 };
 
@@ -60,7 +60,7 @@ impl Table {
     }
 
     /// The second pass, over the same text.
-    pub(crate) async fn rows(&self, text: Text, target: Target) -> Result<Pieces> {
+    pub(crate) async fn rows(&self, text: Text, target: TypedFile) -> Result<Pieces> {
         let (mut text, start) =
             (text.without_footer(target.reading.options.skip_footer), self.start);
         let text = blocking::run(move || text.skip(start).map(|()| text)).await?;
@@ -70,7 +70,7 @@ impl Table {
 
 #[async_trait]
 impl Decoder for Table {
-    async fn decode(&self, target: Target) -> Result<Pieces> {
+    async fn decode(&self, target: TypedFile) -> Result<Pieces> {
         self.rows(Text::open(&target.file, &target.reading.options).await?, target).await
     }
 }

@@ -17,7 +17,7 @@ use crate::{
         Decoder, Pieces, Survey,
         csv::{Origin, Table},
     },
-    reading::{Reading, Target},
+    reading::{Reading, TypedFile},
 };
 
 /// A workbook may unpack to this many times its size. That is less than text may, since its
@@ -119,7 +119,7 @@ struct SheetDecoder {
 
 #[async_trait]
 impl Decoder for SheetDecoder {
-    async fn decode(&self, target: Target) -> Result<Pieces> {
+    async fn decode(&self, target: TypedFile) -> Result<Pieces> {
         let (mut workbook, name) = (open(&target.file).await?, self.name.clone());
         let sheet = blocking::run(move || Sheet::read(&mut workbook, &name)).await?;
         self.table.rows(sheet.into_text(), target).await

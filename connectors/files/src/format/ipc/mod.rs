@@ -20,7 +20,7 @@ use tablecast_core::{Batches, ColumnType, Error, Result, Schema, async_trait};
 
 use self::sizes::Sizes;
 use super::{Decoder, Pieces, Survey, fields, stated};
-use crate::{ByteStream, blocking, file::File, reading::Target};
+use crate::{ByteStream, blocking, file::File, reading::TypedFile};
 
 type Reader = Box<dyn RecordBatchReader + Send>;
 
@@ -75,7 +75,7 @@ struct IpcDecoder;
 
 #[async_trait]
 impl Decoder for IpcDecoder {
-    async fn decode(&self, target: Target) -> Result<Pieces> {
+    async fn decode(&self, target: TypedFile) -> Result<Pieces> {
         let (mut reader, types) = open(&target.file).await?;
         Ok(stated::decode(types, target, move || Ok(reader.next().transpose()?)))
     }

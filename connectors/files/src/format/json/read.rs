@@ -16,7 +16,7 @@ use crate::{
     blocking,
     file::File,
     format::{Decoder, Finding, MAX_COLUMNS, Pieces, Survey, too_many_columns},
-    reading::{Reading, Target},
+    reading::{Reading, TypedFile},
     text::{Cell, Grid, Nulls},
     typing::{Evidence, with_comma},
 };
@@ -76,7 +76,7 @@ struct JsonDecoder(Framing);
 
 #[async_trait]
 impl Decoder for JsonDecoder {
-    async fn decode(&self, target: Target) -> Result<Pieces> {
+    async fn decode(&self, target: TypedFile) -> Result<Pieces> {
         // JSON has its own null, so no word stands for it.
         const NULLS: Nulls<'_> = Nulls::Given(&[]);
         let chunks = rows(&target.file, self.0, &target.reading).await?;
@@ -107,7 +107,7 @@ impl Decoder for JsonDecoder {
 fn add_cells(
     grid: &mut Grid<'_>,
     members: &Members<'_>,
-    target: &Target,
+    target: &TypedFile,
     indices: &HashMap<String, usize>,
 ) -> Result<()> {
     let (first, columns) = (grid.cells.len(), target.schema.columns());

@@ -19,7 +19,7 @@ use crate::{
     blocking,
     file::File,
     format::{Decoder, Pieces, Survey, fields, stated, too_deep},
-    reading::Target,
+    reading::TypedFile,
 };
 
 /// A file ends with its footer's length and the magic bytes.
@@ -94,7 +94,7 @@ struct ParquetDecoder;
 
 #[async_trait]
 impl Decoder for ParquetDecoder {
-    async fn decode(&self, target: Target) -> Result<Pieces> {
+    async fn decode(&self, target: TypedFile) -> Result<Pieces> {
         let (metadata, file) = (footer(&target.file).await?, target.file.on_disk().await?);
         let mut groups = 0..metadata.metadata().num_row_groups();
         let mut reader = None::<ParquetRecordBatchReader>;

@@ -1,7 +1,7 @@
 //! The order of work for a database whose DDL commits, with Postgres standing in for one.
 
 use tablecast_core::async_trait;
-use tablecast_postgres::{PostgresReader, PostgresWriter};
+use tablecast_postgres::internal::{PostgresReader, PostgresWriter};
 use tablecast_sql::{
     Credentials, Identifier, Quoting, TableName,
     destination::{

@@ -10,7 +10,7 @@ use tablecast_core::{
         buffer::OffsetBuffer,
         datatypes::DataType,
     },
-    json::excerpt,
+    internal::json::excerpt,
 };
 
 use super::{

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use tablecast_core::{
     Error, Result,
     arrow::{array::ArrayRef, datatypes::DataType},
-    json::{checked, excerpt},
+    internal::json::{checked, excerpt},
 };
 
 use super::{Document, Jsonb, Node, Tree, kind, tree::plain, unexpected};

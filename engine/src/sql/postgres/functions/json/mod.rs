@@ -14,7 +14,7 @@ mod unpack;
 use tablecast_core::{
     Error, Result,
     arrow::{array::ArrayRef, datatypes::DataType},
-    json::{Node, excerpt},
+    internal::json::{Node, excerpt},
 };
 
 use super::{Input, Output, Overload, Reader};

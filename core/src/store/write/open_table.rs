@@ -1,0 +1,159 @@
+//! The table that a run writes, and the draft that an edit of its rows makes.
+
+use std::sync::Arc;
+
+use roaring::{MultiOps, RoaringTreemap};
+
+use super::{
+    Draft, Start,
+    convert::{self, Stored},
+    draft::Origin,
+    shape::Shape,
+};
+use crate::{
+    Name, Result,
+    store::{
+        Store,
+        catalog::{Counts, Listing, Slots, Version},
+        files::{DataFile, Folder, RowSet, WrittenFile},
+        locks::Pin,
+        read::View,
+        table::{Kind, Layout, TableOptions},
+    },
+};
+
+/// A table with the kind and the columns that a run gives it, and the rows that it has so far.
+pub(super) struct OpenTable {
+    pub store: Store,
+    pub folder: Folder,
+    pub kind: Kind,
+    pub layout: Arc<Layout>,
+    pub head: Option<Version>,
+    pub listing: Listing,
+    /// The run's rows take the place of all that it has.
+    pub is_replaced: bool,
+    table: Name,
+    pin: Arc<Pin>,
+}
+
+/// What a run does to a table's rows.
+#[derive(Default)]
+pub(super) struct Edit {
+    pub added: Vec<Arc<DataFile>>,
+    pub removed: RoaringTreemap,
+    /// How many of the added rows take the place of a removed one.
+    pub updated: u64,
+    pub origins: Vec<Origin>,
+}
+
+impl Edit {
+    pub fn added_ids(&self) -> RoaringTreemap {
+        self.added.iter().map(|file| &file.row_ids).union()
+    }
+}
+
+impl OpenTable {
+    /// Readies a table for a run that gives it this shape.
+    pub async fn new(
+        view: &View,
+        table: Name,
+        Shape { kind, schema }: Shape,
+        options: &TableOptions,
+        start: Start,
+    ) -> Result<Self> {
+        let head = view.head(&table);
+        let listing = match head {
+            Some(head) => view.store.catalog.listing(head).await?,
+            None => Listing::default(),
+        };
+        let folder = view.store.files.of(&table);
+        let is_replaced = start != Start::Resume || matches!(kind, Kind::Snapshot | Kind::Blink);
+        let stored = match options.columns {
+            _ if is_replaced => Stored::Replaced,
+            Some(_) => Stored::KeptAsDeclared,
+            None => Stored::Kept,
+        };
+        let layout = match head {
+            Some(head) => convert::layout(schema, head, (&folder, &listing.files), stored).await?,
+            None => Layout::new(schema, None),
+        };
+        Ok(Self {
+            store: view.store.clone(),
+            folder,
+            kind,
+            layout: layout.into(),
+            head: head.cloned(),
+            listing,
+            is_replaced,
+            table,
+            pin: view.pin.clone(),
+        })
+    }
+
+    pub fn is_keyed(&self) -> bool {
+        !self.layout.schema.key().is_empty()
+    }
+
+    /// The rows of some of its files.
+    pub fn rows_in(&self, files: &[Arc<DataFile>]) -> RowSet {
+        RowSet::new(self.folder.clone(), self.layout.clone(), files)
+    }
+
+    /// The rows of its newest version.
+    pub fn stored(&self) -> RowSet {
+        self.rows_in(&self.listing.files)
+    }
+
+    /// Its next version, unless the edit changes nothing.
+    pub async fn draft(self, edit: Edit) -> Result<Option<Draft>> {
+        let written = edit.added_ids();
+        let Edit { added, removed, updated, origins } = edit;
+        // Rows that came and went within the run change nothing.
+        let same_rows = written == removed;
+        let same_shape =
+            self.head.as_ref().is_some_and(|it| it.kind == self.kind && it.layout == self.layout);
+        // Every run replaces a keyless snapshot, even an empty one with no rows.
+        if same_rows && same_shape && (self.is_keyed() || self.kind != Kind::Snapshot) {
+            return Ok(None);
+        }
+        let mut files = Vec::new();
+        for file in self.listing.files.iter().chain(&added) {
+            let live = file.live_ids();
+            if live.is_disjoint(&removed) {
+                files.push(file.clone());
+            } else if !live.is_subset(&removed) {
+                let deleted = &file.row_ids - (live - &removed);
+                let deletion = Some(self.folder.write_deletion(file, deleted).await?);
+                files.push(Arc::new(DataFile { deletion, ..DataFile::clone(file) }));
+            }
+        }
+        let (added, deleted) = (&written - &removed, removed.difference_len(&written));
+        Ok(Some(Draft {
+            table: self.table,
+            base: self.head,
+            next_row_id: written.max().map_or(self.listing.next_row_id, |last| last + 1),
+            listing: self.listing,
+            kind: self.kind,
+            layout: self.layout,
+            files,
+            counts: Counts { inserted: added.len() - updated, updated, deleted: deleted - updated },
+            added,
+            origins,
+            restores: None,
+            slots: Slots::new(),
+            folder: self.folder,
+            _pin: self.pin,
+        }))
+    }
+}
+
+/// Gives the rows of new files their ids, from `next` on.
+pub(super) fn number(written: Vec<WrittenFile>, mut next: u64) -> Vec<Arc<DataFile>> {
+    let number = |WrittenFile { object, rows }| {
+        let mut ids = RoaringTreemap::new();
+        ids.insert_range(next..next + rows);
+        next += rows;
+        Arc::new(DataFile::new(object, ids))
+    };
+    written.into_iter().map(number).collect()
+}

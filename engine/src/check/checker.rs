@@ -1,0 +1,151 @@
+//! Passes a table's rows through its checks, as they stream by.
+
+use datafusion::arrow::{
+    array::{RecordBatch, UInt64Array},
+    compute::take_record_batch,
+};
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use itertools::Itertools;
+use tablecast_core::{
+    Cells, Error, JsonRows, Name, Notices, Piece, Provenance, Rejected, Result, Schema, TableRead,
+};
+use tokio::sync::oneshot;
+
+use super::{Check, OnFailure, Probe, Quarantine};
+
+/// The checks of one table in one run, and what they have found so far.
+pub(crate) struct Checker {
+    schema: Schema,
+    tests: Vec<Test>,
+    /// `None` for a table that quarantines nothing.
+    quarantine: Option<Quarantine>,
+    rows: u64,
+}
+
+struct Test {
+    check: Check,
+    probe: Probe,
+    warnings: u64,
+    first_warning: Option<Error>,
+}
+
+impl Checker {
+    pub fn new(schema: Schema, probes: Vec<(Check, Probe)>, quarantines: bool) -> Self {
+        // A row that is quarantined fails no run, and takes no unique value from a later row.
+        let tests = probes
+            .into_iter()
+            .sorted_by_key(|(check, probe)| {
+                (!check.quarantines(), matches!(probe, Probe::Unique(_)))
+            })
+            .map(|(check, probe)| Test { check, probe, warnings: 0, first_warning: None });
+        let quarantine = quarantines.then(Quarantine::default);
+        Self { schema, tests: tests.collect(), quarantine, rows: 0 }
+    }
+
+    /// The read without the rows that are turned away, and the checker once that read has ended.
+    ///
+    /// Each part hands the checker to the next, so the same row is always the first of its value.
+    pub fn wrap(self, read: TableRead) -> (TableRead, oneshot::Receiver<Self>) {
+        let mut origins = read.origins().map(|it| it.map(String::from)).collect_vec().into_iter();
+        let (first, mut latest) = oneshot::channel();
+        let _ = first.send(self);
+        let read = read.map_pieces(|pieces| {
+            let (onward, next) = oneshot::channel();
+            let given = std::mem::replace(&mut latest, next);
+            pass(given, origins.next().flatten(), pieces, onward)
+        });
+        (read, latest)
+    }
+
+    /// The rows of a batch that stay.
+    pub fn check(&mut self, batch: &RecordBatch, from: Option<&Provenance>) -> Result<RecordBatch> {
+        let Self { schema, tests, quarantine, rows: earlier } = self;
+        let batch = schema.conform(batch)?;
+        let (cells, json) = (Cells::of(&batch, schema)?, JsonRows::new(&batch, schema)?);
+        let mut kept = (0..batch.num_rows()).collect_vec();
+        for Test { check, probe, warnings, first_warning } in tests {
+            let failing = probe.failing(&batch, &kept);
+            let failing = failing.map_err(|error| error.context(format!("the check {check}")))?;
+            let error = |row: usize| {
+                let values = probe.columns().iter().filter_map(|&at| cells[at].get(row)).join(", ");
+                let error = Error::data(match probe.columns() {
+                    [] => format!("the row fails the check {check}"),
+                    _ => format!("`{values}` fails the check {check}"),
+                });
+                match from.and_then(|from| Some((from.file(), from.line(row)?))) {
+                    Some((file, line)) => error.file(file).line(line),
+                    None => error.row(*earlier + row as u64 + 1),
+                }
+            };
+            let Some(&first) = failing.first() else { continue };
+            match (check.on_failure, quarantine.as_mut()) {
+                (OnFailure::Warn, _) => {
+                    *warnings += failing.len() as u64;
+                    first_warning.get_or_insert_with(|| error(first));
+                }
+                (OnFailure::Quarantine, Some(quarantine)) => {
+                    for &row in &failing {
+                        let mut raw =
+                            from.and_then(|it| it.raw(row)).unwrap_or_default().to_owned();
+                        if raw.is_empty() {
+                            json.write(row, &mut raw);
+                        }
+                        quarantine.add(Rejected::new(error(row), raw))?;
+                    }
+                    kept.retain(|row| failing.binary_search(row).is_err());
+                }
+                _ => {
+                    return Err(error(first).hint(
+                        "mend the rows, or set the check's `on_failure` to `warn` or `quarantine`",
+                    ));
+                }
+            }
+        }
+        *earlier += batch.num_rows() as u64;
+        if kept.len() == batch.num_rows() {
+            return Ok(batch.clone());
+        }
+        let kept = UInt64Array::from_iter_values(kept.into_iter().map(|row| row as u64));
+        Ok(take_record_batch(&batch, &kept)?)
+    }
+
+    /// Reports the warnings, and returns the rows that were turned away.
+    pub fn finish(self, table: &Name, notices: &Notices) -> Option<Quarantine> {
+        for Test { warnings, first_warning, .. } in self.tests {
+            if let Some(first) = first_warning {
+                notices.say(format!(
+                    "table `{table}`: {warnings} row(s) failed a check, first: {first}"
+                ));
+            }
+        }
+        self.quarantine
+    }
+}
+
+fn pass(
+    given: oneshot::Receiver<Checker>,
+    origin: Option<String>,
+    mut pieces: BoxStream<'static, Result<Piece>>,
+    onward: oneshot::Sender<Checker>,
+) -> BoxStream<'static, Result<Piece>> {
+    let passing = async_stream::try_stream! {
+        // Without it an earlier part has failed, and the run fails with that part's error.
+        let Ok(mut checker) = given.await else { return };
+        if let Some(quarantine) = &mut checker.quarantine {
+            quarantine.begin_part(origin);
+        }
+        let mut provenance = None;
+        while let Some(piece) = pieces.try_next().await? {
+            match (piece, &mut checker.quarantine) {
+                (Piece::Provenance(next), _) => provenance = Some(next),
+                (Piece::Rejected(row), Some(quarantine)) => quarantine.add(row)?,
+                (Piece::Rows(batch), _) => {
+                    yield Piece::Rows(checker.check(&batch, provenance.take().as_ref())?);
+                }
+                (other, _) => yield other,
+            }
+        }
+        let _ = onward.send(checker);
+    };
+    passing.boxed()
+}

@@ -1,0 +1,197 @@
+//! Stages one table under its checks, and its quarantine beside it.
+
+use std::collections::BTreeMap;
+
+use futures::TryStreamExt;
+use itertools::Itertools;
+use tablecast_core::{
+    Error, Extent, JsonRows, Name, Rejected, Result, Schema, TableRead,
+    internal::{Draft, Start, TableWriter},
+    store::{Kind, RowSet, TableOptions},
+};
+
+use super::{Outputs, Written};
+use crate::check::{Check, Checker, Keys, OnFailure, Probe, Quarantine, Rule, quarantine_of};
+
+/// The rows that this run has already staged for other tables.
+pub(super) type Fresh = BTreeMap<Name, RowSet>;
+
+/// The write of one table.
+pub(super) struct CheckedWrite<'a> {
+    pub outputs: Outputs<'a>,
+    pub table: &'a Name,
+    pub fresh: &'a Fresh,
+}
+
+impl CheckedWrite<'_> {
+    pub async fn run(&self, read: TableRead) -> Result<Written> {
+        let Self { outputs: Outputs { job, start }, table, fresh } = *self;
+        let checks = job.engine.graph.checks(table);
+        let Some(schema) = read.schema().filter(|_| !checks.is_empty()).cloned() else {
+            return self.outputs.write(table, read).await;
+        };
+        let (head, writer) = (job.view.head(table), self.outputs.writer(table, Some(&schema)));
+        let kind = writer.kind(&schema, read.extent())?;
+        // These can only be judged once it is known which rows the table ends up with.
+        let (late, early): (Vec<_>, Vec<_>) = checks.iter().partition(|check| {
+            matches!(check.rule, Rule::Unique(_)) && matches!(kind, Kind::Merge | Kind::Ring)
+                || check.parent(table).is_some_and(|parent| parent.as_ref() == Ok(table))
+        });
+        if let Some(check) = late.iter().find(|check| check.quarantines()) {
+            return Err(Error::config(format!(
+                "the check {check} is of this `{kind}` table as a whole, so it can't quarantine"
+            ))
+            .hint("set its `on_failure` to `warn` or `fail`"));
+        }
+        let staying = match head.filter(|_| kind == Kind::Append && start == Start::Resume) {
+            Some(head) => {
+                let origins = read.origins().flatten().collect_vec();
+                Some(job.view.rows_except(head, &origins).await?)
+            }
+            None => None,
+        };
+        let probes = self.probes(&early, &schema, staying.as_ref(), fresh).await?;
+        let quarantines = checks.iter().any(Check::quarantines);
+        let (read, checker) = Checker::new(schema, probes, quarantines).wrap(read);
+        let mut written = self.outputs.write_with(&writer, table, read).await?;
+        let mut quarantine = checker.await.map_err(Error::bug)?.finish(table, &job.notices);
+        written.rows_read += quarantine.as_ref().map_or(0, Quarantine::count);
+
+        if let Some(rows) = written.rows.clone() {
+            self.check_whole(&late, &rows).await?;
+            if let Some((on_failure, error)) = self.shrinkage(&rows) {
+                match (on_failure, &mut quarantine) {
+                    (OnFailure::Warn, _) => job.notices.say(error.table(table)),
+                    (OnFailure::Quarantine, Some(quarantine)) if kind == Kind::Snapshot => {
+                        reject_all(&rows, &error, quarantine).await?;
+                        written = Written { rows_read: written.rows_read, ..Written::default() };
+                    }
+                    _ => return Err(error),
+                }
+            }
+        }
+        if let Some(quarantine) = quarantine {
+            written.quarantine = self.write_quarantine(kind, quarantine).await?;
+        }
+        Ok(written)
+    }
+
+    /// Binds checks to a run's columns. `staying` are the table's rows that outlast the run.
+    async fn probes(
+        &self,
+        checks: &[&Check],
+        schema: &Schema,
+        staying: Option<&RowSet>,
+        fresh: &Fresh,
+    ) -> Result<Vec<(Check, Probe)>> {
+        let Self { outputs: Outputs { job, .. }, table, .. } = *self;
+        let bind = async |check: &Check| -> Result<Option<Probe>> {
+            Ok(Some(match &check.rule {
+                Rule::NotNull(columns) => {
+                    Probe::NotNull(columns.iter().map(|it| schema.require(it)).try_collect()?)
+                }
+                Rule::Unique(columns) => {
+                    let keys = Keys::new(schema, columns)?;
+                    let has_them = |rows: &&RowSet| {
+                        columns.iter().all(|it| rows.schema().column(it).is_some())
+                    };
+                    Probe::Unique(match staying.filter(has_them) {
+                        Some(rows) => keys.with_rows(rows, columns).await?,
+                        None => keys,
+                    })
+                }
+                Rule::Accepted { column, values } => Probe::Among(
+                    Keys::new(schema, std::slice::from_ref(column))?.with_texts(values)?,
+                ),
+                Rule::Condition(sql) => {
+                    let session = job.engine.sql.session(table.collection(), job.time);
+                    Probe::Condition(session.condition(sql, schema, &job.notices)?)
+                }
+                Rule::References { columns, table: parent, to } => {
+                    let parent = Name::parse(parent, table.collection())?;
+                    let rows = match fresh.get(&parent) {
+                        Some(rows) => rows.clone(),
+                        None => job.view.rows(job.view.require(&parent)?).await?,
+                    };
+                    Probe::Among(Keys::new(schema, columns)?.with_rows(&rows, to).await?)
+                }
+                Rule::MaxShrink(_) | Rule::Readable => return Ok(None),
+            }))
+        };
+        let mut probes = Vec::new();
+        for &check in checks {
+            let probe = bind(check).await.map_err(|it| it.context(format!("the check {check}")))?;
+            probes.extend(probe.map(|probe| (check.clone(), probe)));
+        }
+        Ok(probes)
+    }
+
+    /// Runs checks over all the rows that a table is about to have.
+    async fn check_whole(&self, checks: &[&Check], rows: &RowSet) -> Result<()> {
+        let Self { outputs: Outputs { job, .. }, table, .. } = *self;
+        if checks.is_empty() {
+            return Ok(());
+        }
+        let own = Fresh::from([(table.clone(), rows.clone())]);
+        let probes = self.probes(checks, rows.schema(), None, &own).await?;
+        let (mut checker, mut batches) =
+            (Checker::new(rows.schema().clone(), probes, false), rows.stream());
+        while let Some(batch) = batches.try_next().await? {
+            checker.check(&batch, None)?;
+        }
+        checker.finish(table, &job.notices);
+        Ok(())
+    }
+
+    /// The gravest `max_shrink` that these rows would break.
+    fn shrinkage(&self, rows: &RowSet) -> Option<(OnFailure, Error)> {
+        let Self { outputs: Outputs { job, start }, table, .. } = *self;
+        let head = job.view.head(table).filter(|_| start != Start::Reset)?;
+        let (before, after) = (head.rows(), rows.count());
+        let is_broken = |check: &&Check| match check.rule {
+            Rule::MaxShrink(share) => before.saturating_sub(after) as f64 / before as f64 > share,
+            _ => false,
+        };
+        let broken = job.engine.graph.checks(table).iter().filter(is_broken);
+        let check = broken.min_by_key(|check| check.on_failure == OnFailure::Warn)?;
+        let error =
+            Error::data(format!("a fall from {before} rows to {after} fails the check {check}"))
+                .hint(format!("if that is right, `reset {}` and run again", job.node().name));
+        Some((check.on_failure, error))
+    }
+
+    /// A quarantine is replaced when its table is, and else grows with it.
+    async fn write_quarantine(&self, kind: Kind, quarantine: Quarantine) -> Result<Option<Draft>> {
+        let Self { outputs: Outputs { job, start }, table, .. } = *self;
+        let name = quarantine_of(table)?;
+        match (quarantine.first(), job.view.head(&name)) {
+            (Some(first), _) => job.notices.say(format!(
+                "table `{table}`: {} row(s) went to `{}`, first: {first}",
+                quarantine.count(),
+                name.bare()
+            )),
+            (None, Some(head)) if head.rows() == 0 && start != Start::Reset => return Ok(None),
+            (None, _) => {}
+        }
+        let replaced = matches!(kind, Kind::Snapshot | Kind::Blink);
+        let options =
+            TableOptions::new().kind(if replaced { Kind::Snapshot } else { Kind::Append });
+        let read = quarantine.into_read()?.with_extent(Extent::Whole);
+        let writer = TableWriter::new(&job.view, &name, options, start).with_notices(&job.notices);
+        Ok(writer.write(read).await?.draft)
+    }
+}
+
+async fn reject_all(rows: &RowSet, why: &Error, quarantine: &mut Quarantine) -> Result<()> {
+    quarantine.begin_part(None);
+    let mut batches = rows.stream();
+    while let Some(batch) = batches.try_next().await? {
+        let json = JsonRows::new(&batch, rows.schema())?;
+        for row in 0..batch.num_rows() {
+            let mut raw = String::new();
+            json.write(row, &mut raw);
+            quarantine.add(Rejected::new(why.clone(), raw))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,153 @@
+//! Turns a run's reads into the next versions of its tables.
+
+mod checks;
+pub(super) mod remote;
+
+use std::collections::BTreeMap;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+use tablecast_core::{
+    Column, Error, Name, Result, Schema, State, TableRead,
+    internal::{Draft, Staged, Start, TableWriter},
+    store::{OnSchemaChange, RowSet, TableOptions, Version},
+};
+use tracing::{Instrument, info_span};
+
+use self::checks::{CheckedWrite, Fresh};
+use super::Job;
+use crate::graph::Rules;
+
+/// How many of a function's tables are written side by side.
+const TABLES_AT_ONCE: usize = 4;
+
+const MISFIT_HINT: &str =
+    "`round` or cast the value in SQL, or declare a type that holds it in `columns`";
+
+/// What came of one table's read.
+#[derive(Default)]
+pub(super) struct Written {
+    /// Its next version, unless nothing is new.
+    pub draft: Option<Draft>,
+    /// Its quarantine's next version.
+    pub quarantine: Option<Draft>,
+    /// Its next version, if its data isn't copied.
+    pub uncopied: Option<Version>,
+    /// All the rows of its next version.
+    pub rows: Option<RowSet>,
+    pub state: Option<State>,
+    pub rows_read: u64,
+}
+
+impl From<Staged> for Written {
+    fn from(Staged { draft, state, rows: rows_read }: Staged) -> Self {
+        Self { rows: draft.as_ref().map(Draft::rows), draft, state, rows_read, ..Self::default() }
+    }
+}
+
+/// Writes the tables of one run.
+#[derive(Clone, Copy)]
+pub(super) struct Outputs<'a> {
+    pub job: &'a Job,
+    pub start: Start,
+}
+
+impl Outputs<'_> {
+    /// Writes each read as its table's next version, and returns them in the same order. A table
+    /// goes after those that its checks reference.
+    pub async fn write_all(self, reads: Vec<(Name, TableRead)>) -> Result<Vec<Written>> {
+        let mut waiting = reads.into_iter().enumerate().collect_vec();
+        let (mut written, mut fresh) = (BTreeMap::new(), Fresh::new());
+        while !waiting.is_empty() {
+            let names = waiting.iter().map(|(_, (table, _))| table.clone()).collect_vec();
+            let waits =
+                |table: &Name| self.job.engine.graph.parents(table).any(|it| names.contains(&it));
+            let mut wave = Vec::new();
+            for (at, (table, read)) in waiting.extract_if(.., |(_, (table, _))| !waits(&*table)) {
+                let fresh = &fresh;
+                wave.push(async move {
+                    let read = self.job.meter.watch(read);
+                    let done =
+                        Box::pin(CheckedWrite { outputs: self, table: &table, fresh }.run(read))
+                            .instrument(info_span!("write", %table))
+                            .await;
+                    done.map_err(|error| error.table(&table)).map(|done| (at, table, done))
+                });
+            }
+            if wave.is_empty() {
+                let names = names.iter().join("`, `");
+                return Err(Error::config(format!("the checks of `{names}` reference each other"))
+                    .hint("move one of them to a transformer's table"));
+            }
+            // Unordered, since a source may have a later table wait for an earlier one's connection.
+            let done = stream::iter(wave).buffer_unordered(TABLES_AT_ONCE);
+            for (at, table, done) in done.try_collect::<Vec<_>>().await? {
+                fresh.extend(done.rows.clone().map(|rows| (table, rows)));
+                written.insert(at, done);
+            }
+        }
+        Ok(written.into_values().collect())
+    }
+
+    /// Writes a read with no check.
+    pub async fn write(self, table: &Name, read: TableRead) -> Result<Written> {
+        self.write_with(&self.writer(table, read.schema()), table, read).await
+    }
+
+    async fn write_with(
+        self,
+        writer: &TableWriter,
+        table: &Name,
+        read: TableRead,
+    ) -> Result<Written> {
+        let node = self.job.node();
+        if node.copy_data {
+            let is_declared =
+                node.computes && self.job.engine.graph.options(table).columns.is_some();
+            let advise = |error: Error| match error.advice() {
+                None if is_declared && error.message().contains("doesn't fit") => {
+                    error.hint(MISFIT_HINT)
+                }
+                _ => error,
+            };
+            return writer.write(read).await.map(Written::from).map_err(advise);
+        }
+        let Some(version) = writer.keep_in_memory(&node.name, read).await? else {
+            return Ok(Written::default());
+        };
+        let (rows, rows_read) = (Some(self.job.view.rows(&version).await?), version.rows());
+        Ok(Written { uncopied: Some(version), rows, rows_read, ..Written::default() })
+    }
+
+    fn writer(self, table: &Name, columns: Option<&Schema>) -> TableWriter {
+        TableWriter::new(&self.job.view, table, self.options(table, columns), self.start)
+            .with_notices(&self.job.notices)
+    }
+
+    /// What is declared about a table that is given these columns. The types that the revision
+    /// changes are no change of the user's, so `on_schema_change = "fail"` lets them pass once.
+    fn options(&self, table: &Name, columns: Option<&Schema>) -> TableOptions {
+        let (node, mut options) = (self.job.node(), self.job.engine.graph.options(table));
+        if options.on_schema_change == Some(OnSchemaChange::Fail)
+            && options.columns.is_none()
+            && node.computes
+            && node.ran_by(&self.job.progress) != Rules::Present
+            && let Some((old, new)) = self.job.view.head(table).map(Version::schema).zip(columns)
+            && old.columns().iter().map(Column::name).eq(new.columns().iter().map(Column::name))
+        {
+            options.on_schema_change = Some(OnSchemaChange::Evolve);
+            for (old, new) in old.columns().iter().zip(new.columns()) {
+                if !new.ty().widens_to(old.ty()) {
+                    self.job.notices.say(format!(
+                        "table `{}`: column `{}` was {}, and SQL now gives {}",
+                        table.bare(),
+                        old.name(),
+                        old.ty(),
+                        new.ty()
+                    ));
+                }
+            }
+        }
+        options
+    }
+}

@@ -1,0 +1,51 @@
+//! Why a function may run, and whether it then does.
+
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, Utc};
+use tablecast_core::{
+    Name,
+    internal::{Progress, View},
+};
+
+use super::revision;
+use crate::graph::Node;
+
+/// Why a function may run. With any of these, it runs if it is behind.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum RunReason {
+    /// For no other reason.
+    Behind,
+    /// As `Behind`, though a subscriber also looks whether its targets still are in step.
+    Look,
+    /// Its timer has ticked, unless another process has run it since.
+    Tick,
+    /// Its watched source has settled with this signature.
+    Watched(String),
+    /// It was named, or is a publisher that the cycle starts from.
+    Asked,
+    /// As `Asked`, and from the very start.
+    Full,
+    /// A subscriber is to send these tables whole, over whatever their targets hold.
+    Repair(BTreeSet<Name>),
+}
+
+impl RunReason {
+    /// Whether the function has a reason to run at `time`, short of looking at a destination.
+    pub fn is_due(
+        &self,
+        node: &Node,
+        view: &View,
+        progress: &Progress,
+        time: DateTime<Utc>,
+    ) -> bool {
+        let has_ticked = |since| node.timer.as_ref()?.after(since).filter(|tick| *tick <= time);
+        let is_called = match self {
+            Self::Behind | Self::Look => false,
+            Self::Tick => progress.ran_at.is_none_or(|since| has_ticked(since).is_some()),
+            Self::Watched(signature) => progress.signature.as_ref() != Some(signature),
+            Self::Asked | Self::Full | Self::Repair(_) => true,
+        };
+        is_called || node.is_behind(view, progress) || revision::recomputes(node, progress)
+    }
+}
