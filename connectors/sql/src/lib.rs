@@ -11,7 +11,7 @@ mod watchdog;
 pub use identifier::{Identifier, Quoting, TableName};
 pub use login::{Credentials, Login};
 pub use source::{
-    Catalog, Decoder, Listing, NullCursor, ReadOptions, Reader, SourceOptions, SqlSource, Values,
-    assumed_transactions,
+    Catalog, Cursors, Decoder, Listing, NullCursor, ReadConnection, ReadOptions, Reader,
+    SourceCatalog, SourceOptions, SqlSource, Stamps, Values, assumed_transactions,
 };
 pub use watchdog::{Pulse, Watchdog};

@@ -89,7 +89,8 @@ pub enum Content {
     /// any mode but `append` gets unless the destination [takes changes](crate::Abilities).
     Whole,
     /// Rows to add after those that the target has. This is all that `append` gets. A `mirror`
-    /// that takes changes gets it too, when a table with no key has only gained rows.
+    /// that takes changes gets it too, when a table with no key has only gained rows. If the table
+    /// has just the rows that it had, there are none.
     Added(Rows),
     /// The net changes of a keyed table since [`TableDelivery::held`]. No key is in two of them.
     Changes {

@@ -1,6 +1,6 @@
 //! The trait for writing to an outside system, and what it can declare.
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{collections::BTreeMap, fmt, str::FromStr, sync::Arc};
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
@@ -63,6 +63,15 @@ pub trait Destination: Send + Sync + 'static {
         let _ = (table, mode);
         Ok(None)
     }
+
+    /// A copy to use for one run, which may keep a connection from one call to the next. The run
+    /// ends by calling its [`Destination::close`], unless it is cancelled.
+    fn for_one_run(&self) -> Option<Arc<dyn Destination>> {
+        None
+    }
+
+    /// Lets go of whatever a copy [for one run](Destination::for_one_run) has kept.
+    async fn close(&self) {}
 }
 
 /// The version that a destination holds of each table.

@@ -4,7 +4,9 @@ use itertools::Itertools;
 use tablecast_core::{Column, ColumnType, Unit};
 use tablecast_sql::{
     Quoting,
-    destination::{Ddl, Dialect},
+    destination::{
+        Constraints, Ddl, RowChanges, SchemaChanges, StagingTables, Syntax, ValueLimits,
+    },
 };
 
 use super::declare;
@@ -21,11 +23,7 @@ const INDEXED_START: u32 = 190;
 
 pub(super) struct MySqlDialect;
 
-impl Dialect for MySqlDialect {
-    fn ddl(&self) -> Ddl {
-        Ddl::Commits
-    }
-
+impl Syntax for MySqlDialect {
     fn quoting(&self) -> Quoting {
         QUOTING
     }
@@ -37,28 +35,6 @@ impl Dialect for MySqlDialect {
 
     fn same_name(&self, one: &str, other: &str) -> bool {
         one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
-    }
-
-    fn holds_far_dates(&self) -> bool {
-        false
-    }
-
-    fn carried(&self, ours: &Column, theirs: &Column) -> Option<ColumnType> {
-        use ColumnType::{Date, Duration, Instant, Opaque, Time, Timestamp};
-        match (ours.ty(), theirs.ty()) {
-            (Time(_), Duration(_)) => Some(Time(Unit::Micro)),
-            // Read as text, a zero date can go back as it was.
-            (Opaque, Date | Timestamp(_) | Instant(_))
-                if Native::of(ours) == Native::of(theirs) =>
-            {
-                Some(Opaque)
-            }
-            _ => None,
-        }
-    }
-
-    fn fit_key(&self, key: &mut [&mut Column]) {
-        declare::fit_key(key);
     }
 
     fn parameter(&self, _: usize) -> String {
@@ -82,11 +58,43 @@ impl Dialect for MySqlDialect {
     fn begin(&self) -> &'static [&'static str] {
         &["start transaction"]
     }
+}
+
+impl ValueLimits for MySqlDialect {
+    fn holds_far_dates(&self) -> bool {
+        false
+    }
+
+    fn carried(&self, ours: &Column, theirs: &Column) -> Option<ColumnType> {
+        use ColumnType::{Date, Duration, Instant, Opaque, Time, Timestamp};
+        match (ours.ty(), theirs.ty()) {
+            (Time(_), Duration(_)) => Some(Time(Unit::Micro)),
+            // Read as text, a zero date can go back as it was.
+            (Opaque, Date | Timestamp(_) | Instant(_))
+                if Native::of(ours) == Native::of(theirs) =>
+            {
+                Some(Opaque)
+            }
+            _ => None,
+        }
+    }
+
+    fn fit_key(&self, key: &mut [&mut Column]) {
+        declare::fit_key(key);
+    }
+}
+
+impl SchemaChanges for MySqlDialect {
+    fn ddl(&self) -> Ddl {
+        Ddl::Commits
+    }
 
     fn create_schema(&self, schema: &str) -> String {
         format!("create database if not exists {schema} character set utf8mb4")
     }
+}
 
+impl StagingTables for MySqlDialect {
     fn indexed(&self, column: &Column) -> String {
         let is_long = Native::of(column).is_some_and(|native| match &*native.word {
             "varchar" | "varbinary" => native.bound(0) > INDEXED_START,
@@ -99,12 +107,9 @@ impl Dialect for MySqlDialect {
     fn tune_staging(&self, staging: &str, key: &str) -> String {
         format!("alter table {staging} add index ({key})")
     }
+}
 
-    /// A foreign key's check takes a shared lock on the parent's row.
-    fn hold_references(&self, table: &str) -> Option<String> {
-        Some(format!("select count(*) from {table} for update"))
-    }
-
+impl RowChanges for MySqlDialect {
     /// MariaDB turns an `exists` into a join only in an update of several tables.
     fn update(&self, table: &str, assignments: &str, condition: &str) -> String {
         format!("update {table} t, (select 1) one set {assignments} where {condition}")
@@ -123,6 +128,13 @@ impl Dialect for MySqlDialect {
 
     fn delete(&self, table: &str, condition: &str) -> String {
         format!("delete t from {table} t where {condition}")
+    }
+}
+
+impl Constraints for MySqlDialect {
+    /// A foreign key's check takes a shared lock on the parent's row.
+    fn hold_references(&self, table: &str) -> Option<String> {
+        Some(format!("select count(*) from {table} for update"))
     }
 
     fn suspends_foreign_keys(&self) -> bool {

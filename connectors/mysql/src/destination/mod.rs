@@ -17,8 +17,8 @@ use tablecast_core::{Column, Error, Result};
 use tablecast_sql::{
     Credentials, Identifier, TableName,
     destination::{
-        Database, Declarations, Dialect, Load, Locks, OWN_PREFIX, SqlDestination, Step,
-        TargetTable, TextRow,
+        Declarations, Dialect, Load, Locking, Locks, OWN_PREFIX, SqlDestination, Step,
+        TargetCatalog, TargetTable, TextRow, WriteConnection,
     },
 };
 
@@ -112,7 +112,7 @@ impl<B: Brand> MySqlWriter<B> {
 }
 
 #[async_trait]
-impl<B: Brand> Database for MySqlWriter<B> {
+impl<B: Brand> WriteConnection for MySqlWriter<B> {
     type Reader = MySqlReader<B>;
 
     async fn connect(credentials: &Credentials) -> Result<Self> {
@@ -127,6 +127,45 @@ impl<B: Brand> Database for MySqlWriter<B> {
         &dialect::MySqlDialect
     }
 
+    async fn create_staging(&mut self, staging: &str, target: &str, columns: &str) -> Result<()> {
+        let key = match self.session.requires_keys {
+            true => format!("({OWN_PREFIX}row bigint auto_increment primary key)"),
+            false => String::new(),
+        };
+        let sql = self.dialect().create_staging(&format!("{staging} {key}"), target, columns);
+        let created = self.session.execute(&sql).await;
+        created.map(drop).map_err(|error| error.context("can't create a temporary table"))
+    }
+
+    async fn run_together(&mut self, tables: &[TableName], statements: Vec<String>) -> Result<()> {
+        foreign_keys::run_together(&mut self.session, tables, &statements).await
+    }
+
+    async fn execute(&mut self, sql: &str, parameters: &[&str]) -> Result<u64> {
+        self.session.query::<Row>(sql, parameters).await?;
+        Ok(self.session.conn.affected_rows())
+    }
+
+    async fn query(&mut self, sql: &str) -> Result<Vec<TextRow>> {
+        let rows: Vec<Row> = self.session.query(sql, &[]).await?;
+        Ok(rows.into_iter().map(texts).collect())
+    }
+
+    async fn load(&mut self, load: Load) -> Result<u64> {
+        // No rule of a target's can pass over a row without a warning, which is an error.
+        let rows = load.count();
+        load::load(&mut self.session, load).await.map(|()| rows)
+    }
+
+    async fn close(self) {
+        // The server cleans up after a connection that is already gone, too.
+        let Session { conn, watchdog, .. } = self.session;
+        let _ = watchdog.guard(async { conn.disconnect().await.explain() }).await;
+    }
+}
+
+#[async_trait]
+impl<B: Brand> TargetCatalog for MySqlWriter<B> {
     async fn current_schema(&mut self) -> Result<Option<Identifier>> {
         let unnamed = || {
             Error::config("the URL names no database")
@@ -184,7 +223,10 @@ impl<B: Brand> Database for MySqlWriter<B> {
     ) -> Result<String> {
         redefine::statement(&mut self.session, table, column, ty).await
     }
+}
 
+#[async_trait]
+impl<B: Brand> Locking for MySqlWriter<B> {
     async fn lock(&mut self, name: &TableName) -> Result<()> {
         let taken: Vec<Option<bool>> = self.session.query(LOCK, &[&name.quoted(QUOTING)]).await?;
         if taken != [Some(true)] {
@@ -207,42 +249,6 @@ impl<B: Brand> Database for MySqlWriter<B> {
             self.enter(schema).await?;
         }
         Ok(Locks::Kept)
-    }
-
-    async fn create_staging(&mut self, staging: &str, target: &str, columns: &str) -> Result<()> {
-        let key = match self.session.requires_keys {
-            true => format!("({OWN_PREFIX}row bigint auto_increment primary key)"),
-            false => String::new(),
-        };
-        let sql = self.dialect().create_staging(&format!("{staging} {key}"), target, columns);
-        let created = self.session.execute(&sql).await;
-        created.map(drop).map_err(|error| error.context("can't create a temporary table"))
-    }
-
-    async fn run_together(&mut self, tables: &[TableName], statements: Vec<String>) -> Result<()> {
-        foreign_keys::run_together(&mut self.session, tables, &statements).await
-    }
-
-    async fn execute(&mut self, sql: &str, parameters: &[&str]) -> Result<u64> {
-        self.session.query::<Row>(sql, parameters).await?;
-        Ok(self.session.conn.affected_rows())
-    }
-
-    async fn query(&mut self, sql: &str) -> Result<Vec<TextRow>> {
-        let rows: Vec<Row> = self.session.query(sql, &[]).await?;
-        Ok(rows.into_iter().map(texts).collect())
-    }
-
-    async fn load(&mut self, load: Load) -> Result<u64> {
-        // No rule of a target's can pass over a row without a warning, which is an error.
-        let rows = load.count();
-        load::load(&mut self.session, load).await.map(|()| rows)
-    }
-
-    async fn close(self) {
-        // The server cleans up after a connection that is already gone, too.
-        let Session { conn, watchdog, .. } = self.session;
-        let _ = watchdog.guard(async { conn.disconnect().await.explain() }).await;
     }
 }
 

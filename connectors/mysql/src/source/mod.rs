@@ -14,7 +14,8 @@ use futures::stream::BoxStream;
 use mysql_async::prelude::Queryable;
 use tablecast_core::{Column, ColumnType, Result, Schema};
 use tablecast_sql::{
-    Catalog, Credentials, Decoder, Listing, Quoting, Reader, SqlSource, TableName,
+    Catalog, Credentials, Cursors, Decoder, Listing, Quoting, ReadConnection, SourceCatalog,
+    SqlSource, Stamps, TableName,
 };
 
 use self::values::MySqlValues;
@@ -49,17 +50,10 @@ pub struct MySqlReader<B = MySql> {
 }
 
 #[async_trait]
-impl<B: Brand> Reader for MySqlReader<B> {
+impl<B: Brand> ReadConnection for MySqlReader<B> {
     const SCHEMES: &'static [&'static str] = B::SCHEMES;
+
     const QUOTING: Quoting = QUOTING;
-
-    fn literal(text: &str) -> String {
-        connection::literal(text)
-    }
-
-    fn as_text(expression: &str) -> String {
-        format!("cast({expression} as char)")
-    }
 
     fn selected(expression: &str, column: &Column) -> String {
         match (Native::of(column), column.ty()) {
@@ -71,68 +65,12 @@ impl<B: Brand> Reader for MySqlReader<B> {
         }
     }
 
-    fn present(ty: &ColumnType) -> Option<&'static str> {
-        match ty {
-            ColumnType::Instant(_) => Some("now(6)"),
-            // No wall clock is further ahead of UTC.
-            ColumnType::Timestamp(_) | ColumnType::Date => Some("now(6) + interval 14 hour"),
-            _ => None,
-        }
-    }
-
-    fn sorts(column: &Column) -> bool {
-        Native::of(column).is_none_or(|native| match &*native.word {
-            "bit" | "set" => false,
-            _ => !native.is_text() || *column.ty() == ColumnType::Text,
-        })
-    }
-
-    fn is_zero_date(value: &str) -> Option<String> {
-        let exists = format!("dayofmonth({value}) between 1 and dayofmonth(last_day({value}))");
-        Some(format!("{value} is not null and not coalesce(month({value}) > 0 and {exists}, 0)"))
-    }
-
     async fn connect(credentials: &Credentials) -> Result<Self> {
         let mut session = Session::open(credentials).await?;
         session
             .execute("set session transaction isolation level repeatable read, read only")
             .await?;
         Ok(Self { session, brand: PhantomData })
-    }
-
-    async fn catalog(&mut self) -> Result<Catalog> {
-        let rows: Vec<(String, String, bool)> = self.session.query(TABLES, &[]).await?;
-        let tables = rows.into_iter().map(|(schema, name, listed)| {
-            let listing = if listed { Listing::Listed } else { Listing::Unlisted };
-            (TableName::new(Some(&schema), &name), listing)
-        });
-        Ok(Catalog { current_schema: self.session.database.clone(), tables: tables.collect() })
-    }
-
-    async fn describe(&mut self, table: &TableName) -> Result<Option<Schema>> {
-        catalog::describe(&mut self.session, table).await?.map(|it| it.into_schema()).transpose()
-    }
-
-    async fn describe_query(&mut self, sql: &str) -> Result<Schema> {
-        query::describe(&mut self.session, sql).await
-    }
-
-    /// The catalog lists only the granted columns, but `*` needs them all.
-    async fn hides_columns(&mut self, table: &TableName) -> Result<bool> {
-        let sql = format!("select * from {} limit 0", table.quoted(Self::QUOTING));
-        Ok(self.session.query_if_allowed::<mysql_async::Row>(&sql).await?.is_none())
-    }
-
-    async fn convertible_texts(&mut self, from: &str, schema: &Schema) -> Result<Vec<String>> {
-        charsets::with_gaps(&mut self.session, from, schema).await
-    }
-
-    fn exactly_converted(expression: &str) -> String {
-        charsets::exactly(expression)
-    }
-
-    async fn open_transactions(&mut self) -> Result<Vec<String>> {
-        transactions::open(&mut self.session).await
     }
 
     async fn begin(&mut self, tables: &[TableName]) -> Result<Option<String>> {
@@ -170,3 +108,75 @@ impl<B: Brand> Reader for MySqlReader<B> {
         watchdog.guard_each(batches)
     }
 }
+
+#[async_trait]
+impl<B: Brand> SourceCatalog for MySqlReader<B> {
+    async fn catalog(&mut self) -> Result<Catalog> {
+        let rows: Vec<(String, String, bool)> = self.session.query(TABLES, &[]).await?;
+        let tables = rows.into_iter().map(|(schema, name, listed)| {
+            let listing = if listed { Listing::Listed } else { Listing::Unlisted };
+            (TableName::new(Some(&schema), &name), listing)
+        });
+        Ok(Catalog { current_schema: self.session.database.clone(), tables: tables.collect() })
+    }
+
+    async fn describe(&mut self, table: &TableName) -> Result<Option<Schema>> {
+        catalog::describe(&mut self.session, table).await?.map(|it| it.into_schema()).transpose()
+    }
+
+    async fn describe_query(&mut self, sql: &str) -> Result<Schema> {
+        query::describe(&mut self.session, sql).await
+    }
+
+    /// The catalog lists only the granted columns, but `*` needs them all.
+    async fn hides_columns(&mut self, table: &TableName) -> Result<bool> {
+        let sql = format!("select * from {} limit 0", table.quoted(Self::QUOTING));
+        Ok(self.session.query_if_allowed::<mysql_async::Row>(&sql).await?.is_none())
+    }
+
+    async fn convertible_texts(&mut self, from: &str, schema: &Schema) -> Result<Vec<String>> {
+        charsets::with_gaps(&mut self.session, from, schema).await
+    }
+
+    fn exactly_converted(expression: &str) -> String {
+        charsets::exactly(expression)
+    }
+}
+
+#[async_trait]
+impl<B: Brand> Cursors for MySqlReader<B> {
+    fn literal(text: &str) -> String {
+        connection::literal(text)
+    }
+
+    fn as_text(expression: &str) -> String {
+        format!("cast({expression} as char)")
+    }
+
+    fn present(ty: &ColumnType) -> Option<&'static str> {
+        match ty {
+            ColumnType::Instant(_) => Some("now(6)"),
+            // No wall clock is further ahead of UTC.
+            ColumnType::Timestamp(_) | ColumnType::Date => Some("now(6) + interval 14 hour"),
+            _ => None,
+        }
+    }
+
+    fn sorts(column: &Column) -> bool {
+        Native::of(column).is_none_or(|native| match &*native.word {
+            "bit" | "set" => false,
+            _ => !native.is_text() || *column.ty() == ColumnType::Text,
+        })
+    }
+
+    fn is_zero_date(value: &str) -> Option<String> {
+        let exists = format!("dayofmonth({value}) between 1 and dayofmonth(last_day({value}))");
+        Some(format!("{value} is not null and not coalesce(month({value}) > 0 and {exists}, 0)"))
+    }
+
+    async fn open_transactions(&mut self) -> Result<Vec<String>> {
+        transactions::open(&mut self.session).await
+    }
+}
+
+impl<B: Brand> Stamps for MySqlReader<B> {}

@@ -6,7 +6,9 @@ use itertools::{Itertools, izip};
 use tablecast_core::{Column, ColumnType};
 use tablecast_sql::{
     Quoting, TableName,
-    destination::{Ddl, Dialect, Merge},
+    destination::{
+        Constraints, Ddl, Merge, RowChanges, SchemaChanges, StagingTables, Syntax, ValueLimits,
+    },
 };
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -26,11 +28,7 @@ const LOCKS: u64 = 1 << 30;
 
 pub(crate) struct OracleDialect;
 
-impl Dialect for OracleDialect {
-    fn ddl(&self) -> Ddl {
-        Ddl::Commits
-    }
-
+impl Syntax for OracleDialect {
     fn quoting(&self) -> Quoting {
         QUOTING
     }
@@ -42,26 +40,6 @@ impl Dialect for OracleDialect {
     /// A table that was created with `id` unquoted has the column `ID`.
     fn same_name(&self, one: &str, other: &str) -> bool {
         one.chars().flat_map(char::to_uppercase).eq(other.chars().flat_map(char::to_uppercase))
-    }
-
-    fn holds_empty(&self) -> bool {
-        false
-    }
-
-    fn carried(&self, ours: &Column, theirs: &Column) -> Option<ColumnType> {
-        let native = Native::of(theirs)?;
-        match (ours.ty(), &native) {
-            (ColumnType::Boolean, Native::Number(_)) => Some(ColumnType::Boolean),
-            // Read as text, a time goes back with its own zone and calendar.
-            (ColumnType::Opaque, _) if native.is_temporal() && Native::of(ours)? == native => {
-                Some(ColumnType::Opaque)
-            }
-            _ => None,
-        }
-    }
-
-    fn fit_key(&self, key: &mut [&mut Column]) {
-        declare::fit_key(key);
     }
 
     fn parameter(&self, number: usize) -> String {
@@ -114,6 +92,34 @@ impl Dialect for OracleDialect {
     fn begin(&self) -> &'static [&'static str] {
         &[BEGIN, "set constraints all deferred"]
     }
+}
+
+impl ValueLimits for OracleDialect {
+    fn holds_empty(&self) -> bool {
+        false
+    }
+
+    fn carried(&self, ours: &Column, theirs: &Column) -> Option<ColumnType> {
+        let native = Native::of(theirs)?;
+        match (ours.ty(), &native) {
+            (ColumnType::Boolean, Native::Number(_)) => Some(ColumnType::Boolean),
+            // Read as text, a time goes back with its own zone and calendar.
+            (ColumnType::Opaque, _) if native.is_temporal() && Native::of(ours)? == native => {
+                Some(ColumnType::Opaque)
+            }
+            _ => None,
+        }
+    }
+
+    fn fit_key(&self, key: &mut [&mut Column]) {
+        declare::fit_key(key);
+    }
+}
+
+impl SchemaChanges for OracleDialect {
+    fn ddl(&self) -> Ddl {
+        Ddl::Commits
+    }
 
     /// ORA-00955 says that the name is taken.
     fn create_table_if_missing(&self, table: &str, definitions: &str) -> String {
@@ -135,7 +141,9 @@ impl Dialect for OracleDialect {
     fn allow_null(&self, table: &str, column: &str) -> String {
         format!("alter table {table} modify ({column} null)")
     }
+}
 
+impl StagingTables for OracleDialect {
     /// A private temporary table would hold no LOB, and a session may have only 16. The union
     /// keeps `not null` from being copied, and a killed delivery may have left the table behind.
     fn create_staging(&self, staging: &str, target: &str, columns: &str) -> String {
@@ -150,11 +158,9 @@ impl Dialect for OracleDialect {
     fn tune_staging(&self, _staging: &str, _key: &str) -> String {
         "alter session set optimizer_dynamic_sampling = 4".to_owned()
     }
+}
 
-    fn hold_references(&self, table: &str) -> Option<String> {
-        Some(format!("lock table {table} in exclusive mode"))
-    }
-
+impl RowChanges for OracleDialect {
     fn update(&self, table: &str, assignments: &str, condition: &str) -> String {
         format!("update {table} t set {assignments} where {condition}")
     }
@@ -176,6 +182,12 @@ impl Dialect for OracleDialect {
 
     fn delete(&self, table: &str, condition: &str) -> String {
         format!("delete from {table} t where {condition}")
+    }
+}
+
+impl Constraints for OracleDialect {
+    fn hold_references(&self, table: &str) -> Option<String> {
+        Some(format!("lock table {table} in exclusive mode"))
     }
 }
 

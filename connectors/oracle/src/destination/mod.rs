@@ -9,8 +9,11 @@ use async_trait::async_trait;
 use futures::TryStreamExt;
 use tablecast_core::{Column, Error, Result};
 use tablecast_sql::{
-    Credentials, Identifier, Reader, TableName,
-    destination::{Database, Declarations, Dialect, Load, SqlDestination, TargetTable, TextRow},
+    Credentials, Identifier, ReadConnection, TableName,
+    destination::{
+        Declarations, Dialect, Load, Locking, SqlDestination, StagingTables, TargetCatalog,
+        TargetTable, TextRow, WriteConnection,
+    },
 };
 
 use self::{
@@ -57,7 +60,7 @@ impl OracleWriter {
 }
 
 #[async_trait]
-impl Database for OracleWriter {
+impl WriteConnection for OracleWriter {
     type Reader = OracleReader;
 
     async fn location(credentials: &Credentials) -> Result<String> {
@@ -77,40 +80,6 @@ impl Database for OracleWriter {
 
     fn dialect(&self) -> &'static dyn Dialect {
         &OracleDialect
-    }
-
-    async fn current_schema(&mut self) -> Result<Option<Identifier>> {
-        self.session.current_schema().await
-    }
-
-    /// A schema is a user, which is not for a delivery to create. So a missing one is an error.
-    async fn has_schema(&mut self, schema: &Identifier) -> Result<bool> {
-        let (sql, name) = ("select 1 from all_users where username = :1", schema.unquoted());
-        if self.session.texts(sql, &[name]).await?.is_empty() {
-            return Err(Error::config(format!("the database has no schema `{name}`"))
-                .hint("create that user, or spell it as Oracle does, most often in capitals"));
-        }
-        Ok(true)
-    }
-
-    async fn describe(&mut self, tables: &[TableName]) -> Result<Vec<Option<TargetTable>>> {
-        let mut found = Vec::new();
-        for table in tables {
-            found.push(catalog::describe_target(&mut self.session, table).await?);
-        }
-        Ok(found)
-    }
-
-    async fn declare(
-        &mut self,
-        table: &TableName,
-        columns: &[(&Column, Option<&Column>)],
-    ) -> Result<Declarations> {
-        declare::declare(table, columns)
-    }
-
-    async fn lock(&mut self, name: &TableName) -> Result<()> {
-        self.session.execute(&dialect::lock(name), &[]).await.map(drop)
     }
 
     async fn execute(&mut self, sql: &str, parameters: &[&str]) -> Result<u64> {
@@ -150,5 +119,45 @@ impl Database for OracleWriter {
             }
         }
         self.session.close().await;
+    }
+}
+
+#[async_trait]
+impl TargetCatalog for OracleWriter {
+    async fn current_schema(&mut self) -> Result<Option<Identifier>> {
+        self.session.current_schema().await
+    }
+
+    /// A schema is a user, which is not for a delivery to create. So a missing one is an error.
+    async fn has_schema(&mut self, schema: &Identifier) -> Result<bool> {
+        let (sql, name) = ("select 1 from all_users where username = :1", schema.unquoted());
+        if self.session.texts(sql, &[name]).await?.is_empty() {
+            return Err(Error::config(format!("the database has no schema `{name}`"))
+                .hint("create that user, or spell it as Oracle does, most often in capitals"));
+        }
+        Ok(true)
+    }
+
+    async fn describe(&mut self, tables: &[TableName]) -> Result<Vec<Option<TargetTable>>> {
+        let mut found = Vec::new();
+        for table in tables {
+            found.push(catalog::describe_target(&mut self.session, table).await?);
+        }
+        Ok(found)
+    }
+
+    async fn declare(
+        &mut self,
+        table: &TableName,
+        columns: &[(&Column, Option<&Column>)],
+    ) -> Result<Declarations> {
+        declare::declare(table, columns)
+    }
+}
+
+#[async_trait]
+impl Locking for OracleWriter {
+    async fn lock(&mut self, name: &TableName) -> Result<()> {
+        self.session.execute(&dialect::lock(name), &[]).await.map(drop)
     }
 }

@@ -11,7 +11,8 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use tablecast_core::{Column, ColumnType, ErrorKind, Result, Schema};
 use tablecast_sql::{
-    Catalog, Credentials, Quoting, Reader, SqlSource, TableName, assumed_transactions,
+    Catalog, Credentials, Cursors, Quoting, ReadConnection, SourceCatalog, SqlSource, Stamps,
+    TableName, assumed_transactions,
 };
 
 use crate::{
@@ -64,17 +65,10 @@ impl OracleReader {
 }
 
 #[async_trait]
-impl Reader for OracleReader {
+impl ReadConnection for OracleReader {
     const SCHEMES: &'static [&'static str] = &["oracle"];
+
     const QUOTING: Quoting = QUOTING;
-
-    fn literal(text: &str) -> String {
-        sql::literal(text)
-    }
-
-    fn as_text(expression: &str) -> String {
-        sql::text(expression)
-    }
 
     fn selected(value: &str, column: &Column) -> String {
         let Some(native) = Native::of(column) else { return value.to_owned() };
@@ -92,44 +86,12 @@ impl Reader for OracleReader {
         }
     }
 
-    fn present(ty: &ColumnType) -> Option<&'static str> {
-        match ty {
-            ColumnType::Instant(_) => Some("systimestamp"),
-            // No wall clock is further ahead of UTC. As a `DATE` it spoils no index on one.
-            ColumnType::Timestamp(_) => Some("current_date + 14 / 24"),
-            _ => None,
-        }
-    }
-
-    fn sorts(column: &Column) -> bool {
-        Native::of(column).is_none_or(|native| !native.is_large())
-    }
-
     async fn description(credentials: &Credentials) -> Result<String> {
         Ok(Settings::of(&credentials.login().await?)?.description)
     }
 
     async fn connect(credentials: &Credentials) -> Result<Self> {
         Ok(Self { session: Session::open(credentials).await? })
-    }
-
-    async fn catalog(&mut self) -> Result<Catalog> {
-        catalog::list(&mut self.session).await
-    }
-
-    async fn describe(&mut self, table: &TableName) -> Result<Option<Schema>> {
-        catalog::describe(&mut self.session, table).await?.map(|it| it.into_schema()).transpose()
-    }
-
-    async fn describe_query(&mut self, sql: &str) -> Result<Schema> {
-        fetch::describe(&mut self.session, sql).await
-    }
-
-    async fn open_transactions(&mut self) -> Result<Vec<String>> {
-        if self.session.texts(SEES_SESSIONS, &[]).await?.is_empty() {
-            return Ok(assumed_transactions());
-        }
-        Ok(self.session.query::<1>(BUSY_SESSIONS, &[]).await?.into_iter().flatten().collect())
     }
 
     async fn begin(&mut self, tables: &[TableName]) -> Result<Option<String>> {
@@ -149,6 +111,54 @@ impl Reader for OracleReader {
         fetch::rows(&mut self.session, sql, schema)
     }
 }
+
+#[async_trait]
+impl SourceCatalog for OracleReader {
+    async fn catalog(&mut self) -> Result<Catalog> {
+        catalog::list(&mut self.session).await
+    }
+
+    async fn describe(&mut self, table: &TableName) -> Result<Option<Schema>> {
+        catalog::describe(&mut self.session, table).await?.map(|it| it.into_schema()).transpose()
+    }
+
+    async fn describe_query(&mut self, sql: &str) -> Result<Schema> {
+        fetch::describe(&mut self.session, sql).await
+    }
+}
+
+#[async_trait]
+impl Cursors for OracleReader {
+    fn literal(text: &str) -> String {
+        sql::literal(text)
+    }
+
+    fn as_text(expression: &str) -> String {
+        sql::text(expression)
+    }
+
+    fn present(ty: &ColumnType) -> Option<&'static str> {
+        match ty {
+            ColumnType::Instant(_) => Some("systimestamp"),
+            // No wall clock is further ahead of UTC. As a `DATE` it spoils no index on one.
+            ColumnType::Timestamp(_) => Some("current_date + 14 / 24"),
+            _ => None,
+        }
+    }
+
+    fn sorts(column: &Column) -> bool {
+        Native::of(column).is_none_or(|native| !native.is_large())
+    }
+
+    async fn open_transactions(&mut self) -> Result<Vec<String>> {
+        if self.session.texts(SEES_SESSIONS, &[]).await?.is_empty() {
+            return Ok(assumed_transactions());
+        }
+        Ok(self.session.query::<1>(BUSY_SESSIONS, &[]).await?.into_iter().flatten().collect())
+    }
+}
+
+impl Stamps for OracleReader {}
 
 #[cfg(test)]
 mod tests {

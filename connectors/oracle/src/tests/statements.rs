@@ -14,8 +14,8 @@ use tablecast_core::{
 use tablecast_sql::{
     Credentials, Identifier, TableName,
     destination::{
-        Database, Declarations, Dialect, Filling, Load, Reference, SqlDestination, TargetColumn,
-        TargetTable, TextRow,
+        Declarations, Dialect, Filling, Load, Locking, Reference, SqlDestination, TargetCatalog,
+        TargetColumn, TargetTable, TextRow, WriteConnection,
     },
 };
 
@@ -51,7 +51,7 @@ fn statements() -> String {
 struct Scribe;
 
 #[async_trait]
-impl Database for Scribe {
+impl WriteConnection for Scribe {
     type Reader = OracleReader;
 
     async fn connect(_: &Credentials) -> Result<Self> {
@@ -62,6 +62,35 @@ impl Database for Scribe {
         &OracleDialect
     }
 
+    async fn execute(&mut self, sql: &str, parameters: &[&str]) -> Result<u64> {
+        note(sql);
+        if sql.starts_with("insert") && !parameters.is_empty() {
+            let record = parameters.iter().map(|&it| Some(it.to_owned())).collect();
+            TRANSCRIPT.with_borrow_mut(|it| it.record = Some(record));
+        }
+        Ok(1)
+    }
+
+    async fn query(&mut self, sql: &str) -> Result<Vec<TextRow>> {
+        note(sql);
+        let record = TRANSCRIPT.with_borrow(|it| it.record.clone());
+        Ok(record.filter(|_| sql.contains("_tablecast_versions")).into_iter().collect())
+    }
+
+    async fn load(&mut self, load: Load) -> Result<u64> {
+        let rows = load.count();
+        let mut inserts = Insert::all(load, Repertoire::Unicode);
+        while let Some(Insert { sql, columns }) = inserts.try_next().await? {
+            note(format!("{sql} -- {columns:?}"));
+        }
+        Ok(rows)
+    }
+
+    async fn close(self) {}
+}
+
+#[async_trait]
+impl TargetCatalog for Scribe {
     async fn current_schema(&mut self) -> Result<Option<Identifier>> {
         Ok(Some(Identifier::new("APP")))
     }
@@ -95,37 +124,14 @@ impl Database for Scribe {
         });
         Ok(declarations)
     }
+}
 
+#[async_trait]
+impl Locking for Scribe {
     async fn lock(&mut self, name: &TableName) -> Result<()> {
         note(dialect::lock(name));
         Ok(())
     }
-
-    async fn execute(&mut self, sql: &str, parameters: &[&str]) -> Result<u64> {
-        note(sql);
-        if sql.starts_with("insert") && !parameters.is_empty() {
-            let record = parameters.iter().map(|&it| Some(it.to_owned())).collect();
-            TRANSCRIPT.with_borrow_mut(|it| it.record = Some(record));
-        }
-        Ok(1)
-    }
-
-    async fn query(&mut self, sql: &str) -> Result<Vec<TextRow>> {
-        note(sql);
-        let record = TRANSCRIPT.with_borrow(|it| it.record.clone());
-        Ok(record.filter(|_| sql.contains("_tablecast_versions")).into_iter().collect())
-    }
-
-    async fn load(&mut self, load: Load) -> Result<u64> {
-        let rows = load.count();
-        let mut inserts = Insert::all(load, Repertoire::Unicode);
-        while let Some(Insert { sql, columns }) = inserts.try_next().await? {
-            note(format!("{sql} -- {columns:?}"));
-        }
-        Ok(rows)
-    }
-
-    async fn close(self) {}
 }
 
 fn destination() -> SqlDestination<Scribe> {

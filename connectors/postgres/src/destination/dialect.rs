@@ -3,7 +3,9 @@
 use itertools::Itertools;
 use tablecast_sql::{
     Quoting, TableName,
-    destination::{Ddl, Dialect},
+    destination::{
+        Constraints, Ddl, RowChanges, SchemaChanges, StagingTables, Syntax, ValueLimits,
+    },
 };
 
 use crate::connection::{QUOTING, literal};
@@ -13,21 +15,13 @@ pub(super) const MAX_NAME: usize = 63;
 
 pub(super) struct PostgresDialect;
 
-impl Dialect for PostgresDialect {
-    fn ddl(&self) -> Ddl {
-        Ddl::Transactional
-    }
-
+impl Syntax for PostgresDialect {
     fn quoting(&self) -> Quoting {
         QUOTING
     }
 
     fn kept_name<'a>(&self, name: &'a str) -> &'a str {
         &name[..name.floor_char_boundary(MAX_NAME)]
-    }
-
-    fn holds_nul(&self) -> bool {
-        false
     }
 
     fn parameter(&self, number: usize) -> String {
@@ -56,7 +50,21 @@ impl Dialect for PostgresDialect {
            select set_config('synchronous_commit', 'on', true)
            where current_setting('synchronous_commit') = 'off'"]
     }
+}
 
+impl ValueLimits for PostgresDialect {
+    fn holds_nul(&self) -> bool {
+        false
+    }
+}
+
+impl SchemaChanges for PostgresDialect {
+    fn ddl(&self) -> Ddl {
+        Ddl::Transactional
+    }
+}
+
+impl StagingTables for PostgresDialect {
     fn staging_name(&self, name: &str) -> TableName {
         TableName::new(Some("pg_temp"), name)
     }
@@ -71,7 +79,15 @@ impl Dialect for PostgresDialect {
     fn tune_staging(&self, staging: &str, key: &str) -> String {
         format!("analyze {staging} ({key})")
     }
+}
 
+impl RowChanges for PostgresDialect {
+    fn insert(&self, table: &str, columns: &str, query: &str) -> String {
+        format!("insert into {table} ({columns}) overriding system value {query}")
+    }
+}
+
+impl Constraints for PostgresDialect {
     /// A foreign key's check takes a row share lock on the parent, which this mode keeps out.
     fn hold_references(&self, table: &str) -> Option<String> {
         Some(format!("lock table {table} in exclusive mode"))
@@ -79,10 +95,6 @@ impl Dialect for PostgresDialect {
 
     fn fire_deferred(&self) -> Option<&'static str> {
         Some("set constraints all immediate")
-    }
-
-    fn insert(&self, table: &str, columns: &str, query: &str) -> String {
-        format!("insert into {table} ({columns}) overriding system value {query}")
     }
 
     /// Even a foreign key that can't be deferred is checked only at the end of a statement.

@@ -14,7 +14,8 @@ use tablecast_core::{Column, Error, Result};
 use tablecast_sql::{
     Credentials, Identifier, TableName,
     destination::{
-        Database, Declarations, Dialect, Load, Locks, SqlDestination, Step, TargetTable, TextRow,
+        Declarations, Dialect, Load, Locking, Locks, SqlDestination, Step, TargetCatalog,
+        TargetTable, TextRow, WriteConnection,
     },
 };
 
@@ -43,7 +44,7 @@ pub struct PostgresWriter {
 }
 
 #[async_trait]
-impl Database for PostgresWriter {
+impl WriteConnection for PostgresWriter {
     type Reader = PostgresReader;
 
     async fn connect(credentials: &Credentials) -> Result<Self> {
@@ -56,54 +57,12 @@ impl Database for PostgresWriter {
         self.session.restart(Access::Writing).await
     }
 
+    async fn end_reading(&mut self) -> Result<()> {
+        self.session.restart(Access::Writing).await
+    }
+
     fn dialect(&self) -> &'static dyn Dialect {
         &dialect::PostgresDialect
-    }
-
-    async fn current_schema(&mut self) -> Result<Option<Identifier>> {
-        let rows = self.query("select pg_catalog.current_schema()::text").await?;
-        let schema = rows.into_iter().flatten().flatten().next().ok_or_else(|| {
-            Error::config("no schema in the connection's `search_path` exists and may be used")
-                .hint("set the destination's `schema`")
-        })?;
-        Ok(Some(Identifier::new(schema)))
-    }
-
-    async fn has_schema(&mut self, schema: &Identifier) -> Result<bool> {
-        let sql = "select where pg_catalog.to_regnamespace($1) is not null";
-        Ok(self.execute(sql, &[&schema.quoted(QUOTING)]).await? > 0)
-    }
-
-    async fn describe(&mut self, tables: &[TableName]) -> Result<Vec<Option<TargetTable>>> {
-        let Session { connection, watchdog, .. } = &mut self.session;
-        watchdog.guard(catalog::describe(connection, tables)).await
-    }
-
-    async fn declare(
-        &mut self,
-        table: &TableName,
-        columns: &[(&Column, Option<&Column>)],
-    ) -> Result<Declarations> {
-        let Session { connection, watchdog, .. } = &mut self.session;
-        watchdog.guard(self.types.declare(connection, table, columns)).await
-    }
-
-    async fn lock(&mut self, name: &TableName) -> Result<()> {
-        let sql = "select pg_advisory_xact_lock(hashtextextended('tablecast ' || $1, 0))";
-        self.execute(sql, &[&name.quoted(QUOTING)]).await.map(drop)
-    }
-
-    async fn set_up(&mut self, steps: &[Step]) -> Result<Locks> {
-        self.session.restart(Access::Writing).await?;
-        // `if not exists` doesn't see what another transaction is still creating.
-        self.execute("select pg_advisory_xact_lock(hashtextextended('tablecast', 0))", &[]).await?;
-        for Step { sentence, sql } in steps {
-            let done = self.execute(sql, &[]).await;
-            done.map_err(|error| error.context(format_args!("can't {sentence}")))?;
-        }
-        self.session.restart(Access::Writing).await?;
-        self.types = declare::Types::default();
-        Ok(Locks::Released)
     }
 
     async fn execute(&mut self, sql: &str, parameters: &[&str]) -> Result<u64> {
@@ -132,5 +91,57 @@ impl Database for PostgresWriter {
 
     async fn close(self) {
         self.session.close().await;
+    }
+}
+
+#[async_trait]
+impl TargetCatalog for PostgresWriter {
+    async fn current_schema(&mut self) -> Result<Option<Identifier>> {
+        let rows = self.query("select pg_catalog.current_schema()::text").await?;
+        let schema = rows.into_iter().flatten().flatten().next().ok_or_else(|| {
+            Error::config("no schema in the connection's `search_path` exists and may be used")
+                .hint("set the destination's `schema`")
+        })?;
+        Ok(Some(Identifier::new(schema)))
+    }
+
+    async fn has_schema(&mut self, schema: &Identifier) -> Result<bool> {
+        let sql = "select where pg_catalog.to_regnamespace($1) is not null";
+        Ok(self.execute(sql, &[&schema.quoted(QUOTING)]).await? > 0)
+    }
+
+    async fn describe(&mut self, tables: &[TableName]) -> Result<Vec<Option<TargetTable>>> {
+        let Session { connection, watchdog, .. } = &mut self.session;
+        watchdog.guard(catalog::describe(connection, tables)).await
+    }
+
+    async fn declare(
+        &mut self,
+        table: &TableName,
+        columns: &[(&Column, Option<&Column>)],
+    ) -> Result<Declarations> {
+        let Session { connection, watchdog, .. } = &mut self.session;
+        watchdog.guard(self.types.declare(connection, table, columns)).await
+    }
+}
+
+#[async_trait]
+impl Locking for PostgresWriter {
+    async fn lock(&mut self, name: &TableName) -> Result<()> {
+        let sql = "select pg_advisory_xact_lock(hashtextextended('tablecast ' || $1, 0))";
+        self.execute(sql, &[&name.quoted(QUOTING)]).await.map(drop)
+    }
+
+    async fn set_up(&mut self, steps: &[Step]) -> Result<Locks> {
+        self.session.restart(Access::Writing).await?;
+        // `if not exists` doesn't see what another transaction is still creating.
+        self.execute("select pg_advisory_xact_lock(hashtextextended('tablecast', 0))", &[]).await?;
+        for Step { sentence, sql } in steps {
+            let done = self.execute(sql, &[]).await;
+            done.map_err(|error| error.context(format_args!("can't {sentence}")))?;
+        }
+        self.session.restart(Access::Writing).await?;
+        self.types = declare::Types::default();
+        Ok(Locks::Released)
     }
 }

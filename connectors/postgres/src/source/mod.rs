@@ -13,7 +13,8 @@ use futures::stream::BoxStream;
 use itertools::Itertools;
 use tablecast_core::{Column, ColumnType, ErrorKind, Result, Schema, State};
 use tablecast_sql::{
-    Catalog, Credentials, Quoting, Reader, SqlSource, TableName, assumed_transactions,
+    Catalog, Credentials, Cursors, Quoting, ReadConnection, SourceCatalog, SqlSource, Stamps,
+    TableName, assumed_transactions,
 };
 
 use self::{catalog::Storage, stamp::Stamp};
@@ -59,35 +60,16 @@ impl PostgresReader {
 }
 
 #[async_trait]
-impl Reader for PostgresReader {
+impl ReadConnection for PostgresReader {
     const SCHEMES: &'static [&'static str] = connection::SCHEMES;
+
     const QUOTING: Quoting = QUOTING;
-
-    fn literal(text: &str) -> String {
-        connection::literal(text)
-    }
-
-    /// A cast to `text` changes some values, and `is null` holds for a composite of NULLs.
-    fn as_text(expression: &str) -> String {
-        format!("case when num_nulls({expression}) = 0 then format('%s', {expression}) end")
-    }
 
     fn selected(expression: &str, column: &Column) -> String {
         match column.ty() {
             ColumnType::Opaque => Self::as_text(expression),
             ColumnType::WideDecimal(_) | ColumnType::Json => format!("{expression}::text"),
             _ => expression.to_owned(),
-        }
-    }
-
-    fn present(ty: &ColumnType) -> Option<&'static str> {
-        match ty {
-            ColumnType::Instant(_) => Some("now()"),
-            // No wall clock is further ahead of UTC.
-            ColumnType::Timestamp(_) | ColumnType::Date => {
-                Some("localtimestamp + interval '14 hours'")
-            }
-            _ => None,
         }
     }
 
@@ -99,60 +81,6 @@ impl Reader for PostgresReader {
     async fn accept_hidden_rows(&mut self) -> Result<()> {
         self.session.accept_hidden_rows();
         self.session.restart(Access::Looking).await
-    }
-
-    async fn catalog(&mut self) -> Result<Catalog> {
-        let Session { connection, watchdog, .. } = &mut self.session;
-        watchdog.guard(catalog::list(connection)).await
-    }
-
-    async fn choose(&mut self, tables: &[TableName]) -> Result<()> {
-        let Session { connection, watchdog, .. } = &mut self.session;
-        self.heirs_apart = watchdog.guard(catalog::heirs_among(connection, tables)).await?;
-        Ok(())
-    }
-
-    fn own_rows(&self, table: &TableName) -> Option<String> {
-        let heirs = self.heirs_apart.get(table)?;
-        Some(format!("tableoid::int8 not in ({})", heirs.iter().format(", ")))
-    }
-
-    async fn describe(&mut self, table: &TableName) -> Result<Option<Schema>> {
-        Ok(self.describe_all(std::slice::from_ref(table)).await?.pop().flatten())
-    }
-
-    async fn describe_all(&mut self, tables: &[TableName]) -> Result<Vec<Option<Schema>>> {
-        let Session { connection, watchdog, .. } = &mut self.session;
-        let schemas = watchdog.guard(types::describe_all(connection, tables)).await?;
-        let storage = watchdog.guard(catalog::storage(connection, tables)).await?;
-        let described = tables.iter().zip(schemas).map(|(table, schema)| match schema {
-            Some(schema) if storage.get(table).is_some_and(|storage| storage.has_heirs) => {
-                Schema::new(schema.columns().to_vec()).map(Some)
-            }
-            schema => Ok(schema),
-        });
-        described.collect()
-    }
-
-    async fn describe_query(&mut self, sql: &str) -> Result<Schema> {
-        let Session { connection, watchdog, .. } = &mut self.session;
-        watchdog.guard(catalog::describe_query(connection, sql)).await
-    }
-
-    async fn open_transactions(&mut self) -> Result<Vec<String>> {
-        // A transaction keeps its first view of the other sessions.
-        self.session.restart(Access::Looking).await?;
-        let Session { connection, watchdog, .. } = &mut self.session;
-        let (mut open, is_replica): (Vec<String>, bool) = watchdog
-            .guard(async {
-                let query = sqlx::query_as(include_str!("open_transactions.sql"));
-                query.fetch_one(connection).await.explain()
-            })
-            .await?;
-        if is_replica {
-            open.extend(assumed_transactions());
-        }
-        Ok(open)
     }
 
     async fn begin(&mut self, tables: &[TableName]) -> Result<Option<String>> {
@@ -206,6 +134,47 @@ impl Reader for PostgresReader {
         };
         (0..count).map(condition).collect()
     }
+}
+
+#[async_trait]
+impl SourceCatalog for PostgresReader {
+    async fn catalog(&mut self) -> Result<Catalog> {
+        let Session { connection, watchdog, .. } = &mut self.session;
+        watchdog.guard(catalog::list(connection)).await
+    }
+
+    async fn choose(&mut self, tables: &[TableName]) -> Result<()> {
+        let Session { connection, watchdog, .. } = &mut self.session;
+        self.heirs_apart = watchdog.guard(catalog::heirs_among(connection, tables)).await?;
+        Ok(())
+    }
+
+    fn own_rows(&self, table: &TableName) -> Option<String> {
+        let heirs = self.heirs_apart.get(table)?;
+        Some(format!("tableoid::int8 not in ({})", heirs.iter().format(", ")))
+    }
+
+    async fn describe(&mut self, table: &TableName) -> Result<Option<Schema>> {
+        Ok(self.describe_all(std::slice::from_ref(table)).await?.pop().flatten())
+    }
+
+    async fn describe_all(&mut self, tables: &[TableName]) -> Result<Vec<Option<Schema>>> {
+        let Session { connection, watchdog, .. } = &mut self.session;
+        let schemas = watchdog.guard(types::describe_all(connection, tables)).await?;
+        let storage = watchdog.guard(catalog::storage(connection, tables)).await?;
+        let described = tables.iter().zip(schemas).map(|(table, schema)| match schema {
+            Some(schema) if storage.get(table).is_some_and(|storage| storage.has_heirs) => {
+                Schema::new(schema.columns().to_vec()).map(Some)
+            }
+            schema => Ok(schema),
+        });
+        described.collect()
+    }
+
+    async fn describe_query(&mut self, sql: &str) -> Result<Schema> {
+        let Session { connection, watchdog, .. } = &mut self.session;
+        watchdog.guard(catalog::describe_query(connection, sql)).await
+    }
 
     async fn column_numbers(&mut self, table: &TableName) -> Result<Vec<(String, i32)>> {
         const NUMBERS: &str = "
@@ -216,7 +185,49 @@ impl Reader for PostgresReader {
         let query = sqlx::query_as(NUMBERS).persistent(false).bind(table.quoted(QUOTING));
         watchdog.guard(async { query.fetch_all(connection).await.explain() }).await
     }
+}
 
+#[async_trait]
+impl Cursors for PostgresReader {
+    fn literal(text: &str) -> String {
+        connection::literal(text)
+    }
+
+    /// A cast to `text` changes some values, and `is null` holds for a composite of NULLs.
+    fn as_text(expression: &str) -> String {
+        format!("case when num_nulls({expression}) = 0 then format('%s', {expression}) end")
+    }
+
+    fn present(ty: &ColumnType) -> Option<&'static str> {
+        match ty {
+            ColumnType::Instant(_) => Some("now()"),
+            // No wall clock is further ahead of UTC.
+            ColumnType::Timestamp(_) | ColumnType::Date => {
+                Some("localtimestamp + interval '14 hours'")
+            }
+            _ => None,
+        }
+    }
+
+    async fn open_transactions(&mut self) -> Result<Vec<String>> {
+        // A transaction keeps its first view of the other sessions.
+        self.session.restart(Access::Looking).await?;
+        let Session { connection, watchdog, .. } = &mut self.session;
+        let (mut open, is_replica): (Vec<String>, bool) = watchdog
+            .guard(async {
+                let query = sqlx::query_as(include_str!("open_transactions.sql"));
+                query.fetch_one(connection).await.explain()
+            })
+            .await?;
+        if is_replica {
+            open.extend(assumed_transactions());
+        }
+        Ok(open)
+    }
+}
+
+#[async_trait]
+impl Stamps for PostgresReader {
     async fn prepare_stamps(&mut self) -> Result<()> {
         let Session { connection, watchdog, .. } = &mut self.session;
         self.stamp = Some(watchdog.guard(Stamp::now(connection)).await?);

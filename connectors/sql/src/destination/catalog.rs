@@ -54,7 +54,7 @@ impl TargetTable {
         self.columns.iter().find(|it| dialect.same_name(it.column.name(), name))
     }
 
-    /// The column that `ours` goes to, with the type that its values are [`Dialect::carried`] in.
+    /// The column that `ours` goes to, with the type that its values are [`ValueLimits::carried`] in.
     pub(super) fn facing(&self, dialect: &dyn Dialect, ours: &Column) -> Option<TargetColumn> {
         let found = self.column(dialect, ours.name())?.clone();
         let Some(ty) = dialect.carried(ours, &found.column) else { return Some(found) };

@@ -13,8 +13,13 @@ pub type TextRow = Vec<Option<String>>;
 ///
 /// After any error the connection is only closed or dropped. Either must roll back an open
 /// transaction, release the locks and discard the staging tables.
+pub trait Database: TargetCatalog + Locking {}
+
+impl<T: TargetCatalog + Locking> Database for T {}
+
+/// Connecting, and running statements.
 #[async_trait]
-pub trait Database: Sized + Send + 'static {
+pub trait WriteConnection: Sized + Send + 'static {
     /// The same database as a source, which gives the URL schemes and reads targets back.
     type Reader: Reader;
 
@@ -36,9 +41,45 @@ pub trait Database: Sized + Send + 'static {
         Ok(())
     }
 
+    /// Releases whatever locks its queries so far have taken.
+    async fn end_reading(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Its SQL.
     fn dialect(&self) -> &'static dyn Dialect;
 
+    /// Runs statements on tables that reference themselves or each other, so that foreign keys are
+    /// checked only after the last.
+    async fn run_together(&mut self, _tables: &[TableName], statements: Vec<String>) -> Result<()> {
+        for sql in self.dialect().together(statements) {
+            self.execute(&sql, &[]).await?;
+        }
+        Ok(())
+    }
+
+    /// Runs [`StagingTables::create_staging`](super::StagingTables::create_staging), whose arguments these are.
+    async fn create_staging(&mut self, staging: &str, target: &str, columns: &str) -> Result<()> {
+        self.execute(&self.dialect().create_staging(staging, target, columns), &[]).await.map(drop)
+    }
+
+    /// Runs one statement with text parameters, and counts the rows that it matched.
+    async fn execute(&mut self, sql: &str, parameters: &[&str]) -> Result<u64>;
+
+    /// Runs a query that gives a few rows of text.
+    async fn query(&mut self, sql: &str) -> Result<Vec<TextRow>>;
+
+    /// Adds rows to a table by the fastest exact way, within the open transaction if there is one.
+    /// It gives the server's count of those that the table took.
+    async fn load(&mut self, load: Load) -> Result<u64>;
+
+    /// Ends the connection. Nothing is left to lose by then, so it can't fail.
+    async fn close(self);
+}
+
+/// What tables there are, and which types new columns get.
+#[async_trait]
+pub trait TargetCatalog: WriteConnection {
     /// The schema that an unqualified new table goes to, if there is one.
     async fn current_schema(&mut self) -> Result<Option<Identifier>>;
 
@@ -56,7 +97,7 @@ pub trait Database: Sized + Send + 'static {
         columns: &[(&Column, Option<&Column>)],
     ) -> Result<Declarations>;
 
-    /// [`Database::declare`] for all the columns of a new table, where types depend on the key.
+    /// [`TargetCatalog::declare`] for all the columns of a new table, where types depend on the key.
     async fn declare_table(
         &mut self,
         table: &TableName,
@@ -81,7 +122,11 @@ pub trait Database: Sized + Send + 'static {
             None => dialect.allow_null(&table, &column),
         })
     }
+}
 
+/// Keeping two deliveries apart.
+#[async_trait]
+pub trait Locking: WriteConnection {
     /// Waits until no other connection holds this name, and holds it until the delivery ends.
     /// No table of that name need exist, and readers are not held up.
     async fn lock(&mut self, name: &TableName) -> Result<()>;
@@ -93,36 +138,9 @@ pub trait Database: Sized + Send + 'static {
         }
         Ok(Locks::Kept)
     }
-
-    /// Runs statements on tables that reference themselves or each other, so that foreign keys are
-    /// checked only after the last.
-    async fn run_together(&mut self, _tables: &[TableName], statements: Vec<String>) -> Result<()> {
-        for sql in self.dialect().together(statements) {
-            self.execute(&sql, &[]).await?;
-        }
-        Ok(())
-    }
-
-    /// Runs [`Dialect::create_staging`], whose arguments these are.
-    async fn create_staging(&mut self, staging: &str, target: &str, columns: &str) -> Result<()> {
-        self.execute(&self.dialect().create_staging(staging, target, columns), &[]).await.map(drop)
-    }
-
-    /// Runs one statement with text parameters, and counts the rows that it matched.
-    async fn execute(&mut self, sql: &str, parameters: &[&str]) -> Result<u64>;
-
-    /// Runs a query that gives a few rows of text.
-    async fn query(&mut self, sql: &str) -> Result<Vec<TextRow>>;
-
-    /// Adds rows to a table by the fastest exact way, within the open transaction if there is one.
-    /// It gives the server's count of those that the table took.
-    async fn load(&mut self, load: Load) -> Result<u64>;
-
-    /// Ends the connection. Nothing is left to lose by then, so it can't fail.
-    async fn close(self);
 }
 
-/// What becomes of the names that [`Database::lock`] holds when a setup commits.
+/// What becomes of the names that [`Locking::lock`] holds when a setup commits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Locks {
     /// They are the connection's, and stay.
@@ -131,7 +149,7 @@ pub enum Locks {
     Released,
 }
 
-/// The answer of [`Database::declare`].
+/// The answer of [`TargetCatalog::declare`].
 #[derive(Debug, Default)]
 pub struct Declarations {
     /// Each column's type, in SQL. For a widened column it may be the native type that it has.

@@ -14,7 +14,7 @@ pub enum Ddl {
     Commits,
 }
 
-/// The parts of a [`Dialect::merge`], as SQL.
+/// The parts of a [`RowChanges::merge`], as SQL.
 #[derive(Debug)]
 pub struct Merge<'a> {
     /// The target, known as `t`.
@@ -30,10 +30,12 @@ pub struct Merge<'a> {
 }
 
 /// How a database spells things. Unless it says otherwise, every argument is already quoted SQL.
-pub trait Dialect: Send + Sync {
-    /// What DDL does to an open transaction.
-    fn ddl(&self) -> Ddl;
+pub trait Dialect: ValueLimits + SchemaChanges + StagingTables + RowChanges + Constraints {}
 
+impl<T: ValueLimits + SchemaChanges + StagingTables + RowChanges + Constraints> Dialect for T {}
+
+/// How a database spells names, values and comparisons.
+pub trait Syntax: Send + Sync {
     /// How names are quoted.
     fn quoting(&self) -> Quoting;
 
@@ -45,6 +47,42 @@ pub trait Dialect: Send + Sync {
         one == other
     }
 
+    /// The placeholder of a parameter, counting from 1. Parameters are used once each, in order.
+    fn parameter(&self, number: usize) -> String;
+
+    /// A constant for a moment, given as unquoted UTC such as `2026-03-01 12:00:00.000000`.
+    fn instant(&self, utc: &str) -> String;
+
+    /// A condition that holds unless each pair of values is identical. NULL is identical to NULL,
+    /// and values that only compare equal (`1.0` and `1.00`, `a` and `A`) are not.
+    fn differs(&self, ours: &[String], theirs: &[String]) -> String;
+
+    /// [`Syntax::differs`] for values of these columns, where types compare in different ways.
+    fn differs_by_type(&self, _columns: &[&Column], ours: &[String], theirs: &[String]) -> String {
+        self.differs(ours, theirs)
+    }
+
+    /// An expression as text.
+    fn text(&self, expression: &str) -> String {
+        format!("cast({expression} as text)")
+    }
+
+    /// A value of a type that only this database knows, such as an array, as JSON text.
+    fn json(&self, expression: &str) -> String {
+        self.text(expression)
+    }
+
+    /// A query cut down to one row.
+    fn first_row(&self, query: &str) -> String {
+        format!("{query} limit 1")
+    }
+
+    /// The statements that open the transaction, and put off what constraints can be put off.
+    fn begin(&self) -> &'static [&'static str];
+}
+
+/// The values that a database can't hold as they are.
+pub trait ValueLimits: Syntax {
     /// Whether text can hold a NUL character.
     fn holds_nul(&self) -> bool {
         true
@@ -68,39 +106,12 @@ pub trait Dialect: Send + Sync {
 
     /// Bounds the columns of a new table's key, where an index can't take values of any length.
     fn fit_key(&self, _key: &mut [&mut Column]) {}
+}
 
-    /// The placeholder of a parameter, counting from 1. Parameters are used once each, in order.
-    fn parameter(&self, number: usize) -> String;
-
-    /// A constant for a moment, given as unquoted UTC such as `2026-03-01 12:00:00.000000`.
-    fn instant(&self, utc: &str) -> String;
-
-    /// A condition that holds unless each pair of values is identical. NULL is identical to NULL,
-    /// and values that only compare equal (`1.0` and `1.00`, `a` and `A`) are not.
-    fn differs(&self, ours: &[String], theirs: &[String]) -> String;
-
-    /// [`Dialect::differs`] for values of these columns, where types compare in different ways.
-    fn differs_by_type(&self, _columns: &[&Column], ours: &[String], theirs: &[String]) -> String {
-        self.differs(ours, theirs)
-    }
-
-    /// An expression as text.
-    fn text(&self, expression: &str) -> String {
-        format!("cast({expression} as text)")
-    }
-
-    /// A value of a type that only this database knows, such as an array, as JSON text.
-    fn json(&self, expression: &str) -> String {
-        self.text(expression)
-    }
-
-    /// A query cut down to one row.
-    fn first_row(&self, query: &str) -> String {
-        format!("{query} limit 1")
-    }
-
-    /// The statements that open the transaction, and put off what constraints can be put off.
-    fn begin(&self) -> &'static [&'static str];
+/// The statements that create and alter targets.
+pub trait SchemaChanges: Syntax {
+    /// What DDL does to an open transaction.
+    fn ddl(&self) -> Ddl;
 
     /// Creates a schema unless it exists.
     fn create_schema(&self, schema: &str) -> String {
@@ -132,7 +143,10 @@ pub trait Dialect: Send + Sync {
     fn allow_null(&self, table: &str, column: &str) -> String {
         format!("alter table {table} alter column {column} drop not null")
     }
+}
 
+/// The tables in which rows wait to be joined with a target.
+pub trait StagingTables: Syntax {
     /// The name of a staging table, given its unquoted bare name.
     fn staging_name(&self, name: &str) -> TableName {
         TableName::new(None, name)
@@ -143,18 +157,13 @@ pub trait Dialect: Send + Sync {
         format!("create temporary table {staging} as select {columns} from {target} where 1 = 0")
     }
 
-    /// A column in the key of [`Dialect::tune_staging`].
+    /// A column in the key of [`StagingTables::tune_staging`].
     fn indexed(&self, column: &Column) -> String {
         self.quoting().quote(column.name())
     }
 
     /// Makes a loaded staging table quick to join by its key.
     fn tune_staging(&self, staging: &str, key: &str) -> String;
-
-    /// Fires the triggers that would wait for the commit.
-    fn fire_deferred(&self) -> Option<&'static str> {
-        None
-    }
 
     /// What to select `key` from, for staged values that compare as the target's do.
     fn collated_as(&self, staging: &str, _target: &str, _key: &str) -> String {
@@ -166,12 +175,10 @@ pub trait Dialect: Send + Sync {
     fn among(&self, _key: &str, _staging: &str) -> Option<String> {
         None
     }
+}
 
-    /// Keeps other transactions from adding references to a table's rows, but not from reading.
-    fn hold_references(&self, _table: &str) -> Option<String> {
-        None
-    }
-
+/// The statements that change a target's rows.
+pub trait RowChanges: Syntax {
     /// Inserts a query's rows, with the given values for identity columns too.
     fn insert(&self, table: &str, columns: &str, query: &str) -> String {
         format!("insert into {table} ({columns}) {query}")
@@ -194,7 +201,7 @@ pub trait Dialect: Send + Sync {
         self.update(table, &format!("{assignments} from {staging} s"), condition)
     }
 
-    /// Updates and inserts in one statement, in place of [`Dialect::update_from`] and an insert.
+    /// Updates and inserts in one statement, in place of [`RowChanges::update_from`] and an insert.
     fn merge(&self, _merge: &Merge) -> Option<String> {
         None
     }
@@ -203,15 +210,28 @@ pub trait Dialect: Send + Sync {
     fn delete(&self, table: &str, condition: &str) -> String {
         format!("delete from {table} as t where {condition}")
     }
+}
+
+/// What foreign keys and deferred triggers need. A database with neither keeps the defaults.
+pub trait Constraints: Syntax {
+    /// Fires the triggers that would wait for the commit.
+    fn fire_deferred(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Keeps other transactions from adding references to a table's rows, but not from reading.
+    fn hold_references(&self, _table: &str) -> Option<String> {
+        None
+    }
 
     /// Joins statements that touch different rows, so that foreign keys are checked only after
     /// the last. Tables that reference themselves or each other need it. The default leaves that
-    /// to [`Dialect::begin`].
+    /// to [`Syntax::begin`].
     fn together(&self, statements: Vec<String>) -> Vec<String> {
         statements
     }
 
-    /// Whether [`Database::run_together`](super::Database::run_together) turns foreign keys off,
+    /// Whether [`WriteConnection::run_together`](super::WriteConnection::run_together) turns foreign keys off,
     /// and checks them itself.
     fn suspends_foreign_keys(&self) -> bool {
         false

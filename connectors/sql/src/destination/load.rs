@@ -21,7 +21,7 @@ pub(super) enum Loading {
     Staging,
 }
 
-/// Rows for [`Database::load`](super::Database::load).
+/// Rows for [`WriteConnection::load`](super::WriteConnection::load).
 pub struct Load {
     table: TableName,
     loading: Loading,

@@ -32,7 +32,7 @@ mod statements;
 mod versions;
 mod write;
 
-use std::{fmt, marker::PhantomData, path::PathBuf};
+use std::{fmt, path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use itertools::Itertools;
@@ -40,14 +40,19 @@ use tablecast_core::{
     Abilities, Address, Batches, Connector, Delivery, Destination, Error, Holding, Mode, Name,
     Result, Secret, TableDelivery,
 };
+use tokio::sync::Mutex;
 
 pub use catalog::{Filling, Reference, TargetColumn, TargetTable};
-pub use database::{Database, Declarations, Locks, Step, TextRow};
-pub use dialect::{Ddl, Dialect, Merge};
+pub use database::{
+    Database, Declarations, Locking, Locks, Step, TargetCatalog, TextRow, WriteConnection,
+};
+pub use dialect::{
+    Constraints, Ddl, Dialect, Merge, RowChanges, SchemaChanges, StagingTables, Syntax, ValueLimits,
+};
 pub use load::Load;
 pub use options::DestinationOptions;
 
-use crate::{Credentials, Reader, TableName};
+use crate::{Credentials, ReadConnection, TableName};
 use naming::Naming;
 use plan::Plan;
 use versions::Versions;
@@ -60,7 +65,8 @@ pub struct SqlDestination<D> {
     url: Secret,
     base: PathBuf,
     options: DestinationOptions,
-    database: PhantomData<fn() -> D>,
+    /// In a copy for one run: the connection of a look, which the delivery after it takes.
+    kept: Option<Box<Mutex<Option<D>>>>,
 }
 
 impl<D: Database> SqlDestination<D> {
@@ -70,7 +76,7 @@ impl<D: Database> SqlDestination<D> {
             url: url.into(),
             base: PathBuf::new(),
             options: DestinationOptions::default(),
-            database: PhantomData,
+            kept: None,
         }
     }
 
@@ -129,12 +135,19 @@ impl<D: Database> SqlDestination<D> {
     }
 
     async fn connect(&self) -> Result<(D, Naming<'_>)> {
-        let mut database = D::connect(&self.credentials()).await?;
+        let mut database = match self.take_kept().await {
+            Some(database) => database,
+            None => D::connect(&self.credentials()).await?,
+        };
         if self.options.visible_rows {
             database.accept_hidden_rows().await?;
         }
         let naming = Naming::new(&mut database, &self.options).await?;
         Ok((database, naming))
+    }
+
+    async fn take_kept(&self) -> Option<D> {
+        self.kept.as_ref()?.lock().await.take()
     }
 }
 
@@ -179,7 +192,13 @@ impl<D: Database> Destination for SqlDestination<D> {
             versions.drop_stale(&mut database, target, found.as_ref()).await?;
             holding.extend(versions.get(target, table).map(|it| (table.clone(), it.version)));
         }
-        database.close().await;
+        match &self.kept {
+            Some(kept) => {
+                database.end_reading().await?;
+                *kept.lock().await = Some(database);
+            }
+            None => database.close().await,
+        }
         Ok(holding)
     }
 
@@ -197,6 +216,16 @@ impl<D: Database> Destination for SqlDestination<D> {
         let rows =
             read_back::read_back(database, &credentials, &target, table.schema(), mode).await;
         rows.map(Some).map_err(|error| error.table(target.unquoted()))
+    }
+
+    fn for_one_run(&self) -> Option<Arc<dyn Destination>> {
+        Some(Arc::new(Self { kept: Some(Box::default()), ..self.clone() }))
+    }
+
+    async fn close(&self) {
+        if let Some(database) = self.take_kept().await {
+            database.close().await;
+        }
     }
 }
 
@@ -228,7 +257,7 @@ impl<D> Clone for SqlDestination<D> {
             url: self.url.clone(),
             base: self.base.clone(),
             options: self.options.clone(),
-            database: PhantomData,
+            kept: None,
         }
     }
 }

@@ -109,7 +109,15 @@ impl<'a> Plan<'a> {
             let is_there = found.as_ref().and_then(|it| it.column(dialect, column.name()));
             was_delivered.is_some() == is_there.is_some()
         };
-        let start = if schema.columns().iter().all(in_step) { baseline } else { Baseline::Unknown };
+        let mut start =
+            if schema.columns().iter().all(in_step) { baseline } else { Baseline::Unknown };
+        // A record of the first release stands though its target has been emptied.
+        if let (Mode::Mirror, Content::Added(added), Some(found)) = (mode, table.content(), &found)
+            && added.count() < table.rows().count()
+            && !statements::has_rows(database, (&target, found), ALWAYS).await?
+        {
+            start = Baseline::Unknown;
+        }
         let write = Write::choose(mode, table, &schema, found.as_ref(), start);
         let mut plan =
             TablePlan { table, target, schema, found, ddl: vec![], late_key: None, write };

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use tablecast_core::{Batches, Column, ColumnType, Error, Mode, Result, Schema, cast};
 
 use super::{Database, bridge, naming, statements::ALWAYS};
-use crate::{Credentials, Reader, TableName};
+use crate::{Credentials, ReadConnection, TableName};
 
 pub(super) async fn read_back<D: Database>(
     mut database: D,

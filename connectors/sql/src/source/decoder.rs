@@ -21,7 +21,7 @@ pub trait Values {
     fn finish(&mut self) -> Result<ArrayRef>;
 }
 
-/// Builds the batches of [`Reader::rows`](super::Reader::rows), and places each error at its cell.
+/// Builds the batches of [`ReadConnection::rows`](super::ReadConnection::rows), and places each error at its cell.
 pub struct Decoder<V> {
     schema: SchemaRef,
     columns: Vec<V>,

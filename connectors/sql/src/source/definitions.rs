@@ -12,7 +12,7 @@ pub(super) struct Definitions(Vec<Definition>);
 struct Definition {
     name: String,
     ty: ColumnType,
-    /// From [`Reader::column_numbers`](super::Reader::column_numbers).
+    /// From [`SourceCatalog::column_numbers`](super::SourceCatalog::column_numbers).
     number: Option<i32>,
 }
 

@@ -31,7 +31,10 @@ use self::{
 pub use self::{
     decoder::{Decoder, Values},
     options::{NullCursor, ReadOptions, SourceOptions},
-    reader::{Catalog, Listing, Reader, assumed_transactions},
+    reader::{
+        Catalog, Cursors, Listing, ReadConnection, Reader, SourceCatalog, Stamps,
+        assumed_transactions,
+    },
 };
 use crate::Credentials;
 

@@ -11,25 +11,127 @@ use crate::{Credentials, Identifier, Quoting, TableName};
 
 /// One connection to a database, for reading.
 ///
-/// A read lists the [catalog](Reader::catalog), [begins](Reader::begin) a snapshot, describes its
-/// tables and takes their [rows](Reader::rows). It ends by dropping the connection. The methods
+/// A read lists the [catalog](SourceCatalog::catalog), [begins](ReadConnection::begin) a snapshot, describes its
+/// tables and takes their [rows](ReadConnection::rows). It ends by dropping the connection. The methods
 /// with a default are for what only some databases have.
+pub trait Reader: SourceCatalog + Cursors + Stamps {}
+
+impl<T: SourceCatalog + Cursors + Stamps> Reader for T {}
+
+/// Connecting, and reading rows in a snapshot.
 #[async_trait]
-pub trait Reader: Sized + Send + 'static {
+pub trait ReadConnection: Sized + Send + 'static {
     /// The URL schemes that pick this database.
     const SCHEMES: &'static [&'static str];
 
     /// How it quotes a name.
     const QUOTING: Quoting;
 
+    /// SQL that gives `expression`, a value of `column`, in the form that [`ReadConnection::rows`] decodes.
+    fn selected(expression: &str, column: &Column) -> String;
+
+    /// Where the database is, with no secret, and with no I/O to it.
+    async fn description(credentials: &Credentials) -> Result<String> {
+        Ok(credentials.login().await?.description())
+    }
+
+    /// Connects and signs in.
+    async fn connect(credentials: &Credentials) -> Result<Self>;
+
+    /// Lets a policy hide rows from this connection, which is otherwise an error where it is known.
+    async fn accept_hidden_rows(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Starts a read-only snapshot for `tables`. Gives a token if others can [`ReadConnection::join`] it.
+    async fn begin(&mut self, tables: &[TableName]) -> Result<Option<String>>;
+
+    /// Enters the snapshot that another connection began, and still holds.
+    async fn join(&mut self, token: &str) -> Result<()> {
+        let _ = token;
+        Err(Error::bug("this database gave a token for a snapshot that it can't share"))
+    }
+
+    /// Runs a query whose columns are `schema`'s, each [selected](ReadConnection::selected), and gives
+    /// batches of bounded size. If the stream fails or is dropped, so is the connection.
+    fn rows<'a>(
+        &'a mut self,
+        sql: &'a str,
+        schema: &'a Schema,
+    ) -> BoxStream<'a, Result<RecordBatch>>;
+
+    /// Up to `most` conditions that share out a table's rows, if it is worth reading in parallel.
+    fn slices(&self, table: &TableName, most: usize) -> Vec<String> {
+        let _ = (table, most);
+        Vec::new()
+    }
+}
+
+/// What tables there are, and their columns.
+#[async_trait]
+pub trait SourceCatalog: ReadConnection {
+    /// Learns all the tables of the read, before any is described.
+    async fn choose(&mut self, tables: &[TableName]) -> Result<()> {
+        let _ = tables;
+        Ok(())
+    }
+
+    /// A condition for a table's rows, if some are read as those of another chosen table.
+    fn own_rows(&self, table: &TableName) -> Option<String> {
+        let _ = table;
+        None
+    }
+
+    /// The columns whose text the database may change as it converts it to Unicode.
+    async fn convertible_texts(&mut self, from: &str, schema: &Schema) -> Result<Vec<String>> {
+        let _ = (from, schema);
+        Ok(Vec::new())
+    }
+
+    /// SQL for one of those, in a form that [`ReadConnection::rows`] refuses if it would be changed.
+    fn exactly_converted(expression: &str) -> String {
+        expression.to_owned()
+    }
+
+    /// Lists what can be read.
+    async fn catalog(&mut self) -> Result<Catalog>;
+
+    /// A table's columns and key, or `None` if it is gone.
+    async fn describe(&mut self, table: &TableName) -> Result<Option<Schema>>;
+
+    /// [`SourceCatalog::describe`] for each table in turn.
+    async fn describe_all(&mut self, tables: &[TableName]) -> Result<Vec<Option<Schema>>> {
+        let mut schemas = Vec::new();
+        for table in tables {
+            schemas.push(self.describe(table).await.map_err(|it| it.table(table.name.unquoted()))?);
+        }
+        Ok(schemas)
+    }
+
+    /// Each column's name and number, if one that is added gets a higher number than any before it.
+    async fn column_numbers(&mut self, table: &TableName) -> Result<Vec<(String, i32)>> {
+        let _ = table;
+        Ok(Vec::new())
+    }
+
+    /// Whether a table has columns that this user isn't told of.
+    async fn hides_columns(&mut self, table: &TableName) -> Result<bool> {
+        let _ = table;
+        Ok(false)
+    }
+
+    /// The columns of a query, without running it.
+    async fn describe_query(&mut self, sql: &str) -> Result<Schema>;
+}
+
+/// What reading by a cursor needs.
+#[async_trait]
+pub trait Cursors: ReadConnection {
     /// `text` as a constant that the database converts to the type of what it is compared with.
     fn literal(text: &str) -> String;
 
-    /// SQL for the exact text of `expression`, which [`Reader::literal`] turns back into it.
+    /// SQL for the exact text of `expression`, which [`Cursors::literal`] turns back into it.
     fn as_text(expression: &str) -> String;
-
-    /// SQL that gives `expression`, a value of `column`, in the form that [`Reader::rows`] decodes.
-    fn selected(expression: &str, column: &Column) -> String;
 
     /// SQL for the latest value of this type that a clock can have given so far, if it is a time.
     fn present(ty: &ColumnType) -> Option<&'static str>;
@@ -58,100 +160,15 @@ pub trait Reader: Sized + Send + 'static {
         None
     }
 
-    /// Where the database is, with no secret, and with no I/O to it.
-    async fn description(credentials: &Credentials) -> Result<String> {
-        Ok(credentials.login().await?.description())
-    }
-
-    /// Connects and signs in.
-    async fn connect(credentials: &Credentials) -> Result<Self>;
-
-    /// Lets a policy hide rows from this connection, which is otherwise an error where it is known.
-    async fn accept_hidden_rows(&mut self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Learns all the tables of the read, before any is described.
-    async fn choose(&mut self, tables: &[TableName]) -> Result<()> {
-        let _ = tables;
-        Ok(())
-    }
-
-    /// A condition for a table's rows, if some are read as those of another chosen table.
-    fn own_rows(&self, table: &TableName) -> Option<String> {
-        let _ = table;
-        None
-    }
-
-    /// The columns whose text the database may change as it converts it to Unicode.
-    async fn convertible_texts(&mut self, from: &str, schema: &Schema) -> Result<Vec<String>> {
-        let _ = (from, schema);
-        Ok(Vec::new())
-    }
-
-    /// SQL for one of those, in a form that [`Reader::rows`] refuses if it would be changed.
-    fn exactly_converted(expression: &str) -> String {
-        expression.to_owned()
-    }
-
-    /// Lists what can be read.
-    async fn catalog(&mut self) -> Result<Catalog>;
-
-    /// A table's columns and key, or `None` if it is gone.
-    async fn describe(&mut self, table: &TableName) -> Result<Option<Schema>>;
-
-    /// [`Reader::describe`] for each table in turn.
-    async fn describe_all(&mut self, tables: &[TableName]) -> Result<Vec<Option<Schema>>> {
-        let mut schemas = Vec::new();
-        for table in tables {
-            schemas.push(self.describe(table).await.map_err(|it| it.table(table.name.unquoted()))?);
-        }
-        Ok(schemas)
-    }
-
-    /// Each column's name and number, if one that is added gets a higher number than any before it.
-    async fn column_numbers(&mut self, table: &TableName) -> Result<Vec<(String, i32)>> {
-        let _ = table;
-        Ok(Vec::new())
-    }
-
-    /// Whether a table has columns that this user isn't told of.
-    async fn hides_columns(&mut self, table: &TableName) -> Result<bool> {
-        let _ = table;
-        Ok(false)
-    }
-
-    /// The columns of a query, without running it.
-    async fn describe_query(&mut self, sql: &str) -> Result<Schema>;
-
     /// Names every other transaction that is open now and may yet commit a row, whether or not it
     /// has written one. A name lasts as long as its transaction. Called outside a snapshot.
     async fn open_transactions(&mut self) -> Result<Vec<String>>;
+}
 
-    /// Starts a read-only snapshot for `tables`. Gives a token if others can [`Reader::join`] it.
-    async fn begin(&mut self, tables: &[TableName]) -> Result<Option<String>>;
-
-    /// Enters the snapshot that another connection began, and still holds.
-    async fn join(&mut self, token: &str) -> Result<()> {
-        let _ = token;
-        Err(Error::bug("this database gave a token for a snapshot that it can't share"))
-    }
-
-    /// Runs a query whose columns are `schema`'s, each [selected](Reader::selected), and gives
-    /// batches of bounded size. If the stream fails or is dropped, so is the connection.
-    fn rows<'a>(
-        &'a mut self,
-        sql: &'a str,
-        schema: &'a Schema,
-    ) -> BoxStream<'a, Result<RecordBatch>>;
-
-    /// Up to `most` conditions that share out a table's rows, if it is worth reading in parallel.
-    fn slices(&self, table: &TableName, most: usize) -> Vec<String> {
-        let _ = (table, most);
-        Vec::new()
-    }
-
-    /// Called before [`Reader::begin`] if [`Reader::stamp`] may be called after it.
+/// Telling rows by when they were written. A database that can't keeps the defaults.
+#[async_trait]
+pub trait Stamps: ReadConnection {
+    /// Called before [`ReadConnection::begin`] if [`Stamps::stamp`] may be called after it.
     async fn prepare_stamps(&mut self) -> Result<()> {
         Ok(())
     }
@@ -170,7 +187,7 @@ pub trait Reader: Sized + Send + 'static {
     }
 }
 
-/// Stands for [`Reader::open_transactions`] where the user or a replica can't see them, and takes each to last
+/// Stands for [`Cursors::open_transactions`] where the user or a replica can't see them, and takes each to last
 /// ten minutes. It gives one name for each recent minute, so that the newest lasts for all of them.
 pub fn assumed_transactions() -> Vec<String> {
     const MINUTES: u64 = 10;

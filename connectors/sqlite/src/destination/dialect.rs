@@ -4,7 +4,9 @@ use itertools::Itertools;
 use tablecast_core::{Column, ColumnType};
 use tablecast_sql::{
     Quoting,
-    destination::{Ddl, Dialect},
+    destination::{
+        Constraints, Ddl, RowChanges, SchemaChanges, StagingTables, Syntax, ValueLimits,
+    },
 };
 
 use crate::{
@@ -17,11 +19,7 @@ pub(super) const UTC: &str = "+00:00";
 
 pub(super) struct SqliteDialect;
 
-impl Dialect for SqliteDialect {
-    fn ddl(&self) -> Ddl {
-        Ddl::Transactional
-    }
-
+impl Syntax for SqliteDialect {
     fn quoting(&self) -> Quoting {
         QUOTING
     }
@@ -32,24 +30,6 @@ impl Dialect for SqliteDialect {
 
     fn same_name(&self, one: &str, other: &str) -> bool {
         one.eq_ignore_ascii_case(other)
-    }
-
-    fn holds_far_dates(&self) -> bool {
-        false
-    }
-
-    /// Mixed values go back into their classes, and a column of no type takes values as they are.
-    fn carried(&self, ours: &Column, theirs: &Column) -> Option<ColumnType> {
-        let is_untyped = *theirs.ty() == ColumnType::Opaque;
-        match (ours.ty(), types::native(ours)) {
-            (ColumnType::Opaque, Some(declared)) => (is_untyped
-                || types::native(theirs) == Some(declared))
-            .then_some(ColumnType::Opaque),
-            _ if !is_untyped => None,
-            (ColumnType::Opaque, None) => Some(ColumnType::Text),
-            (ty, _) if ty.is_nested() => Some(ColumnType::Json),
-            (ty, _) => Some(ty.clone()),
-        }
     }
 
     fn parameter(&self, number: usize) -> String {
@@ -72,11 +52,39 @@ impl Dialect for SqliteDialect {
     fn begin(&self) -> &'static [&'static str] {
         &["savepoint delivery", "pragma defer_foreign_keys = on"]
     }
+}
+
+impl ValueLimits for SqliteDialect {
+    fn holds_far_dates(&self) -> bool {
+        false
+    }
+
+    /// Mixed values go back into their classes, and a column of no type takes values as they are.
+    fn carried(&self, ours: &Column, theirs: &Column) -> Option<ColumnType> {
+        let is_untyped = *theirs.ty() == ColumnType::Opaque;
+        match (ours.ty(), types::native(ours)) {
+            (ColumnType::Opaque, Some(declared)) => (is_untyped
+                || types::native(theirs) == Some(declared))
+            .then_some(ColumnType::Opaque),
+            _ if !is_untyped => None,
+            (ColumnType::Opaque, None) => Some(ColumnType::Text),
+            (ty, _) if ty.is_nested() => Some(ColumnType::Json),
+            (ty, _) => Some(ty.clone()),
+        }
+    }
+}
+
+impl SchemaChanges for SqliteDialect {
+    fn ddl(&self) -> Ddl {
+        Ddl::Transactional
+    }
 
     fn add_key(&self, _: &str, _: &str) -> Option<String> {
         None
     }
+}
 
+impl StagingTables for SqliteDialect {
     fn tune_staging(&self, staging: &str, key: &str) -> String {
         let index = QUOTING.quote(&format!("{}_key", staging.trim_matches('"')));
         format!("create index {index} on {staging} ({key})")
@@ -90,7 +98,9 @@ impl Dialect for SqliteDialect {
     fn among(&self, key: &str, staging: &str) -> Option<String> {
         Some(format!("({key}) in (select {key} from {staging})"))
     }
+}
 
+impl RowChanges for SqliteDialect {
     /// The common form, but with no silent `on conflict ignore` or `replace` of the table's own.
     fn insert(&self, table: &str, columns: &str, query: &str) -> String {
         format!("insert or abort into {table} ({columns}) {query}")
@@ -101,3 +111,5 @@ impl Dialect for SqliteDialect {
         format!("update or abort {table} as t set {assignments} where {condition}")
     }
 }
+
+impl Constraints for SqliteDialect {}

@@ -10,7 +10,7 @@ use futures::TryStreamExt;
 use itertools::Itertools;
 use sqlx::{Arguments, AssertSqlSafe, Executor, SqliteConnection, sqlite::SqliteArguments};
 use tablecast_core::{Cells, Column, ColumnType, Error, Result};
-use tablecast_sql::destination::{Dialect, Load};
+use tablecast_sql::destination::{Load, RowChanges};
 
 use super::dialect::{SqliteDialect, UTC};
 use crate::{

@@ -16,7 +16,8 @@ use tablecast_core::{Address, Column, Error, ErrorKind, Result};
 use tablecast_sql::{
     Credentials, Identifier, TableName,
     destination::{
-        Database, Declarations, Dialect, Load, Reference, SqlDestination, TargetTable, TextRow,
+        Declarations, Dialect, Load, Locking, Reference, SqlDestination, TargetCatalog,
+        TargetTable, TextRow, WriteConnection,
     },
 };
 
@@ -114,7 +115,7 @@ impl SqliteWriter {
 }
 
 #[async_trait]
-impl Database for SqliteWriter {
+impl WriteConnection for SqliteWriter {
     type Reader = SqliteReader;
 
     /// Any text can be a path.
@@ -139,6 +140,35 @@ impl Database for SqliteWriter {
         &dialect::SqliteDialect
     }
 
+    async fn execute(&mut self, sql: &str, parameters: &[&str]) -> Result<u64> {
+        if parameters.is_empty() {
+            return execute(&mut self.connection, sql).await;
+        }
+        let query = sqlx::query(AssertSqlSafe(sql));
+        let bound = parameters.iter().fold(query, |query, text| query.bind(*text));
+        Ok(self.connection.execute(bound).await.explain()?.rows_affected())
+    }
+
+    async fn query(&mut self, sql: &str) -> Result<Vec<TextRow>> {
+        let text = |row: &SqliteRow, at| {
+            Ok(Value::read(row.try_get_raw(at).explain()?)?.map(|it| it.text().into_owned()))
+        };
+        let rows = self.connection.fetch_all(AssertSqlSafe(sql)).await.explain()?;
+        rows.iter().map(|row| (0..row.len()).map(|at| text(row, at)).collect()).collect()
+    }
+
+    async fn load(&mut self, load: Load) -> Result<u64> {
+        insert::load(&mut self.connection, load).await
+    }
+
+    async fn close(self) {
+        // A connection that fails to close has still rolled back.
+        let _ = self.connection.close().await;
+    }
+}
+
+#[async_trait]
+impl TargetCatalog for SqliteWriter {
     async fn current_schema(&mut self) -> Result<Option<Identifier>> {
         Ok(Some(Identifier::new(MAIN)))
     }
@@ -182,7 +212,10 @@ impl Database for SqliteWriter {
             }
         }
     }
+}
 
+#[async_trait]
+impl Locking for SqliteWriter {
     /// The file has one lock, which comes with the transaction.
     async fn lock(&mut self, _: &TableName) -> Result<()> {
         if let Some(path) = self.missing.take() {
@@ -192,31 +225,5 @@ impl Database for SqliteWriter {
             execute(&mut self.connection, "begin immediate").await?;
         }
         Ok(())
-    }
-
-    async fn execute(&mut self, sql: &str, parameters: &[&str]) -> Result<u64> {
-        if parameters.is_empty() {
-            return execute(&mut self.connection, sql).await;
-        }
-        let query = sqlx::query(AssertSqlSafe(sql));
-        let bound = parameters.iter().fold(query, |query, text| query.bind(*text));
-        Ok(self.connection.execute(bound).await.explain()?.rows_affected())
-    }
-
-    async fn query(&mut self, sql: &str) -> Result<Vec<TextRow>> {
-        let text = |row: &SqliteRow, at| {
-            Ok(Value::read(row.try_get_raw(at).explain()?)?.map(|it| it.text().into_owned()))
-        };
-        let rows = self.connection.fetch_all(AssertSqlSafe(sql)).await.explain()?;
-        rows.iter().map(|row| (0..row.len()).map(|at| text(row, at)).collect()).collect()
-    }
-
-    async fn load(&mut self, load: Load) -> Result<u64> {
-        insert::load(&mut self.connection, load).await
-    }
-
-    async fn close(self) {
-        // A connection that fails to close has still rolled back.
-        let _ = self.connection.close().await;
     }
 }

@@ -10,7 +10,8 @@ use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use sqlx::{AssertSqlSafe, Executor, Row, SqliteConnection, sqlite::SqliteConnectOptions};
 use tablecast_core::{Column, ColumnType, Error, Result, Schema};
 use tablecast_sql::{
-    Catalog, Credentials, Decoder, Identifier, Listing, Quoting, Reader, SqlSource, TableName,
+    Catalog, Credentials, Cursors, Decoder, Identifier, Listing, Quoting, ReadConnection,
+    SourceCatalog, SqlSource, Stamps, TableName,
 };
 
 use self::values::SqliteValues;
@@ -75,10 +76,85 @@ impl SqliteReader {
 }
 
 #[async_trait]
-impl Reader for SqliteReader {
+impl ReadConnection for SqliteReader {
     const SCHEMES: &'static [&'static str] = connection::SCHEMES;
+
     const QUOTING: Quoting = QUOTING;
 
+    fn selected(expression: &str, _: &Column) -> String {
+        expression.to_owned()
+    }
+
+    async fn description(credentials: &Credentials) -> Result<String> {
+        connection::description(credentials).await
+    }
+
+    async fn connect(credentials: &Credentials) -> Result<Self> {
+        let path = connection::path(credentials).await?;
+        if !path.exists() {
+            let error = Error::config("there is no such file").file(path.display());
+            return Err(error.hint("check the path that follows `sqlite://`"));
+        }
+        let options = SqliteConnectOptions::new().read_only(true);
+        Ok(Self { connection: connection::open(&path, options).await? })
+    }
+
+    async fn begin(&mut self, _: &[TableName]) -> Result<Option<String>> {
+        // It is the first read that takes the snapshot.
+        execute(&mut self.connection, "begin; select count(*) from sqlite_schema").await?;
+        Ok(None)
+    }
+
+    fn rows<'a>(
+        &'a mut self,
+        sql: &'a str,
+        schema: &'a Schema,
+    ) -> BoxStream<'a, Result<RecordBatch>> {
+        let batches = try_stream! {
+            let mut decoder = Decoder::<SqliteValues>::new(schema);
+            let mut rows = self.connection.fetch(sqlx::raw_sql(AssertSqlSafe(sql)));
+            while let Some(row) = rows.try_next().await.explain()? {
+                let full = decoder.push((0..row.len()).flat_map(|at| row.try_get_raw(at)))?;
+                if let Some(batch) = full {
+                    yield batch;
+                }
+            }
+            if let Some(batch) = decoder.finish()? {
+                yield batch;
+            }
+        };
+        batches.boxed()
+    }
+}
+
+#[async_trait]
+impl SourceCatalog for SqliteReader {
+    async fn catalog(&mut self) -> Result<Catalog> {
+        let rows: Vec<(String, bool)> =
+            sqlx::query_as(TABLES).fetch_all(&mut self.connection).await.explain()?;
+        let tables = rows.into_iter().map(|(name, listed)| {
+            let listing = if listed { Listing::Listed } else { Listing::Unlisted };
+            (TableName::new(Some(MAIN), &name), listing)
+        });
+        Ok(Catalog { current_schema: Some(Identifier::new(MAIN)), tables: tables.collect() })
+    }
+
+    async fn describe(&mut self, table: &TableName) -> Result<Option<Schema>> {
+        self.schema(table).await
+    }
+
+    /// A view has the declared types of the columns that it passes on, and the types of its casts.
+    async fn describe_query(&mut self, sql: &str) -> Result<Schema> {
+        let view = TableName::new(Some("temp"), "_tablecast_query");
+        let name = view.quoted(QUOTING);
+        let create = format!("drop view if exists {name}; create view {name} as {sql}");
+        execute(&mut self.connection, &create).await?;
+        self.schema(&view).await?.ok_or_else(|| Error::config("the query has no columns"))
+    }
+}
+
+#[async_trait]
+impl Cursors for SqliteReader {
     /// A column with no affinity would sort a quoted number above all its own.
     fn literal(text: &str) -> String {
         match Value::number(text) {
@@ -89,10 +165,6 @@ impl Reader for SqliteReader {
 
     /// Each value comes in its own class, and the decoder writes its text.
     fn as_text(expression: &str) -> String {
-        expression.to_owned()
-    }
-
-    fn selected(expression: &str, _: &Column) -> String {
         expression.to_owned()
     }
 
@@ -124,72 +196,10 @@ impl Reader for SqliteReader {
         format!("({expression} >= coalesce(date({floor}, '-1 day'), '') and {time} >= {floor})")
     }
 
-    async fn description(credentials: &Credentials) -> Result<String> {
-        connection::description(credentials).await
-    }
-
-    async fn connect(credentials: &Credentials) -> Result<Self> {
-        let path = connection::path(credentials).await?;
-        if !path.exists() {
-            let error = Error::config("there is no such file").file(path.display());
-            return Err(error.hint("check the path that follows `sqlite://`"));
-        }
-        let options = SqliteConnectOptions::new().read_only(true);
-        Ok(Self { connection: connection::open(&path, options).await? })
-    }
-
-    async fn catalog(&mut self) -> Result<Catalog> {
-        let rows: Vec<(String, bool)> =
-            sqlx::query_as(TABLES).fetch_all(&mut self.connection).await.explain()?;
-        let tables = rows.into_iter().map(|(name, listed)| {
-            let listing = if listed { Listing::Listed } else { Listing::Unlisted };
-            (TableName::new(Some(MAIN), &name), listing)
-        });
-        Ok(Catalog { current_schema: Some(Identifier::new(MAIN)), tables: tables.collect() })
-    }
-
-    async fn describe(&mut self, table: &TableName) -> Result<Option<Schema>> {
-        self.schema(table).await
-    }
-
-    /// A view has the declared types of the columns that it passes on, and the types of its casts.
-    async fn describe_query(&mut self, sql: &str) -> Result<Schema> {
-        let view = TableName::new(Some("temp"), "_tablecast_query");
-        let name = view.quoted(QUOTING);
-        let create = format!("drop view if exists {name}; create view {name} as {sql}");
-        execute(&mut self.connection, &create).await?;
-        self.schema(&view).await?.ok_or_else(|| Error::config("the query has no columns"))
-    }
-
     /// There is one writer at a time, so whatever it commits comes after all that is there.
     async fn open_transactions(&mut self) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
-
-    async fn begin(&mut self, _: &[TableName]) -> Result<Option<String>> {
-        // It is the first read that takes the snapshot.
-        execute(&mut self.connection, "begin; select count(*) from sqlite_schema").await?;
-        Ok(None)
-    }
-
-    fn rows<'a>(
-        &'a mut self,
-        sql: &'a str,
-        schema: &'a Schema,
-    ) -> BoxStream<'a, Result<RecordBatch>> {
-        let batches = try_stream! {
-            let mut decoder = Decoder::<SqliteValues>::new(schema);
-            let mut rows = self.connection.fetch(sqlx::raw_sql(AssertSqlSafe(sql)));
-            while let Some(row) = rows.try_next().await.explain()? {
-                let full = decoder.push((0..row.len()).flat_map(|at| row.try_get_raw(at)))?;
-                if let Some(batch) = full {
-                    yield batch;
-                }
-            }
-            if let Some(batch) = decoder.finish()? {
-                yield batch;
-            }
-        };
-        batches.boxed()
-    }
 }
+
+impl Stamps for SqliteReader {}

@@ -5,7 +5,9 @@ use tablecast_postgres::internal::{PostgresReader, PostgresWriter};
 use tablecast_sql::{
     Credentials, Identifier, Quoting, TableName,
     destination::{
-        Database, Ddl, Declarations, Dialect, Load, SqlDestination, TargetTable, TextRow,
+        Constraints, Ddl, Declarations, Dialect, Load, Locking, RowChanges, SchemaChanges,
+        SqlDestination, StagingTables, Syntax, TargetCatalog, TargetTable, TextRow, ValueLimits,
+        WriteConnection,
     },
 };
 
@@ -19,11 +21,7 @@ struct Strict {
 
 struct Plain;
 
-impl Dialect for Plain {
-    fn ddl(&self) -> Ddl {
-        Ddl::Commits
-    }
-
+impl Syntax for Plain {
     fn quoting(&self) -> Quoting {
         Quoting::DoubleQuotes
     }
@@ -47,14 +45,28 @@ impl Dialect for Plain {
     fn begin(&self) -> &'static [&'static str] {
         &["begin"]
     }
+}
 
+impl ValueLimits for Plain {}
+
+impl SchemaChanges for Plain {
+    fn ddl(&self) -> Ddl {
+        Ddl::Commits
+    }
+}
+
+impl StagingTables for Plain {
     fn tune_staging(&self, staging: &str, key: &str) -> String {
         format!("create index on {staging} ({key})")
     }
 }
 
+impl RowChanges for Plain {}
+
+impl Constraints for Plain {}
+
 #[async_trait]
-impl Database for Strict {
+impl WriteConnection for Strict {
     type Reader = PostgresReader;
 
     async fn connect(credentials: &Credentials) -> Result<Self> {
@@ -63,30 +75,6 @@ impl Database for Strict {
 
     fn dialect(&self) -> &'static dyn Dialect {
         &Plain
-    }
-
-    async fn current_schema(&mut self) -> Result<Option<Identifier>> {
-        self.inner.current_schema().await
-    }
-
-    async fn has_schema(&mut self, schema: &Identifier) -> Result<bool> {
-        self.inner.has_schema(schema).await
-    }
-
-    async fn describe(&mut self, tables: &[TableName]) -> Result<Vec<Option<TargetTable>>> {
-        self.inner.describe(tables).await
-    }
-
-    async fn declare(
-        &mut self,
-        table: &TableName,
-        columns: &[(&Column, Option<&Column>)],
-    ) -> Result<Declarations> {
-        self.inner.declare(table, columns).await
-    }
-
-    async fn lock(&mut self, name: &TableName) -> Result<()> {
-        self.inner.lock(name).await
     }
 
     async fn execute(&mut self, sql: &str, parameters: &[&str]) -> Result<u64> {
@@ -110,6 +98,36 @@ impl Database for Strict {
 
     async fn close(self) {
         self.inner.close().await;
+    }
+}
+
+#[async_trait]
+impl TargetCatalog for Strict {
+    async fn current_schema(&mut self) -> Result<Option<Identifier>> {
+        self.inner.current_schema().await
+    }
+
+    async fn has_schema(&mut self, schema: &Identifier) -> Result<bool> {
+        self.inner.has_schema(schema).await
+    }
+
+    async fn describe(&mut self, tables: &[TableName]) -> Result<Vec<Option<TargetTable>>> {
+        self.inner.describe(tables).await
+    }
+
+    async fn declare(
+        &mut self,
+        table: &TableName,
+        columns: &[(&Column, Option<&Column>)],
+    ) -> Result<Declarations> {
+        self.inner.declare(table, columns).await
+    }
+}
+
+#[async_trait]
+impl Locking for Strict {
+    async fn lock(&mut self, name: &TableName) -> Result<()> {
+        self.inner.lock(name).await
     }
 }
 
