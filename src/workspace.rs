@@ -135,8 +135,10 @@ impl Workspace {
             (None, Some(project)) => project.store(&usual)?,
             (None, None) => Location::in_folder(&usual),
         };
-        if if_missing == IfMissing::Create || location.catalog.exists().await? {
-            location.open().await
+        let (catalog, data) = (location.catalog, location.data.sign_in().await?);
+        // Files with no catalog are a store that has lost it, which opening refuses.
+        if if_missing == IfMissing::Create || catalog.exists().await? || data.has_files().await? {
+            Store::open_at(catalog, data).await
         } else if if_missing == IfMissing::Pretend {
             Store::in_memory().await
         } else {

@@ -188,9 +188,12 @@ impl Error {
     }
 }
 
+pub(crate) const DISK_FULL_HINT: &str =
+    "make room on that disk; `gc` deletes what the store no longer needs";
+
 impl<E: std::error::Error + 'static> From<E> for Error {
     fn from(error: E) -> Self {
-        let mut kind = ErrorKind::Data;
+        let (mut kind, mut is_full) = (ErrorKind::Data, false);
         let mut message = String::new();
         let mut next: Option<&(dyn std::error::Error + 'static)> = Some(&error);
         while let Some(cause) = next {
@@ -200,6 +203,8 @@ impl<E: std::error::Error + 'static> From<E> for Error {
             next = cause.source();
             if let Some(io) = cause.downcast_ref::<io::Error>() {
                 kind = kind_of_io(io.kind()).unwrap_or(kind);
+                is_full |=
+                    matches!(io.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
                 // An `io::Error`'s `source` skips the error that it wraps.
                 next = io.get_ref().map(|inner| inner as _);
             }
@@ -211,7 +216,8 @@ impl<E: std::error::Error + 'static> From<E> for Error {
                 message = format!("{message}: {text}");
             }
         }
-        Self::new(kind, message)
+        let error = Self::new(kind, message);
+        if is_full { error.hint(DISK_FULL_HINT) } else { error }
     }
 }
 

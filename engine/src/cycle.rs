@@ -62,6 +62,14 @@ pub(crate) type Scope = BTreeMap<NodeId, RunReason>;
 /// The functions that didn't run for a failure, each with the function that failed.
 pub(crate) type Failures = BTreeMap<NodeId, Name>;
 
+/// What became of the functions of a group.
+pub(crate) struct GroupResult {
+    pub outcomes: BTreeMap<NodeId, Outcome>,
+    pub failures: Failures,
+    /// The versions that they committed.
+    pub versions: Vec<Version>,
+}
+
 /// What kind of cycle a group runs in.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Pace {
@@ -100,7 +108,8 @@ impl Engine {
         for (id, reason) in scope {
             waiting.entry(graph.group[id]).or_default().insert(id, reason);
         }
-        let (mut failures, mut outcomes) = (Failures::new(), BTreeMap::new());
+        let (mut failures, mut outcomes, mut versions) =
+            (Failures::new(), BTreeMap::new(), Vec::new());
         let mut running = FuturesUnordered::new();
         loop {
             let is_ready = |_: &NodeId, group: &mut Scope| {
@@ -111,11 +120,13 @@ impl Engine {
                 running.push(self.run_group(group, failures.clone(), pace));
             }
             let Some(finished) = running.next().await else { break };
-            let (own, failed) = finished?;
-            unfinished.retain(|id| !own.contains_key(id));
-            failures.extend(failed);
-            outcomes.extend(own);
+            let group = finished?;
+            unfinished.retain(|id| !group.outcomes.contains_key(id));
+            failures.extend(group.failures);
+            outcomes.extend(group.outcomes);
+            versions.extend(group.versions);
         }
+        self.compact_after(&versions).await;
         Ok(Cycle { outcomes: outcomes.into_values().collect() })
     }
 
@@ -125,7 +136,7 @@ impl Engine {
         mut waiting: Scope,
         mut failures: Failures,
         pace: Pace,
-    ) -> Result<(BTreeMap<NodeId, Outcome>, Failures)> {
+    ) -> Result<GroupResult> {
         let graph = &self.graph;
         let _holds = self.hold(waiting.keys().map(|&id| &graph.nodes[id].name).collect()).await?;
         let mut view = self.view().await?;
@@ -134,7 +145,8 @@ impl Engine {
             Pace::Serving => self.store.clock().now(),
         };
         let mut unfinished: BTreeSet<_> = waiting.keys().copied().collect();
-        let (mut outcomes, mut running) = (BTreeMap::new(), FuturesUnordered::new());
+        let (mut outcomes, mut committed) = (BTreeMap::new(), Vec::new());
+        let mut running = FuturesUnordered::new();
         loop {
             let is_ready =
                 |&id: &NodeId, _: &mut RunReason| graph.waits_for[id].is_disjoint(&unfinished);
@@ -167,12 +179,13 @@ impl Engine {
             let failed = failed.or(matches!(status, Status::Failed(_)).then(|| function.clone()));
             failures.extend(failed.map(|by| (id, by)));
             unfinished.remove(&id);
-            view.advance(versions);
+            view.advance(versions.iter().cloned());
+            committed.extend(versions);
             let outcome = Outcome { function, status };
             self.emit(&Event::Finished(outcome.clone()));
             outcomes.insert(id, outcome);
         }
-        Ok((outcomes, failures))
+        Ok(GroupResult { outcomes, failures, versions: committed })
     }
 
     /// When `serve` clears a blink table's rows.

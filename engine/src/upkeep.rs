@@ -1,13 +1,17 @@
 //! Changes to the store that aren't runs: rollback, reset, drop and gc.
 
+use std::panic::AssertUnwindSafe;
+
+use futures::FutureExt;
 use itertools::Itertools;
 use tablecast_core::{
     Error, Name, Result,
     internal::{Commit, Effort, Point, Reference, compact, oldest_needed, rollback},
     store::Version,
 };
+use tracing::{Instrument, info_span};
 
-use crate::Engine;
+use crate::{Engine, Event};
 
 /// What [`Engine::gc`] did.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -63,22 +67,59 @@ impl Engine {
     /// Compacts every table that isn't being written, expires the versions that `keep` lets go and
     /// nothing needs, and deletes the files that are left over.
     pub async fn gc(&self) -> Result<Collected> {
+        // Compaction needs room, so on a full disk it can't come first.
         let mut collected = Collected::default();
+        self.free_space(&mut collected).await?;
         let heads = self.store.view().await?.heads().cloned().collect_vec();
-        for stale in heads {
-            if let Some(_hold) = self.store.try_hold(stale.producer()).await? {
-                let view = self.store.view().await?;
-                if let Some(head) = view.head(stale.table()) {
-                    collected.compacted += compact(&view, head, Effort::Thorough).await? as u64;
-                }
-            }
+        for head in heads {
+            collected.compacted += self.compact_if_idle(&head, Effort::Thorough).await? as u64;
         }
-        collected.versions = self.expire().await?;
+        if collected.compacted > 0 {
+            self.free_space(&mut collected).await?;
+        }
+        Ok(collected)
+    }
+
+    async fn free_space(&self, collected: &mut Collected) -> Result<()> {
+        self.store.release_reserve();
+        collected.versions += self.expire().await?;
         for swept in [self.store.empty_trash().await?, self.store.sweep_orphans().await?] {
             collected.files += swept.files;
             collected.bytes += swept.bytes;
         }
-        Ok(collected)
+        Ok(())
+    }
+
+    /// Compacts the tables of these new versions if small files have piled up. It comes after all
+    /// that they trigger has been started, and a failure only leaves it for later.
+    pub(crate) async fn compact_after(&self, versions: &[Version]) {
+        for version in
+            versions.iter().filter(|it| it.is_stored() && it.rows() > it.counts().inserted)
+        {
+            let compact = async {
+                match self.store.has_piled_up(version).await? {
+                    true => self.compact_if_idle(version, Effort::Routine).await,
+                    false => Ok(0),
+                }
+            };
+            let compact = compact.instrument(info_span!("compact", table = %version.table()));
+            let compacted = Box::pin(AssertUnwindSafe(compact).catch_unwind()).await;
+            if let Err(error) = compacted.unwrap_or_else(|_| Err(Error::bug("it panicked"))) {
+                self.emit(&Event::Warning(
+                    error.context("compaction is left for later").table(version.table()),
+                ));
+            }
+        }
+    }
+
+    /// Compacts the newest version of a version's table, and returns how many files it rewrote.
+    async fn compact_if_idle(&self, of: &Version, effort: Effort) -> Result<usize> {
+        let Some(_hold) = self.store.try_hold(of.producer()).await? else { return Ok(0) };
+        let view = self.store.view().await?;
+        match view.head(of.table()) {
+            Some(head) => compact(&view, head, effort).await,
+            None => Ok(0),
+        }
     }
 
     /// The part of `gc` whose cost follows what has expired, and not the store's size.

@@ -7,7 +7,7 @@ use tracing_subscriber::{
     prelude::*,
 };
 
-/// Shows what `RUST_LOG` selects, or else as much as `-v` was given.
+/// Shows as much as `-v` was given, or else what `RUST_LOG` selects.
 pub(super) fn start(verbosity: u8) {
     let wanted = match (std::env::var("RUST_LOG"), verbosity) {
         (Ok(text), 0) => text.parse().unwrap_or_default(),

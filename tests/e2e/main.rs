@@ -22,6 +22,7 @@ mod released;
 mod sandbox;
 mod secrets;
 mod serve;
+mod store;
 mod sync;
 mod team;
 mod upkeep;

@@ -45,11 +45,11 @@ pub use self::{
 pub(crate) mod internal {
     pub use super::{
         catalog::{Position, Slots},
-        files::{RemoteFiles, ScanSpec, WriteSpec, WrittenFile},
+        files::{RemoteFiles, ScanSpec, WriteSpec, WrittenFile, as_integers},
         locks::Hold,
         open::DEFAULT_LEASE,
         progress::{Deliveries, Progress},
-        read::{Changes, Mismatch, View},
+        read::{Changes, Lookup, Mismatch, ROWS_PER_LOOKUP, View, prune},
         table::{Point, Reference},
         upkeep::{Damage, Effort, Flaw, Tally, compact, oldest_needed},
         write::{Commit, Draft, Staged, Start, Step, TableWriter, rollback},
@@ -109,6 +109,12 @@ impl Store {
     #[doc(hidden)]
     pub fn scratch(&self) -> &Path {
         self.files.scratch()
+    }
+
+    /// Gives up the room that is kept for cleaning a full disk. The next write takes it again.
+    #[doc(hidden)]
+    pub fn release_reserve(&self) {
+        self.files.release_reserve();
     }
 
     /// Takes the sole right to run a function, among all processes, until the result is dropped.

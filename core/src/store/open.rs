@@ -79,7 +79,11 @@ impl Store {
                 let (catalog, files) = (Catalog::sqlite(&path), Files::at(data, &work)?);
                 // Two processes can't both switch a new SQLite file to WAL.
                 let _opening = locks.hold("catalog", || ()).await?;
-                catalog.prepare(&files).await.map_err(|error| error.file(path.display()))?;
+                let prepared = match catalog.prepare(&files).await {
+                    Err(_) if files.release_reserve() => catalog.prepare(&files).await,
+                    prepared => prepared,
+                };
+                prepared.map_err(|error| error.file(path.display()))?;
                 Ok(Self::new(catalog, files, locks))
             }
             CatalogAt::Postgres { lease, .. } if !LEASES.contains(&lease) => {

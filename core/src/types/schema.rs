@@ -1,6 +1,10 @@
 //! A table's columns and key.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use arrow::{
     array::{Array, AsArray, RecordBatch},
@@ -112,6 +116,27 @@ impl Column {
 pub struct Schema {
     columns: Vec<Column>,
     key: Vec<String>,
+    #[serde(skip)]
+    places: Places,
+}
+
+/// Up to this many columns are searched one by one.
+const FEW_COLUMNS: usize = 64;
+
+/// The position of each column of a wide table by its name, once one has been asked for.
+#[derive(Clone, Default, Eq)]
+struct Places(OnceLock<Arc<HashMap<String, usize>>>);
+
+impl PartialEq for Places {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl fmt::Debug for Places {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 impl Schema {
@@ -126,7 +151,7 @@ impl Schema {
             return Err(Error::data(format!("two columns are named `{}`", repeat.name()))
                 .hint("give one of them another name"));
         }
-        Ok(Self { columns, key: Vec::new() })
+        Ok(Self { columns, key: Vec::new(), places: Places::default() })
     }
 
     /// The schema that holds every value of an Arrow schema. All its columns are nullable.
@@ -174,7 +199,13 @@ impl Schema {
 
     /// The position of the column with exactly this name.
     pub fn index_of(&self, name: &str) -> Option<usize> {
-        self.columns.iter().position(|column| column.name() == name)
+        let names = || self.columns.iter().map(Column::name);
+        if self.columns.len() <= FEW_COLUMNS {
+            return names().position(|it| it == name);
+        }
+        let places =
+            || Arc::new(names().enumerate().rev().map(|(at, it)| (it.into(), at)).collect());
+        self.places.0.get_or_init(places).get(name).copied()
     }
 
     /// The position of a column that a user named, or an error that suggests another.
@@ -193,7 +224,7 @@ impl Schema {
     /// Only the columns at these positions, with no key.
     pub fn select(&self, indices: &[usize]) -> Self {
         let columns = indices.iter().map(|&index| self.columns[index].clone()).collect();
-        Self { columns, key: Vec::new() }
+        Self { columns, key: Vec::new(), places: Places::default() }
     }
 
     /// The Arrow schema of this table's batches. Every field of it is nullable.

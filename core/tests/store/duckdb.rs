@@ -7,13 +7,17 @@ use itertools::Itertools;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use tablecast_core::{
     Name, Schema,
-    store::{Store, TableOptions, Version},
+    store::{Kind, Store, TableOptions, Version},
 };
 use tempfile::TempDir;
 
 use crate::{
-    fixture::{head, lines, name, on_disk, open, publish, read, replace, sweep, text},
-    model::{Gc, play},
+    fixture::{head, lines, name, on_disk, open, publish, read, replace, schema, sweep, text},
+    model::{
+        Gc,
+        large::{Keys, LargeHistory, pairs},
+        play,
+    },
     postgres::{self, Database},
     types::{publish_every_type, publish_every_widening},
 };
@@ -129,6 +133,13 @@ async fn tells_apart_names_that_differ_only_by_case() {
 async fn its_change_feed_leads_from_each_version_to_the_next() {
     let (folder, store) = on_disk().await;
     play(&store, 200, 20, Gc::Never).await;
+    let mut large = LargeHistory::start(&store, Keys::InOrder, 6000).await;
+    for count in [8, 8, 400, 400, 8, 8] {
+        large.merge(&store, count).await;
+    }
+    large.roll_back(&store).await;
+    large.merge(&store, 8).await;
+    large.compact(&store).await;
     let (view, mut quiz) = (store.view().await.unwrap(), Quiz::default());
     for table in view.heads().map(Version::table) {
         let versions = view.versions(table, 1, u64::MAX).await.unwrap();
@@ -158,5 +169,75 @@ async fn its_change_feed_leads_from_each_version_to_the_next() {
             }
         }
     }
+    quiz.put_to_duckdb(folder.path());
+}
+
+#[tokio::test]
+#[ignore = "needs Python with DuckDB"]
+async fn filters_and_counts_large_tables_with_deletes_of_both_kinds() {
+    let (folder, store) = on_disk().await;
+    LargeHistory::start(&store, Keys::InOrder, 12_000).await.play(&store, folder.path()).await;
+    let (view, mut quiz) = (store.view().await.unwrap(), Quiz::default());
+    for version in view.versions(&name("InOrder"), 1, u64::MAX).await.unwrap() {
+        let rows = pairs(&view.rows(&version).await.unwrap()).await;
+        for (condition, range) in
+            [("true", 0..i64::MAX), ("n < 90", 0..90), ("k >= 11000", 11_000..i64::MAX)]
+        {
+            let count = rows.iter().filter(|(number, _)| range.contains(number)).count();
+            let query = format!(
+                "SELECT count(*) FROM lake.InOrder AT (VERSION => {}) WHERE {condition}",
+                version.snapshot()
+            );
+            quiz.0.push((query, schema("n int64"), vec![count.to_string()]));
+        }
+    }
+    quiz.put_to_duckdb(folder.path());
+}
+
+#[tokio::test]
+#[ignore = "needs Python with DuckDB"]
+async fn skips_only_the_files_that_their_bounds_rule_out() {
+    let (folder, store) = on_disk().await;
+    let (options, mut quiz) = (TableOptions::new().kind(Kind::Append), Quiz::default());
+    let columns = "i int32; d decimal(9,2); day date; at timestamp; moment timestamptz";
+    let values = [
+        "-9|-0.50|1969-12-31|1969-12-31T23:59:59.5|1969-12-31T23:59:59.5Z",
+        "~|~|~|~|~",
+        "9|9.25|2026-03-01|2026-03-01T00:00:00.000001|2026-03-01T00:00:00.000001Z",
+        "10|10.00|9999-12-31|9999-12-31T12:00:00|9999-12-31T12:00:00Z",
+    ];
+    for pair in values.chunks(2) {
+        publish(&store, "t", &options, read(columns, &pair.repeat(1500))).await.unwrap();
+    }
+    let mut ask = |condition: String, count: usize| {
+        let query = format!("SELECT count(*) FROM lake.t WHERE {condition}");
+        quiz.0.push((query, schema("n int64"), vec![count.to_string()]));
+    };
+    for row in values {
+        for (column, value) in schema(columns).columns().iter().zip(row.split('|')) {
+            let test = if value == "~" { "IS NULL".into() } else { format!("= '{value}'") };
+            ask(format!("\"{}\" {test}", column.name()), 1500);
+        }
+    }
+    // This one becomes text in the lake, and the other a timestamp.
+    publish(
+        &store,
+        "t",
+        &options,
+        read(
+            &columns.replace("int32", "decimal").replace("date", "timestamp"),
+            &["1|1|2000-01-01T01:00:00|2000-01-01T01:00:00|2000-01-01T01:00:00Z"],
+        ),
+    )
+    .await
+    .unwrap();
+    let place =
+        if Database::chosen().is_some() { postgres::schema(folder.path()) } else { "main".into() };
+    ask(
+        format!(
+            "(SELECT count(*) FROM __ducklake_metadata_lake.{place}.ducklake_file_column_stats) = 8"
+        ),
+        6001,
+    );
     quiz.put_to_duckdb(folder.path());
 }

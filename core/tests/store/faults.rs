@@ -56,7 +56,7 @@ async fn assert_both(store: &Store, value: &str) {
     assert_eq!(store.progress(&name(PRODUCER)).await.unwrap().definition.unwrap(), value);
 }
 
-async fn tamper(store: &Path, statement: &'static str) {
+pub async fn tamper(store: &Path, statement: &'static str) {
     if let Some(database) = Database::chosen() {
         return database.execute(store, statement).await;
     }
@@ -157,7 +157,7 @@ async fn a_commit_on_stale_progress_is_refused() {
 #[tokio::test]
 async fn a_newer_format_and_another_database_are_refused() {
     for (statement, complaint) in [
-        ("UPDATE tablecast_format SET version = 2", "the store has format 2"),
+        ("UPDATE tablecast_format SET version = 99", "the store has format 99"),
         ("DROP TABLE tablecast_format", "not a Tablecast catalog"),
     ] {
         let (folder, _) = on_disk().await;

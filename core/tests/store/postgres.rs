@@ -16,6 +16,7 @@ use uuid::Uuid;
 use crate::{
     faults::draft,
     fixture::{PRODUCER, commit, current, data_files, head, name, publish, read, replace, sweep},
+    model::large::Keys,
 };
 
 /// The URL of the database in which this process keeps every catalog, if it is not to use SQLite.
@@ -108,7 +109,9 @@ async fn eventually(holds: impl AsyncFn() -> bool) {
 async fn passes_every_other_test() {
     Database::with_new(async |database| {
         let mut suite = Command::new(env::current_exe().unwrap());
-        suite.args(["--include-ignored", "--skip", "postgres::"]).env(CATALOGS, &database.0);
+        suite
+            .args(["--include-ignored", "--skip", "postgres::", "--skip", "of_millions"])
+            .env(CATALOGS, &database.0);
         let output = suite.output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
         let used = "DO $$ BEGIN ASSERT (SELECT count(*) > 20 FROM pg_tables
@@ -238,6 +241,20 @@ async fn a_catalog_and_its_data_are_kept_together() {
             let error = opened.err().unwrap();
             assert!(error.message().contains(complaint), "{error}");
         }
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres"]
+async fn a_reader_of_the_lake_may_read_its_inlined_deletes() {
+    Database::with_new(async |database| {
+        let (folder, store, _) = database.pair(LONG_LEASE).await;
+        Keys::InOrder.merge(&store, &Vec::from_iter((0..3000).map(|it| (it, it))), &[]).await;
+        database.execute(folder.path(), "GRANT SELECT ON ducklake_delete_file TO pg_monitor").await;
+        Keys::InOrder.merge(&store, &[], &[1]).await;
+        let may = "DO $$ BEGIN ASSERT has_table_privilege('pg_monitor', 'ducklake_inlined_delete_1', 'SELECT'); END $$";
+        database.execute(folder.path(), may).await;
     })
     .await;
 }

@@ -8,6 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use itertools::Itertools;
 use tablecast_core::{
     Cells, Error, JsonRows, Name, Notices, Piece, Provenance, Rejected, Result, Schema, TableRead,
+    store::RowSet,
 };
 use tokio::sync::oneshot;
 
@@ -57,10 +58,29 @@ impl Checker {
         (read, latest)
     }
 
+    /// Checks stored rows.
+    pub async fn check_all(&mut self, rows: &RowSet) -> Result<()> {
+        let mut batches = rows.stream();
+        while let Some(batch) = batches.try_next().await? {
+            self.check(&batch, None).await?;
+        }
+        Ok(())
+    }
+
     /// The rows of a batch that stay.
-    pub fn check(&mut self, batch: &RecordBatch, from: Option<&Provenance>) -> Result<RecordBatch> {
+    pub async fn check(
+        &mut self,
+        batch: &RecordBatch,
+        from: Option<&Provenance>,
+    ) -> Result<RecordBatch> {
         let Self { schema, tests, quarantine, rows: earlier } = self;
         let batch = schema.conform(batch)?;
+        for Test { check, probe, .. } in tests.iter_mut() {
+            probe
+                .prepare(&batch)
+                .await
+                .map_err(|error| error.context(format!("the check {check}")))?;
+        }
         let (cells, json) = (Cells::of(&batch, schema)?, JsonRows::new(&batch, schema)?);
         let mut kept = (0..batch.num_rows()).collect_vec();
         for Test { check, probe, warnings, first_warning } in tests {
@@ -140,7 +160,7 @@ fn pass(
                 (Piece::Provenance(next), _) => provenance = Some(next),
                 (Piece::Rejected(row), Some(quarantine)) => quarantine.add(row)?,
                 (Piece::Rows(batch), _) => {
-                    yield Piece::Rows(checker.check(&batch, provenance.take().as_ref())?);
+                    yield Piece::Rows(checker.check(&batch, provenance.take().as_ref()).await?);
                 }
                 (other, _) => yield other,
             }

@@ -11,7 +11,11 @@ use datafusion::{
 };
 use futures::TryStreamExt;
 use itertools::Itertools;
-use tablecast_core::{Column, ColumnType, Error, Result, Schema, cast, store::RowSet};
+use tablecast_core::{
+    Column, ColumnType, Error, Result, Schema, cast,
+    internal::{Lookup, ROWS_PER_LOOKUP},
+    store::RowSet,
+};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::sql;
@@ -27,6 +31,21 @@ pub(crate) enum Probe {
 }
 
 impl Probe {
+    /// Fetches what it must know of stored rows to judge a batch.
+    pub(super) async fn prepare(&mut self, batch: &RecordBatch) -> Result<()> {
+        match self {
+            Self::Unique(keys) | Self::Among(keys) => keys.fetch_for(batch).await,
+            Self::NotNull(_) | Self::Condition(_) => Ok(()),
+        }
+    }
+
+    /// Has it read the stored rows at once, since it is to judge about as many.
+    pub fn forgo_lookups(&mut self) {
+        if let Self::Unique(keys) | Self::Among(keys) = self {
+            keys.stored.iter_mut().for_each(|stored| stored.allowance = 0);
+        }
+    }
+
     /// Those of `rows` that fail.
     pub(super) fn failing(&mut self, batch: &RecordBatch, rows: &[usize]) -> Result<Vec<usize>> {
         let mut rows = rows.to_vec();
@@ -70,6 +89,15 @@ pub(crate) struct Keys {
     /// Each column's own type, and the column as which it is compared.
     types: Vec<(ColumnType, Column)>,
     known: HashSet<u128>,
+    /// Rows whose values are in the set too, and aren't all `known` yet.
+    stored: Option<Box<Stored>>,
+}
+
+struct Stored {
+    rows: RowSet,
+    keys: Keys,
+    /// How many more values may be looked up before it costs less to read them all.
+    allowance: u64,
 }
 
 impl Keys {
@@ -78,11 +106,11 @@ impl Keys {
         let columns: Vec<_> = names.iter().map(|name| schema.require(name)).try_collect()?;
         let own = columns.iter().map(|&at| &schema.columns()[at]);
         let types = own.map(|column| (column.ty().clone(), column.clone())).collect();
-        Ok(Self { columns, types, known: HashSet::new() })
+        Ok(Self { columns, types, known: HashSet::new(), stored: None })
     }
 
     /// The values that stored rows have in these columns.
-    pub async fn with_rows(mut self, rows: &RowSet, names: &[String]) -> Result<Self> {
+    pub fn with_rows(mut self, rows: &RowSet, names: &[String]) -> Result<Self> {
         let mut theirs = Self::new(rows.schema(), names)?;
         for (ours, theirs) in self.types.iter_mut().zip(&mut theirs.types) {
             let common = ours.0.widest(&theirs.0).unwrap_or(ColumnType::Text);
@@ -90,11 +118,41 @@ impl Keys {
                 *column = Column::new(column.name(), common.clone());
             }
         }
-        let mut batches = rows.scan(theirs.columns.clone());
-        while let Some(batch) = batches.try_next().await? {
-            self.known.extend(theirs.hash(batch.columns())?.into_iter().flatten());
-        }
+        // A lookup goes by the stored columns' own types and rules.
+        let is_plain = |(own, compared): &(ColumnType, Column)| own == compared.ty();
+        let is_alike = self.types.iter().zip(&theirs.types).all(|(ours, theirs)| {
+            is_plain(theirs) && ours.1.has_many_spellings() == theirs.1.has_many_spellings()
+        });
+        let allowance = if is_alike { rows.count() / ROWS_PER_LOOKUP } else { 0 };
+        self.stored = Some(Stored { rows: rows.clone(), keys: theirs, allowance }.into());
         Ok(self)
+    }
+
+    /// Comes to know at least those of the stored values that a batch has.
+    async fn fetch_for(&mut self, batch: &RecordBatch) -> Result<()> {
+        let Some(mut stored) = self.stored.take_if(|_| batch.num_rows() > 0) else { return Ok(()) };
+        let (columns, left) =
+            (&stored.keys.columns, stored.allowance.checked_sub(batch.num_rows() as u64));
+        let mut rows = stored.rows.clone();
+        if left.is_some() {
+            let values = self.columns.iter().zip(&self.types);
+            let values = values.map(|(&at, (from, to))| cast(batch.column(at), from, to.ty()));
+            let mut lookup = Lookup::new(rows.schema(), columns);
+            lookup.add(&RecordBatch::try_new(
+                rows.schema().select(columns).arrow(),
+                values.try_collect()?,
+            )?)?;
+            rows = lookup.find(&rows).await?;
+        }
+        let mut batches = rows.scan(columns.clone());
+        while let Some(batch) = batches.try_next().await? {
+            self.known.extend(stored.keys.hash(batch.columns())?.into_iter().flatten());
+        }
+        if let Some(left) = left {
+            stored.allowance = left;
+            self.stored = Some(stored);
+        }
+        Ok(())
     }
 
     /// These values of its one column. One that the column can't hold matches no row.

@@ -59,6 +59,8 @@ pub(crate) struct Job {
 struct RunOutput {
     drafts: Vec<Draft>,
     uncopied: Vec<Version>,
+    /// The tables whose drafts have passed checks of the table as a whole.
+    checked_whole: Vec<Name>,
     delivered: Vec<Name>,
     /// The tables that a source no longer has.
     vanished: Vec<Name>,
@@ -69,6 +71,8 @@ struct RunOutput {
 impl RunOutput {
     /// Takes a table's next version, which carries the state that a rollback to it restores.
     fn take(&mut self, written: Written, slots: &Slots) {
+        let checked = written.draft.as_ref().filter(|_| written.is_checked_whole);
+        self.checked_whole.extend(checked.map(|draft| draft.table().clone()));
         self.drafts.extend(written.draft.map(|draft| draft.with_slots(slots.clone())));
         self.drafts.extend(written.quarantine);
         self.uncopied.extend(written.uncopied);

@@ -7,14 +7,15 @@ use chrono::{DateTime, Utc};
 use futures::future::BoxFuture;
 use tablecast_core::{
     Error, ErrorKind, Name, Notices, Result,
-    internal::{Commit, Effort, View, compact},
+    internal::{Commit, View},
     store::{Run, Version},
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::{Instrument, info_span};
 
 use super::{
-    DeliverJob, Job, PublishJob, RunReason, WorkResult, revision, ticking, transform::TransformJob,
+    DeliverJob, Job, PublishJob, RunReason, WorkResult, outputs::passed, revision, ticking,
+    transform::TransformJob,
 };
 use crate::{
     Engine, Event, Status,
@@ -100,7 +101,7 @@ async fn work(job: &mut Job, node: &Node) -> Result<WorkResult> {
     let is_due = job.is_due();
     let has_reported = revision::report_earlier_rows(job, is_due);
     match &node.work {
-        Work::Deliver(delivering) => Box::pin(DeliverJob::new(job, delivering).run()).await,
+        Work::Deliver(delivering) => Box::pin(DeliverJob::run(job, delivering)).await,
         _ if !is_due => {
             for table in node.inputs.iter().filter_map(|input| input.tables.one()) {
                 job.inputs().refuse_unknown(table).await?;
@@ -138,6 +139,7 @@ async fn attempt(
         progress.defined_at.filter(|_| job.progress.definition == progress.definition);
     progress.defined_at = was_defined.max(Some(engine.opened));
     progress.reset = false;
+    passed::note(&job, &done.checked_whole, &mut progress)?;
     progress.ran_at = progress.ran_at.max(Some(job.time));
     let seen = node.inputs.iter().map(|input| &input.tables).chain(node.triggers());
     let heads = seen.flat_map(|tables| tables.heads(&job.view));
@@ -157,12 +159,6 @@ async fn attempt(
     let recorded = run.notices.len();
     if let Work::Publish(publishing) = &node.work {
         run.notices.extend(PublishJob::new(&mut job, publishing).acknowledge().await);
-    }
-    let keeps_files = |it: &&Version| it.is_stored() && it.rows() > it.counts().inserted;
-    for version in versions.iter().filter(keeps_files) {
-        if let Err(error) = Box::pin(compact(&job.view, version, Effort::Routine)).await {
-            run.notices.push(format!("compaction is left for later: {error}"));
-        }
     }
     if run.notices.len() > recorded
         && let Err(error) = engine.store.amend(&run).await

@@ -7,7 +7,7 @@ use tablecast_core::{
 };
 
 use super::{
-    Job, RunOutput, WorkResult,
+    Job, WorkResult,
     body::{self, Given},
 };
 use crate::{Status, function::Wants, graph::Input, sql::Relation};
@@ -39,10 +39,9 @@ impl<'a> TransformJob<'a> {
             given.push(Given { names: vec![input.written.clone()], versions, key: Vec::new() });
         }
         self.job.announce();
-        let rows_read = given.iter().flat_map(|given| &given.versions).map(Relation::count).sum();
         let memory = body::memory(self.job, start)?;
         let done = body::run(self.job, program, given, memory, (Extent::Whole, start)).await?;
-        Ok(WorkResult::Done(RunOutput { rows_read, ..done }))
+        Ok(WorkResult::Done(done))
     }
 
     /// A reader of `@NEW` or `@CHANGES` whose output is missing must start over to fill it, and

@@ -171,7 +171,11 @@ impl<'a> Scheduler<'a> {
             self.idle.remove(&label);
             self.running.spawn(async move {
                 let finished = engine.run_group(scope, resting, Pace::Serving).await;
-                (label, finished.map(|(outcomes, _)| outcomes))
+                // What its commits trigger is started meanwhile, as by any other process's.
+                if let Ok(group) = &finished {
+                    engine.compact_after(&group.versions).await;
+                }
+                (label, finished.map(|group| group.outcomes))
             });
         }
         Ok(wake.into_iter().min())

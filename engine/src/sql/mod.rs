@@ -1,7 +1,9 @@
 //! SQL and data frames over stored tables, on DataFusion.
 
 mod confined;
+mod determinism;
 mod execution;
+mod filters;
 mod postgres;
 mod query;
 mod relation;
@@ -81,6 +83,13 @@ impl Sql {
         // A Rust body may register tables of its own in it.
         let _ = catalog.register_schema(collection, Arc::new(MemorySchemaProvider::new()));
         Session { state, catalog, collection: collection.to_owned() }
+    }
+
+    /// Whether a data frame would have the same rows whenever its tables do.
+    pub fn is_deterministic(&self, frame: &DataFrame) -> bool {
+        let (state, plan) = frame.clone().into_parts();
+        let typed = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| ());
+        typed.is_ok_and(|plan| determinism::is_deterministic(&plan, &self.udfs))
     }
 
     fn template(&self) -> SessionState {

@@ -12,7 +12,7 @@ use datafusion::{
     common::{Statistics, stats::Precision, tree_node::TreeNodeRecursion},
     error::Result as FusionResult,
     execution::{SendableRecordBatchStream, TaskContext},
-    logical_expr::{Expr, TableType},
+    logical_expr::{Expr, TableProviderFilterPushDown as Pushdown, TableType},
     physical_expr::{EquivalenceProperties, PhysicalExpr},
     physical_plan::{
         DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
@@ -26,7 +26,7 @@ use tablecast_core::{
     Batches, Column, ColumnType, Result, Schema, internal::Changes, store::RowSet,
 };
 
-use super::external;
+use super::{external, filters};
 
 /// A version's rows, or changes with their `_op` as a first column.
 #[derive(Clone)]
@@ -123,15 +123,24 @@ impl TableProvider for Relation {
         TableType::Base
     }
 
+    fn supports_filters_pushdown(&self, conditions: &[&Expr]) -> FusionResult<Vec<Pushdown>> {
+        let support =
+            |it| if filters::can_narrow(it) { Pushdown::Inexact } else { Pushdown::Unsupported };
+        Ok(conditions.iter().copied().map(support).collect())
+    }
+
     async fn scan(
         &self,
         #[cfg_attr(not(feature = "ballista"), expect(unused))] session: &dyn Session,
         projection: Option<&Vec<usize>>,
-        _: &[Expr],
+        conditions: &[Expr],
         limit: Option<usize>,
     ) -> FusionResult<Arc<dyn ExecutionPlan>> {
         let mut relation = self.clone();
-        if let Some(limit) = limit {
+        for (_, rows) in &mut relation.pieces {
+            *rows = filters::narrow(rows.clone(), conditions).await.map_err(external)?;
+        }
+        if let Some(limit) = limit.filter(|_| conditions.is_empty()) {
             relation.pieces.iter_mut().for_each(|(_, rows)| *rows = rows.page(0, limit as u64));
         }
         let columns =

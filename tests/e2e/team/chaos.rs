@@ -226,6 +226,6 @@ fn every_target_ends_equal_to_its_source() {
         "{log}{lasted:.0?} with {:?}, and {settled:.0?} to settle: {} rows, {} commits",
         suffered.iter().counts(),
         sources.concat().len(),
-        psql(&catalog, "select snapshot_id from tablecast_latest"),
+        psql(&catalog, "select snapshot_id from tablecast_last_snapshot"),
     );
 }

@@ -3,7 +3,9 @@
 use itertools::Itertools;
 use sqlx::AssertSqlSafe;
 
-use super::{Connection, SCHEMA, Statement, latest_snapshot, sql, value::Value};
+use super::{
+    Connection, InlinedDeletes, Statement, format::SCHEMA, latest_snapshot, sql, value::Value,
+};
 use crate::{Error, Result};
 
 /// The tables that are about one catalog and the place of its files, which a copy leaves behind.
@@ -11,17 +13,19 @@ const LOCAL: [&str; 3] = ["ducklake_metadata", "tablecast_format", "tablecast_tr
 
 const ROWS_AT_ONCE: usize = 200;
 
-pub(in crate::store) struct Dump(Vec<(&'static str, Vec<Vec<Value>>)>);
+pub(in crate::store) struct Dump(Vec<(String, Vec<Vec<Value>>)>);
 
 impl Dump {
     /// The caller's transaction gives the moment.
     pub async fn read(catalog: &mut Connection) -> Result<Self> {
         let mut tables = Vec::new();
-        for definition in SCHEMA.split("CREATE TABLE ").skip(1) {
-            let (table, _) = definition.split_once(' ').unwrap_or_default();
-            if !LOCAL.contains(&table) {
-                let rows = sql!(AssertSqlSafe(format!("SELECT * FROM {table}"))).all(catalog);
-                tables.push((table, rows.await?));
+        for table in catalog.tables().await? {
+            let is_ours = SCHEMA.contains(&format!("CREATE TABLE {table} ("))
+                || InlinedDeletes::named(&table).is_some();
+            if is_ours && !LOCAL.contains(&table.as_str()) {
+                let rows =
+                    sql!(AssertSqlSafe(format!("SELECT * FROM {table}"))).all(catalog).await?;
+                tables.push((table, rows));
             }
         }
         Ok(Self(tables))
@@ -42,6 +46,9 @@ impl Dump {
     pub async fn write(self, catalog: &mut Connection) -> Result<()> {
         Self::expect_room(catalog).await?;
         for (table, rows) in self.0 {
+            if let Some(inlined) = InlinedDeletes::named(&table) {
+                inlined.create_if_missing(catalog).await?;
+            }
             sql!(AssertSqlSafe(format!("DELETE FROM {table}"))).run(catalog).await?;
             for rows in rows.chunks(ROWS_AT_ONCE) {
                 let mut numbers = (1..).map(|number| format!("${number}"));

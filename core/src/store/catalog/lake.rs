@@ -1,16 +1,14 @@
 //! Writes the DuckLake side of the catalog: snapshots, schemas, tables, columns and files.
 
-use std::{collections::HashMap, sync::Arc};
-
 use chrono::{DateTime, TimeDelta, Utc};
 use uuid::Uuid;
 
-use super::{Connection, sql};
+use super::{Connection, sql, statistics};
 use crate::{
     Error, Name, Result,
     name::DEFAULT_COLLECTION,
     store::{
-        files::{DataFile, Deletion, encode_ids, folder_name},
+        files::folder_name,
         table::{Layout, Names},
     },
 };
@@ -28,7 +26,7 @@ pub(super) async fn create(catalog: &mut Connection, data_path: &str) -> Result<
     )
     .run(catalog)
     .await?;
-    sql!("INSERT INTO tablecast_latest VALUES (0, 0)").run(catalog).await?;
+    sql!("INSERT INTO tablecast_last_snapshot VALUES (0, 0)").run(catalog).await?;
     let mut first = Snapshot { schema_version: -1, ..Snapshot::default() };
     first.schema(catalog, DEFAULT_COLLECTION).await?;
     first.finish(catalog).await
@@ -46,7 +44,7 @@ pub(super) async fn follow_move(catalog: &mut Connection, data_path: &str) -> Re
 }
 
 pub(in crate::store) async fn latest_snapshot(catalog: &mut Connection) -> Result<i64> {
-    let (id,) = sql!("SELECT snapshot_id FROM tablecast_latest").one(catalog).await?;
+    let (id,) = sql!("SELECT snapshot_id FROM tablecast_last_snapshot").one(catalog).await?;
     Ok(id)
 }
 
@@ -69,7 +67,7 @@ impl Snapshot {
         let query = sql!(
             "SELECT s.snapshot_id, s.schema_version, s.next_catalog_id, s.next_file_id,
                     ours.snapshot_id, ours.time
-             FROM ducklake_snapshot s, tablecast_latest ours
+             FROM ducklake_snapshot s, tablecast_last_snapshot ours
              WHERE s.snapshot_id = (SELECT max(snapshot_id) FROM ducklake_snapshot)"
         );
         let (last, schema_version, next_catalog_id, next_file_id, ours, time): (
@@ -117,7 +115,7 @@ impl Snapshot {
         .run(catalog)
         .await?;
         let time = self.time.timestamp_micros();
-        sql!("UPDATE tablecast_latest SET snapshot_id = $1, time = $2", self.id, time)
+        sql!("UPDATE tablecast_last_snapshot SET snapshot_id = $1, time = $2", self.id, time)
             .run(catalog)
             .await?;
         Ok(())
@@ -182,6 +180,18 @@ impl Snapshot {
         Ok(id)
     }
 
+    pub(super) fn next_file_id(&mut self) -> i64 {
+        take(&mut self.next_file_id)
+    }
+
+    /// Adds to its summary, unless that says so already.
+    pub(super) fn note(&mut self, change: &str, table_id: i64) {
+        let change = format!("{change}:{table_id}");
+        if !self.changes.contains(&change) {
+            self.changes.push(change);
+        }
+    }
+
     /// Records that a table's rows have all been taken out of the catalog.
     pub fn dropped_table(&mut self, table_id: i64) {
         self.alters_schema = true;
@@ -200,7 +210,8 @@ impl Snapshot {
             table_id,
             self.id,
         );
-        if end.run(catalog).await? > 0 {
+        let is_altered = end.run(catalog).await? > 0;
+        if is_altered {
             self.changes.push(format!("altered_table:{table_id}"));
         }
         for (order, column) in (1_i64..).zip(layout.lake_columns()) {
@@ -219,6 +230,9 @@ impl Snapshot {
             .run(catalog)
             .await?;
         }
+        if is_altered {
+            statistics::forget_of_texts(catalog, table_id).await?;
+        }
         self.alters_schema = true;
         let version = self.schema_version + 1;
         sql!(
@@ -230,138 +244,6 @@ impl Snapshot {
         .run(catalog)
         .await?;
         Ok(())
-    }
-
-    /// Changes a table's files from one list to another. Those of `after` that have no id are
-    /// given the next ones, so they must come last.
-    pub async fn set_files(
-        &mut self,
-        catalog: &mut Connection,
-        table_id: i64,
-        before: &[Arc<DataFile>],
-        after: &[Arc<DataFile>],
-    ) -> Result<()> {
-        let query =
-            sql!("SELECT next_row_id FROM ducklake_table_stats WHERE table_id = $1", table_id);
-        let (mut next_row_id,): (i64,) = query.one(catalog).await?;
-        let mut unseen: HashMap<_, _> =
-            before.iter().filter_map(|file| Some((file.id?, file))).collect();
-        let (mut inserted, mut deleted) = (false, false);
-        for file in after {
-            let (id, earlier) = match file.id {
-                Some(id) => (id, unseen.remove(&id).and_then(|file| file.deletion.as_ref())),
-                None => {
-                    inserted = true;
-                    (self.list_file(catalog, table_id, file, &mut next_row_id).await?, None)
-                }
-            };
-            if let Some(deletion) = &file.deletion
-                && earlier.is_none_or(|earlier| earlier.object != deletion.object)
-            {
-                deleted = true;
-                self.end_deletion(catalog, id).await?;
-                self.list_deletion(catalog, table_id, id, deletion).await?;
-            }
-        }
-        for (id, file) in unseen {
-            deleted = true;
-            sql!(
-                "UPDATE ducklake_data_file SET end_snapshot = $2 WHERE data_file_id = $1",
-                id,
-                self.id
-            )
-            .run(catalog)
-            .await?;
-            if file.deletion.is_some() {
-                self.end_deletion(catalog, id).await?;
-            }
-        }
-        self.changes.extend(inserted.then(|| format!("inserted_into_table:{table_id}")));
-        self.changes.extend(deleted.then(|| format!("deleted_from_table:{table_id}")));
-        sql!(
-            "UPDATE ducklake_table_stats SET record_count = $2, next_row_id = $3, file_size_bytes = $4
-             WHERE table_id = $1",
-            table_id,
-            after.iter().map(|file| file.row_ids.len()).sum::<u64>().cast_signed(),
-            next_row_id,
-            after.iter().map(|file| file.object.bytes).sum::<u64>().cast_signed(),
-        )
-        .run(catalog)
-        .await?;
-        Ok(())
-    }
-
-    async fn list_file(
-        &mut self,
-        catalog: &mut Connection,
-        table_id: i64,
-        file: &DataFile,
-        next_row_id: &mut i64,
-    ) -> Result<i64> {
-        let (id, rows) = (take(&mut self.next_file_id), file.row_ids.len().cast_signed());
-        sql!(
-            "INSERT INTO ducklake_data_file (data_file_id, table_id, begin_snapshot, file_order, path,
-                 path_is_relative, file_format, record_count, file_size_bytes, footer_size, row_id_start)
-             VALUES ($1, $2, $3, $1, $4, TRUE, 'parquet', $5, $6, $7, $8)",
-            id,
-            table_id,
-            self.id,
-            &file.object.name,
-            rows,
-            file.object.bytes.cast_signed(),
-            file.object.footer.cast_signed(),
-            *next_row_id,
-        )
-        .run(catalog)
-        .await?;
-        *next_row_id += rows;
-        sql!("INSERT INTO tablecast_data_file VALUES ($1, $2)", id, encode_ids(&file.row_ids)?)
-            .run(catalog)
-            .await?;
-        Ok(id)
-    }
-
-    async fn list_deletion(
-        &mut self,
-        catalog: &mut Connection,
-        table_id: i64,
-        data_file_id: i64,
-        deletion: &Deletion,
-    ) -> Result<()> {
-        let id = take(&mut self.next_file_id);
-        sql!(
-            "INSERT INTO ducklake_delete_file (delete_file_id, table_id, begin_snapshot, data_file_id,
-                 path, path_is_relative, format, delete_count, file_size_bytes, footer_size)
-             VALUES ($1, $2, $3, $4, $5, TRUE, 'parquet', $6, $7, $8)",
-            id,
-            table_id,
-            self.id,
-            data_file_id,
-            &deletion.object.name,
-            deletion.row_ids.len().cast_signed(),
-            deletion.object.bytes.cast_signed(),
-            deletion.object.footer.cast_signed(),
-        )
-        .run(catalog)
-        .await?;
-        sql!(
-            "INSERT INTO tablecast_delete_file VALUES ($1, $2)",
-            id,
-            encode_ids(&deletion.row_ids)?
-        )
-        .run(catalog)
-        .await
-        .map(drop)
-    }
-
-    async fn end_deletion(&self, catalog: &mut Connection, data_file_id: i64) -> Result<()> {
-        let end = sql!(
-            "UPDATE ducklake_delete_file SET end_snapshot = $2
-             WHERE data_file_id = $1 AND end_snapshot IS NULL",
-            data_file_id,
-            self.id,
-        );
-        end.run(catalog).await.map(drop)
     }
 }
 

@@ -6,11 +6,15 @@ use chrono::{DateTime, Utc};
 use roaring::RoaringTreemap;
 use serde::{Deserialize, de::value::StrDeserializer};
 
-use super::{Catalog, Connection, Counts, Slots, Version, sql};
+use super::{
+    Catalog, Connection, Counts, Version,
+    deleted_rows::{self, Deleted},
+    sql,
+};
 use crate::{
     Error, Result, VersionId,
     store::{
-        files::{DataFile, Deletion, Object, decode_ids},
+        files::{DataFile, Object, decode_ids},
         table::{Kind, Layout},
     },
 };
@@ -30,19 +34,34 @@ pub(in crate::store) struct Listing {
     pub snapshot: i64,
     pub files: Vec<Arc<DataFile>>,
     pub added: RoaringTreemap,
+    pub updates: Option<Updates>,
     pub next_row_id: u64,
 }
 
-type VersionRow =
-    (String, i64, String, u64, String, i64, i64, String, i64, u64, u64, u64, u64, Option<u64>);
+/// The rows that a commit paired by their key.
+#[derive(Default)]
+pub(in crate::store) struct Updates {
+    /// Those of its added rows that replace another.
+    pub new: RoaringTreemap,
+    /// The rows that they replace.
+    pub old: RoaringTreemap,
+}
 
-type FileRow = (i64, String, u64, u64, Vec<u8>, Option<String>, u64, u64, Option<Vec<u8>>);
+type VersionRow =
+    (String, i64, String, u64, String, i64, i64, String, i64, u64, u64, u64, u64, Option<u64>, u64);
+
+type Ids = Vec<u8>;
+
+type ListingRow = (i64, Ids, Option<Ids>, Option<Ids>, u64);
+
+type FileRow = (i64, String, u64, u64, Option<i64>, Ids);
 
 macro_rules! versions_where {
     ($condition:literal) => {
         concat!(
             "SELECT t.name, t.table_id, t.producer, v.number, v.version_id, v.snapshot_id, v.time,
-                    v.kind, v.layout_id, v.row_count, v.inserted, v.updated, v.deleted, v.restores
+                    v.kind, v.layout_id, v.row_count, v.inserted, v.updated, v.deleted, v.restores,
+                    coalesce(v.rows_since, v.number)
              FROM tablecast_table t CROSS JOIN tablecast_version v
              WHERE v.table_id = t.table_id AND ",
             $condition
@@ -93,6 +112,7 @@ impl Catalog {
                 rows: row.9,
                 counts: Counts { inserted: row.10, updated: row.11, deleted: row.12 },
                 restores: row.13,
+                rows_since: row.14,
                 uncopied: None,
             });
         }
@@ -120,40 +140,47 @@ impl Catalog {
         if let Some(file) = &version.uncopied {
             let first_id = file.in_memory.as_ref().map_or(0, |rows| rows.first_id);
             let (files, added) = (vec![file.clone()], file.row_ids.clone());
-            return Ok(Listing { snapshot: 0, files, added, next_row_id: first_id + version.rows });
+            return Ok(Listing {
+                files,
+                added,
+                next_row_id: first_id + version.rows,
+                ..Listing::default()
+            });
         }
-        // One transaction, so that no compaction comes between the two queries.
+        // One transaction, so that no compaction comes between the queries.
         let mut catalog = self.read_at_once().await?;
         let query = sql!(
-            "SELECT v.snapshot_id, v.added_ids, t.next_row_id
+            "SELECT v.snapshot_id, v.added_ids, v.updated_ids, v.outdated_ids, t.next_row_id
              FROM tablecast_version v JOIN tablecast_table t USING (table_id)
              WHERE v.version_id = $1",
             version.id.to_string(),
         );
-        let found: Option<(i64, Vec<u8>, u64)> = query.first(&mut catalog).await?;
-        let (snapshot, added, next_row_id) = found.ok_or_else(|| gone(version))?;
+        let found: Option<ListingRow> = query.first(&mut catalog).await?;
+        let (snapshot, added, updated, outdated, next_row_id) =
+            found.ok_or_else(|| gone(version))?;
         // The two halves of the union are index ranges, whose cost follows the version's age.
         let query = sql!(
-            "SELECT f.data_file_id, f.path, f.file_size_bytes, f.footer_size, ours.row_ids, d.path,
-                    coalesce(d.file_size_bytes, 0), coalesce(d.footer_size, 0), deleted.row_ids
+            "SELECT f.data_file_id, f.path, f.file_size_bytes, f.footer_size, ours.checksum, ours.row_ids
              FROM (SELECT * FROM ducklake_data_file WHERE table_id = $1 AND end_snapshot IS NULL
                    UNION ALL
                    SELECT * FROM ducklake_data_file WHERE table_id = $1 AND end_snapshot > $2) f
              JOIN tablecast_data_file ours USING (data_file_id)
-             LEFT JOIN ducklake_delete_file d ON d.delete_file_id = (
-                 SELECT delete_file_id FROM ducklake_delete_file
-                 WHERE data_file_id = f.data_file_id AND end_snapshot IS NULL AND begin_snapshot <= $2
-                 UNION ALL
-                 SELECT delete_file_id FROM ducklake_delete_file
-                 WHERE data_file_id = f.data_file_id AND end_snapshot > $2 AND begin_snapshot <= $2)
-             LEFT JOIN tablecast_delete_file deleted ON deleted.delete_file_id = d.delete_file_id
              WHERE f.begin_snapshot <= $2
              ORDER BY f.data_file_id",
             version.table_id,
             snapshot,
         );
-        let files = query.all(&mut catalog).await?.into_iter().map(data_file);
-        let files = files.collect::<Result<Vec<_>>>()?;
+        let (mut files, mut deleted) =
+            (Vec::new(), deleted_rows::at(&mut catalog, version.table_id, snapshot).await?);
+        for (id, name, bytes, footer, checksum, row_ids) in
+            query.all::<FileRow>(&mut catalog).await?
+        {
+            let mut file =
+                DataFile::new(Object { name, bytes, footer, checksum }, decode_ids(&row_ids)?);
+            let Deleted { ids, entries } = deleted.remove(&id).unwrap_or_default();
+            (file.id, file.delete_entries) = (Some(id), entries);
+            files.push(Arc::new(file.without(&ids)));
+        }
         catalog.commit().await?;
         let listed: u64 = files.iter().map(|file| file.live_rows()).sum();
         if listed != version.rows {
@@ -164,17 +191,11 @@ impl Catalog {
             .table(&version.table)
             .hint("the store is damaged: restore it from a backup"));
         }
-        Ok(Listing { snapshot, files, added: decode_ids(&added)?, next_row_id })
-    }
-
-    /// The producer's state as of a version.
-    pub async fn slots(&self, version: &Version) -> Result<Slots> {
-        let query = sql!(
-            "SELECT state FROM tablecast_version WHERE version_id = $1",
-            version.id.to_string()
-        );
-        let found: Option<(String,)> = query.first(&mut self.read().await?).await?;
-        Ok(serde_json::from_str(&found.ok_or_else(|| gone(version))?.0)?)
+        let updates = match updated.zip(outdated) {
+            Some((new, old)) => Some(Updates { new: decode_ids(&new)?, old: decode_ids(&old)? }),
+            None => None,
+        };
+        Ok(Listing { snapshot, files, added: decode_ids(&added)?, updates, next_row_id })
     }
 
     /// The ids of all rows that ever came from any of these origins.
@@ -195,21 +216,6 @@ impl Catalog {
     }
 }
 
-fn data_file(row: FileRow) -> Result<Arc<DataFile>> {
-    let (id, name, bytes, footer, row_ids, deletes, delete_bytes, delete_footer, deleted) = row;
-    let deletion = deletes.zip(deleted).map(|(name, ids)| {
-        let object = Object { name, bytes: delete_bytes, footer: delete_footer };
-        decode_ids(&ids).map(|row_ids| Deletion { object, row_ids })
-    });
-    Ok(Arc::new(DataFile {
-        id: Some(id),
-        object: Object { name, bytes, footer },
-        row_ids: decode_ids(&row_ids)?,
-        deletion: deletion.transpose()?,
-        in_memory: None,
-    }))
-}
-
-fn gone(version: &Version) -> Error {
+pub(super) fn gone(version: &Version) -> Error {
     Error::data(format!("version {} is no longer kept", version.number)).table(&version.table)
 }

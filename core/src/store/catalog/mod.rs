@@ -1,11 +1,17 @@
 //! The SQL catalog, in SQLite or Postgres: opening it, and its connections and transactions.
 
+mod deleted_rows;
 mod dump;
+mod format;
+mod inlined;
 mod lake;
+mod lake_files;
 mod listing;
 mod postgres;
 mod sqlite;
+mod state;
 mod statement;
+mod statistics;
 mod value;
 mod version;
 
@@ -18,20 +24,19 @@ use std::{
 
 use chrono::Utc;
 
+pub(super) use deleted_rows::{delete_history, forget_deletes};
 pub(super) use dump::Dump;
+pub(super) use inlined::InlinedDeletes;
 pub(super) use lake::{Snapshot, latest_snapshot};
-pub(super) use listing::{Listing, Pick};
+pub(super) use lake_files::{DeleteFiles, LakeFiles, MergedDeletes};
+pub(super) use listing::{Listing, Pick, Updates};
 pub(super) use postgres::Line;
+pub(super) use state::patch_state;
 pub(super) use statement::{Connection, Statement, sql};
 pub use version::{Counts, Position, Slots, Version};
 
-use super::{files::Files, table::Layout};
-use crate::{Address, Error, Result};
-
-/// The newest store format that this code reads, and the one that it writes.
-const FORMAT: i64 = 1;
-
-const SCHEMA: &str = concat!(include_str!("ducklake.sql"), include_str!("tablecast.sql"));
+use super::table::Layout;
+use crate::{Address, Result};
 
 /// How long to wait for another process's transaction, or for a server that is restarting.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -82,50 +87,6 @@ impl Catalog {
         Ok(self.read().await?.tables().await?.is_empty())
     }
 
-    /// Creates the catalog if the database is blank, and checks that it is one for these files.
-    pub async fn prepare(&self, files: &Files) -> Result<()> {
-        let is_shared = matches!(*self.backend, Backend::Postgres(_));
-        let data_path = files.address();
-        // This comes first: files that were there while the database was blank are another store's.
-        let is_taken =
-            (is_shared || files.is_remote()) && self.is_blank().await? && files.has_any().await?;
-        let mut catalog = self.write().await?;
-        let tables = catalog.tables().await?;
-        if tables.is_empty() && is_taken {
-            return Err(Error::config(format!("`{data_path}` holds another catalog's files"))
-                .hint("name that catalog, or give a new store a place of its own"));
-        } else if tables.is_empty() {
-            let schema = match is_shared {
-                true => [SCHEMA, include_str!("leases.sql")].concat(),
-                false => sqlite::retype(SCHEMA),
-            };
-            catalog.script(schema).await?;
-            sql!("INSERT INTO tablecast_format VALUES ($1)", FORMAT).run(&mut catalog).await?;
-            lake::create(&mut catalog, data_path).await?;
-        } else if !tables.iter().any(|name| name == "tablecast_format") {
-            return Err(Error::config("this database is not a Tablecast catalog")
-                .hint("give the catalog a new file, or an empty database or schema"));
-        }
-        let (format,): (i64,) =
-            sql!("SELECT version FROM tablecast_format").one(&mut catalog).await?;
-        if format > FORMAT {
-            return Err(Error::config(format!(
-                "the store has format {format}, and this Tablecast knows formats up to {FORMAT}"
-            ))
-            .hint("upgrade Tablecast"));
-        }
-        let known = lake::data_path(&mut catalog).await?;
-        if known != data_path && is_shared {
-            return Err(Error::config(format!(
-                "its data is at `{known}`, and not at `{data_path}`"
-            ))
-            .hint("give every worker the same `data`; `store copy` moves a store"));
-        } else if known != data_path {
-            lake::follow_move(&mut catalog, data_path).await?;
-        }
-        catalog.commit().await
-    }
-
     /// A connection on which each statement sees all that has committed.
     pub async fn read(&self) -> Result<Connection> {
         self.connect(Access::Statements).await
@@ -166,6 +127,12 @@ impl Connection {
         }
         let query = sql!("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint");
         query.one(self).await.map(|(now,)| now)
+    }
+
+    /// Runs DDL that is written with the types of Postgres.
+    async fn define(&mut self, ddl: &str) -> Result<()> {
+        let ddl = if let Self::Sqlite(_) = self { sqlite::retype(ddl) } else { ddl.to_owned() };
+        self.script(ddl).await
     }
 
     async fn tables(&mut self) -> Result<Vec<String>> {

@@ -20,12 +20,12 @@ use tokio::{
 };
 
 use super::{Access, PATIENCE, statement::IN_THE_CATALOG, value::Value};
-use crate::{Error, Result, store::task};
+use crate::{Error, Result, error::DISK_FULL_HINT, store::task};
 
 pub(super) const TABLES: &str = "SELECT name FROM sqlite_master WHERE type = 'table'";
 
 /// More than the store has kinds of statement.
-const STATEMENTS_KEPT: usize = 128;
+const STATEMENTS_KEPT: usize = 256;
 
 /// The pause between tries for another process's write lock doubles up to this.
 const LONGEST_PAUSE: Duration = Duration::from_millis(16);
@@ -102,7 +102,10 @@ pub(in crate::store) struct Link {
 impl Link {
     pub(super) fn run(&mut self, text: &str, values: &[Value]) -> Result<u64> {
         let changed = self.bind(text, values).and_then(|mut statement| statement.raw_execute());
-        Ok(changed.map_err(failure)? as u64)
+        let name_file = |error| {
+            self.database.path.iter().fold(failure(error), |it, path| it.file(path.display()))
+        };
+        Ok(changed.map_err(name_file)? as u64)
     }
 
     pub(super) fn fetch(&mut self, text: &str, values: &[Value]) -> Result<Vec<Vec<Value>>> {
@@ -182,7 +185,11 @@ fn is_busy(error: &rusqlite::Error) -> bool {
 }
 
 fn failure(error: rusqlite::Error) -> Error {
-    let error = if is_busy(&error) { Error::transient(error) } else { Error::config(error) };
+    let error = match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy) => Error::transient(error),
+        Some(ErrorCode::DiskFull) => Error::config(error).hint(DISK_FULL_HINT),
+        _ => Error::config(error),
+    };
     error.context(IN_THE_CATALOG)
 }
 

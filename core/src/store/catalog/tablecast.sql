@@ -4,7 +4,7 @@
 CREATE TABLE tablecast_format (version BIGINT NOT NULL);
 
 -- One row: the newest lake snapshot that we made. Any later one is another program's.
-CREATE TABLE tablecast_latest (snapshot_id BIGINT NOT NULL, time BIGINT NOT NULL);
+CREATE TABLE tablecast_last_snapshot (snapshot_id BIGINT NOT NULL, time BIGINT NOT NULL);
 
 -- Lake names are unique ignoring case, so the true names are kept here.
 CREATE TABLE tablecast_collection (name VARCHAR PRIMARY KEY, schema_id BIGINT NOT NULL);
@@ -37,8 +37,12 @@ CREATE TABLE tablecast_version (
     updated BIGINT NOT NULL,
     deleted BIGINT NOT NULL,
     added_ids BYTEA NOT NULL,
-    state VARCHAR NOT NULL, -- JSON: the producer's Slots, which a rollback restores
+    state VARCHAR NOT NULL, -- JSON: the producer's Slots, which a rollback restores, unless patched
     restores BIGINT, -- for a rollback, the number of the version that it brought back
+    updated_ids BYTEA, -- those of added_ids that replace a row of their key, if that was recorded
+    outdated_ids BYTEA, -- the rows that they replace
+    state_patch BYTEA, -- its state, compressed against that of the next version
+    rows_since BIGINT, -- the first version of a run of them with the very same rows
     PRIMARY KEY (table_id, number)
 );
 CREATE INDEX tablecast_version_snapshot ON tablecast_version (snapshot_id);
@@ -46,10 +50,20 @@ CREATE INDEX tablecast_version_table_snapshot ON tablecast_version (table_id, sn
 CREATE INDEX tablecast_version_time ON tablecast_version (table_id, time);
 
 -- The ids of a data file's rows, ascending with their positions.
-CREATE TABLE tablecast_data_file (data_file_id BIGINT PRIMARY KEY, row_ids BYTEA NOT NULL);
+CREATE TABLE tablecast_data_file (
+    data_file_id BIGINT PRIMARY KEY, row_ids BYTEA NOT NULL, checksum BIGINT
+);
 
--- The ids of the rows whose positions a delete file holds.
-CREATE TABLE tablecast_delete_file (delete_file_id BIGINT PRIMARY KEY, row_ids BYTEA NOT NULL);
+CREATE TABLE tablecast_delete_file (delete_file_id BIGINT PRIMARY KEY, checksum BIGINT);
+
+-- The rows that a snapshot deleted from a data file. A checkpoint has all those before it too.
+CREATE TABLE tablecast_deleted_rows (
+    data_file_id BIGINT NOT NULL,
+    snapshot_id BIGINT NOT NULL,
+    is_checkpoint BOOLEAN NOT NULL,
+    row_ids BYTEA NOT NULL,
+    PRIMARY KEY (data_file_id, snapshot_id)
+);
 
 -- Which rows of an append table came from which file.
 CREATE TABLE tablecast_origin (
@@ -84,3 +98,4 @@ CREATE INDEX tablecast_delete_file_ended ON ducklake_delete_file (table_id, end_
 CREATE INDEX tablecast_delete_file_path ON ducklake_delete_file (path);
 CREATE INDEX tablecast_column_live ON ducklake_column (table_id, end_snapshot);
 CREATE INDEX tablecast_table_stats ON ducklake_table_stats (table_id);
+CREATE INDEX tablecast_file_stats ON ducklake_file_column_stats (data_file_id);

@@ -81,7 +81,7 @@ macro_rules! rows {
         rows!($($rest)*);
     };
 }
-rows!(A B C D E F G H I J K L M N);
+rows!(A B C D E F G H I J K L M N O);
 
 fn next<T: Cell>(values: &mut impl Iterator<Item = Value>) -> Result<T> {
     values.next().and_then(T::of).ok_or_else(|| {

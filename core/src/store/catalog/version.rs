@@ -60,6 +60,8 @@ pub struct Version {
     pub(in crate::store) rows: u64,
     pub(in crate::store) counts: Counts,
     pub(in crate::store) restores: Option<u64>,
+    /// The number of the first of the versions just before it that have the very same rows, or its own.
+    pub(in crate::store) rows_since: u64,
     pub(in crate::store) uncopied: Option<Arc<DataFile>>,
 }
 
@@ -123,6 +125,14 @@ impl Version {
     #[doc(hidden)]
     pub fn is_stored(&self) -> bool {
         self.uncopied.is_none()
+    }
+
+    /// Whether it is known to have the very rows and columns of another, in the same order.
+    #[doc(hidden)]
+    pub fn has_rows_of(&self, other: &Self) -> bool {
+        self.id == other.id
+            || self.is_stored()
+                && (self.table_id, self.rows_since) == (other.table_id, other.rows_since)
     }
 
     /// The position of a consumer that has seen it.

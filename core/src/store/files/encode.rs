@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::{
-    array::{Int64Array, RecordBatch, StringArray},
+    array::{ArrayRef, Int64Array, RecordBatch, StringArray},
     datatypes::{DataType, Field, Schema, SchemaRef},
 };
 use futures::{
@@ -12,11 +12,12 @@ use futures::{
 };
 use object_store::buffered::BufWriter;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
-use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DataFile, Deletion, Folder, Object,
+    ColumnBounds, DataFile, Folder, Object, PAGE_ROWS,
+    checksums::{self, ChecksumWriter},
+    reader::TRAILER_BYTES,
     row_group::{EncodeChunk, RowGroup, parquet_writer},
 };
 use crate::{BATCH_BYTES, BATCH_ROWS, Error, Result, batch_bytes};
@@ -26,6 +27,8 @@ const CHUNK_BYTES: usize = 1 << 20;
 const GROUP_ROWS: usize = 122_880;
 const GROUP_BYTES: usize = 8 << 20;
 const FILE_BYTES: usize = 256 << 20;
+/// A file's metadata has an entry for each column of each row group, and is all in memory.
+const FILE_COLUMN_CHUNKS: usize = 50_000;
 /// S3 takes no smaller part than 5 MiB.
 const UPLOAD_PART_BYTES: usize = 5 << 20;
 
@@ -39,6 +42,7 @@ type EncodeChunks<'a> = Fuse<BoxStream<'a, Result<EncodeChunk>>>;
 pub struct WrittenFile {
     pub(in crate::store) object: Object,
     pub(in crate::store) rows: u64,
+    pub(in crate::store) bounds: Vec<ColumnBounds>,
 }
 
 impl WrittenFile {
@@ -54,32 +58,42 @@ impl Folder {
         self.write_files("", FILE_BYTES, stored, batches).await
     }
 
-    /// Writes the delete file that holds all the rows deleted from a data file.
-    pub async fn write_deletion(
+    /// Writes a delete file that holds these rows of a data file, whose ids ascend. Each may come
+    /// with the snapshot that deleted it.
+    pub async fn write_deletes(
         &self,
         file: &DataFile,
-        row_ids: RoaringTreemap,
-    ) -> Result<Deletion> {
+        ids: Vec<u64>,
+        snapshots: Option<Int64Array>,
+    ) -> Result<WrittenFile> {
         let field = |name, data_type, id: i32| {
             Field::new(name, data_type, true)
                 .with_metadata([(PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string())].into())
         };
-        let schema = Arc::new(Schema::new(vec![
+        let mut fields = vec![
             field("file_path", DataType::Utf8, 2_147_483_646),
             field("pos", DataType::Int64, 2_147_483_645),
-        ]));
+        ];
+        fields.extend(
+            snapshots
+                .as_ref()
+                .map(|_| field("_ducklake_internal_snapshot_id", DataType::Int64, 2_147_483_539)),
+        );
+        let schema = Arc::new(Schema::new(fields));
         let path = format!("{}{}", self.files.address(), self.key(&file.object.name));
-        let positions: Int64Array = file.positions(&row_ids).map(u64::cast_signed).collect();
+        let positions: Int64Array = file.positions(ids).map(u64::cast_signed).collect();
         let stored = schema.clone();
         let batches = stream::iter((0..positions.len()).step_by(BATCH_ROWS)).map(move |start| {
-            let positions = positions.slice(start, BATCH_ROWS.min(positions.len() - start));
-            let paths = StringArray::new_repeated(&path, positions.len());
-            Ok(RecordBatch::try_new(schema.clone(), vec![Arc::new(paths), Arc::new(positions)])?)
+            let rows = BATCH_ROWS.min(positions.len() - start);
+            let numbers = [&positions]
+                .into_iter()
+                .chain(&snapshots)
+                .map(|it| Arc::new(it.slice(start, rows)) as ArrayRef);
+            let paths: ArrayRef = Arc::new(StringArray::new_repeated(&path, rows));
+            Ok(RecordBatch::try_new(schema.clone(), [paths].into_iter().chain(numbers).collect())?)
         });
         let written = self.write_files("-delete", usize::MAX, stored, batches.boxed()).await?.pop();
-        let WrittenFile { object, .. } =
-            written.ok_or_else(|| Error::bug("a delete file needs a position"))?;
-        Ok(Deletion { object, row_ids })
+        written.ok_or_else(|| Error::bug("a delete file needs a position"))
     }
 
     async fn write_files(
@@ -95,19 +109,71 @@ impl Folder {
             let objects = self.files.objects.clone();
             let mut upload = BufWriter::with_capacity(objects, self.key(&name), UPLOAD_PART_BYTES)
                 .with_max_concurrency(2);
-            let (bytes, footer, rows) =
-                match fill(&mut upload, file_bytes, &stored, first, &mut chunks).await {
-                    Ok(filled) => filled,
-                    Err(error) => {
-                        // What went wrong first matters more, and `gc` takes whatever is left.
-                        let _ = upload.abort().await;
-                        return Err(error);
-                    }
-                };
-            tokio::io::AsyncWriteExt::shutdown(&mut upload).await?;
-            written.push(WrittenFile { object: Object { name, bytes, footer }, rows });
+            match self.fill(&mut upload, name, file_bytes, &stored, (first, &mut chunks)).await {
+                Ok(file) => written.push(file),
+                Err(error) => {
+                    // What went wrong first matters more, and `gc` takes whatever is left.
+                    let _ = upload.abort().await;
+                    self.discard(written.into_iter().map(|it: WrittenFile| it.object.name)).await;
+                    return Err(error);
+                }
+            }
+            let closed = tokio::io::AsyncWriteExt::shutdown(&mut upload).await;
+            closed.map_err(|error| self.unwritable(error))?;
         }
         Ok(written)
+    }
+
+    /// Uploads row groups until the file is full.
+    async fn fill(
+        &self,
+        upload: &mut BufWriter,
+        name: String,
+        file_bytes: usize,
+        stored: &SchemaRef,
+        (first, rest): (EncodeChunk, &mut EncodeChunks<'_>),
+    ) -> Result<WrittenFile> {
+        let (mut file, factory) = parquet_writer(stored, &first)?;
+        let (mut next, mut checksums) = (Some(first), ChecksumWriter::default());
+        while let Some(chunk) = next {
+            let mut group = RowGroup::new(stored, file.schema_descr(), &factory)?;
+            group.add(chunk).await?;
+            while group.rows < GROUP_ROWS
+                && group.bytes < GROUP_BYTES
+                && let Some(chunk) = rest.try_next().await?
+            {
+                group.add(chunk).await?;
+            }
+            let columns = group.finish().await?;
+            let mut writer = file.next_row_group()?;
+            columns.into_iter().try_for_each(|column| column.append_to_row_group(&mut writer))?;
+            writer.close()?;
+            let bytes = std::mem::take(file.inner_mut());
+            checksums.add(&bytes);
+            upload.put(bytes.into()).await.map_err(|error| self.unwritable(error))?;
+            let entries = file.flushed_row_groups().len() * file.schema_descr().num_columns();
+            let has_room = file.bytes_written() < file_bytes && entries < FILE_COLUMN_CHUNKS;
+            next = if has_room { rest.try_next().await? } else { None };
+        }
+
+        let metadata = file.finish()?;
+        let mut rest = std::mem::take(file.inner_mut());
+        let Some(&[a, b, c, d, ..]) = rest.last_chunk::<TRAILER_BYTES>() else {
+            return Err(Error::bug("a Parquet file has no footer"));
+        };
+        let footer = u32::from_le_bytes([a, b, c, d]);
+        let ending = rest.split_off(rest.len() - footer as usize - TRAILER_BYTES);
+        checksums.add(&rest);
+        let tail = checksums.into_tail(&ending);
+        let bytes = (file.bytes_written() + tail.len() - ending.len()) as u64;
+        let checksum = Some(checksums::of_tail(&tail));
+        rest.extend(tail);
+        upload.put(rest.into()).await.map_err(|error| self.unwritable(error))?;
+        let rows = metadata.file_metadata().num_rows().cast_unsigned();
+        // Reading a file of one page costs another program less than knowing its bounds costs us.
+        let bounds = (rows > PAGE_ROWS as u64).then(|| ColumnBounds::of_file(stored, &metadata));
+        let object = Object { name, bytes, footer: footer.into(), checksum };
+        Ok(WrittenFile { object, rows, bounds: bounds.unwrap_or_default() })
     }
 }
 
@@ -132,39 +198,4 @@ fn chunks(mut batches: Rows<'_>) -> BoxStream<'_, Result<EncodeChunk>> {
             yield chunk;
         }
     })
-}
-
-/// Uploads row groups until the file is full, and returns its size, its footer's and its rows.
-async fn fill(
-    upload: &mut BufWriter,
-    file_bytes: usize,
-    stored: &SchemaRef,
-    first: EncodeChunk,
-    rest: &mut EncodeChunks<'_>,
-) -> Result<(u64, u64, u64)> {
-    let (mut file, factory) = parquet_writer(stored, &first)?;
-    let mut next = Some(first);
-    while let Some(chunk) = next {
-        let mut group = RowGroup::new(stored, file.schema_descr(), &factory)?;
-        group.add(chunk).await?;
-        while group.rows < GROUP_ROWS
-            && group.bytes < GROUP_BYTES
-            && let Some(chunk) = rest.try_next().await?
-        {
-            group.add(chunk).await?;
-        }
-        let columns = group.finish().await?;
-        let mut writer = file.next_row_group()?;
-        columns.into_iter().try_for_each(|column| column.append_to_row_group(&mut writer))?;
-        writer.close()?;
-        upload.put(std::mem::take(file.inner_mut()).into()).await?;
-        next = if file.bytes_written() < file_bytes { rest.try_next().await? } else { None };
-    }
-    let rows = file.finish()?.file_metadata().num_rows().cast_unsigned();
-    let tail = std::mem::take(file.inner_mut());
-    let Some(&[a, b, c, d, ..]) = tail.last_chunk::<8>() else {
-        return Err(Error::bug("a Parquet file has no footer"));
-    };
-    upload.put(tail.into()).await?;
-    Ok((file.bytes_written() as u64, u32::from_le_bytes([a, b, c, d]).into(), rows))
 }

@@ -1,94 +1,45 @@
 //! The store's Parquet files: where they lie, and making them durable.
 
+mod bounds;
+mod checksums;
+mod data_file;
 mod encode;
 mod ids;
 mod in_memory;
+mod reader;
 mod remote;
+mod reserve;
 mod row_group;
+mod row_set;
 mod scan;
 
 use std::{
+    ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
+use bytes::Bytes;
 use futures::{TryStreamExt, future::ready};
 use object_store::{
     ObjectMeta, ObjectStore, ObjectStoreExt, local::LocalFileSystem, memory, path::Path as Key,
 };
-use roaring::RoaringTreemap;
-use serde::{Deserialize, Serialize};
 use uuid::{Timestamp, Uuid};
 
+pub(super) use bounds::ColumnBounds;
+pub use bounds::as_integers;
+pub(super) use data_file::{DataFile, Object};
 pub use encode::WrittenFile;
 pub(super) use ids::{decode_ids, encode_ids};
 pub(super) use in_memory::InMemory;
+pub(super) use reader::FileReader;
 pub use remote::{RemoteFiles, ScanSpec, WriteSpec};
-pub use scan::RowSet;
+pub(super) use row_group::PAGE_ROWS;
+pub use row_set::RowSet;
+pub(super) use row_set::Slice;
 
 use super::task;
-use crate::{Name, Result};
-
-/// A Parquet file in a table's folder.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Object {
-    pub name: String,
-    pub bytes: u64,
-    /// The length of its Thrift metadata.
-    pub footer: u64,
-}
-
-/// A file of rows, as one version lists it.
-#[derive(Debug, Clone)]
-pub(super) struct DataFile {
-    /// The lake's id for it. `None` until it is listed.
-    pub id: Option<i64>,
-    pub object: Object,
-    /// The ids of all its rows, which ascend with their positions.
-    pub row_ids: RoaringTreemap,
-    pub deletion: Option<Deletion>,
-    /// Its rows, if it is no file at all.
-    pub in_memory: Option<InMemory>,
-}
-
-/// All the rows that are deleted from one data file.
-#[derive(Debug, Clone)]
-pub(super) struct Deletion {
-    pub object: Object,
-    pub row_ids: RoaringTreemap,
-}
-
-impl DataFile {
-    pub fn new(object: Object, row_ids: RoaringTreemap) -> Self {
-        Self { id: None, object, row_ids, deletion: None, in_memory: None }
-    }
-
-    /// The same file, to be listed again under a new id.
-    pub fn relisted(&self) -> Arc<Self> {
-        Arc::new(Self { id: None, ..self.clone() })
-    }
-
-    pub fn live_ids(&self) -> RoaringTreemap {
-        self.deletion
-            .as_ref()
-            .map_or_else(|| self.row_ids.clone(), |it| &self.row_ids - &it.row_ids)
-    }
-
-    pub fn live_rows(&self) -> u64 {
-        self.row_ids.len() - self.deletion.as_ref().map_or(0, |it| it.row_ids.len())
-    }
-
-    /// The positions of some of its rows.
-    fn positions<'a>(&'a self, ids: &'a RoaringTreemap) -> impl Iterator<Item = u64> + 'a {
-        let (first, last) = (self.row_ids.min().unwrap_or(0), self.row_ids.max().unwrap_or(0));
-        let gapless = last - first + 1 == self.row_ids.len();
-        let mut all = self.row_ids.iter().zip(0..);
-        ids.iter().filter_map(move |id| match gapless {
-            true => Some(id - first),
-            false => all.find(|(other, _)| *other == id).map(|(_, position)| position),
-        })
-    }
-}
+use crate::{Error, Name, Result};
 
 /// Where a store's Parquet files are. No other store may have its files there.
 #[derive(Debug, Clone)]
@@ -105,6 +56,16 @@ pub enum DataAt {
     },
 }
 
+impl DataAt {
+    /// Whether any store has a file there. It creates nothing.
+    pub async fn has_files(&self) -> Result<bool> {
+        match self {
+            Self::Folder(folder) if !fs_err::exists(folder)? => Ok(false),
+            _ => Files::at(self.clone(), Path::new(""))?.has_any().await,
+        }
+    }
+}
+
 /// Where the data lies.
 #[derive(Clone)]
 pub(super) struct Files {
@@ -118,6 +79,9 @@ pub(super) struct Files {
 
 /// The address of files that no other program can reach.
 const MEMORY: &str = "memory://";
+
+/// Fetching a gap this small costs less than one more request.
+const GAP_BYTES: u64 = 16 << 10;
 
 impl Files {
     pub fn at(data: DataAt, scratch: &Path) -> Result<Self> {
@@ -158,6 +122,26 @@ impl Files {
         Ok(self.objects.list(None).try_any(is_ours).await?)
     }
 
+    /// These very ranges of a file. One that is too short for them is an error.
+    pub async fn fetch(&self, key: &Key, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let fetched = match self.is_remote() {
+            true => {
+                let fetch = |range| self.objects.get_range(key, range);
+                object_store::coalesce_ranges(ranges, fetch, GAP_BYTES).await?
+            }
+            false => self.objects.get_ranges(key, ranges).await?,
+        };
+        let sizes = ranges.iter().map(|range| range.end - range.start);
+        match sizes.eq(fetched.iter().map(|bytes| bytes.len() as u64)) {
+            true => Ok(fetched),
+            false => Err(Error::data("it is cut short")),
+        }
+    }
+
+    pub async fn fetch_one(&self, key: &Key, range: Range<u64>) -> Result<Bytes> {
+        Ok(self.fetch(key, &[range]).await?.pop().unwrap_or_default())
+    }
+
     pub fn scratch(&self) -> &Path {
         &self.scratch
     }
@@ -170,6 +154,11 @@ impl Files {
         let key = Key::from_iter([folder_name(table.collection()), folder_name(table.bare())]);
         Folder { files: self.clone(), key, begun: None }
     }
+}
+
+/// What an error of writing a temporary file in a folder becomes.
+pub(super) fn unwritable(folder: &Path, cause: impl Into<Error>) -> Error {
+    cause.into().context(format_args!("can't write in `{}`", folder.display()))
 }
 
 /// A folder name that every file system takes. Two tables may share one, as file names are unique.
@@ -189,7 +178,7 @@ pub(super) fn begun(file_name: &str) -> Option<i64> {
 /// The folder of one table.
 #[derive(Clone)]
 pub(super) struct Folder {
-    files: Files,
+    pub files: Files,
     key: Key,
     /// The time in the names of new files, if it isn't this machine's.
     begun: Option<Timestamp>,
@@ -198,6 +187,11 @@ pub(super) struct Folder {
 impl Folder {
     pub fn key(&self, name: &str) -> Key {
         self.key.clone().join(name)
+    }
+
+    /// What an error of writing a file here becomes.
+    pub fn unwritable(&self, cause: impl Into<Error>) -> Error {
+        cause.into().context(format_args!("can't write in `{}{}`", self.files.address(), self.key))
     }
 
     fn new_name(&self, suffix: &str) -> String {
@@ -223,7 +217,9 @@ impl Folder {
             .chain(folder.ancestors().take(if cfg!(unix) { folders } else { 0 }).map(Into::into))
             .collect();
         let sync = |path| Ok(fs_err::File::open(path)?.sync_all()?);
-        task::blocking(move || paths.into_iter().try_for_each(sync)).await
+        task::blocking(move || paths.into_iter().try_for_each(sync))
+            .await
+            .map_err(|it| self.unwritable(it))
     }
 }
 

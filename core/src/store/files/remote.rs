@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    DataAt, DataFile, Files, Folder, Object, RowSet, SyncDepth, WrittenFile, decode_ids,
-    encode_ids, scan::Slice,
+    DataAt, DataFile, Files, Folder, Object, RowSet, Slice, SyncDepth, WrittenFile, decode_ids,
+    encode_ids,
 };
 use crate::{
     Batches, Error, Result, Schema,

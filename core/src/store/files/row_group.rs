@@ -25,6 +25,15 @@ use parquet::{
 
 use crate::{Result, store::task};
 
+/// A lookup decodes one page of each column for each row that it finds.
+pub(in crate::store) const PAGE_ROWS: usize = 2048;
+
+/// Only so many columns are written as differences, since each such writer reserves 1 MiB.
+const MOST_DELTA_COLUMNS: usize = 64;
+
+/// A file with more columns has no dictionaries, whose writers reserve 72 KiB each.
+const MOST_DICTIONARY_COLUMNS: usize = 512;
+
 /// A column of many distinct values gives up on its dictionary at this size.
 const DICTIONARY_BYTES: usize = 16 << 10;
 
@@ -47,21 +56,25 @@ pub(super) fn parquet_writer(
     stored: &SchemaRef,
     first: &EncodeChunk,
 ) -> Result<(SerializedFileWriter<Vec<u8>>, ArrowRowGroupWriterFactory)> {
+    let parquet = ArrowSchemaConverter::new().convert(stored)?;
+    let is_wide = parquet.num_columns() > MOST_DICTIONARY_COLUMNS;
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .set_statistics_enabled(EnabledStatistics::None)
-        .set_offset_index_disabled(true)
+        .set_data_page_row_count_limit(PAGE_ROWS)
+        .set_dictionary_enabled(!is_wide)
         .set_dictionary_page_size_limit(DICTIONARY_BYTES);
-    let parquet = ArrowSchemaConverter::new().convert(stored)?;
-    for (leaf, column) in parquet.columns().iter().enumerate() {
-        if matches!(column.physical_type(), Physical::INT32 | Physical::INT64) {
-            let (path, root) = (|| column.path().clone(), parquet.get_column_root_idx(leaf));
+    let integers = (parquet.columns().iter().enumerate())
+        .filter(|(_, column)| matches!(column.physical_type(), Physical::INT32 | Physical::INT64));
+    for (count, (leaf, column)) in integers.take(MOST_DICTIONARY_COLUMNS).enumerate() {
+        let (path, root) = (|| column.path().clone(), parquet.get_column_root_idx(leaf));
+        // Rows are skipped by the bounds of keys and times, and seldom by others.
+        properties = properties.set_column_statistics_enabled(path(), EnabledStatistics::Page);
+        if count < MOST_DELTA_COLUMNS {
             let is_narrow = first.batches.first().is_some_and(|it| is_narrow(it.column(root)));
-            // Other readers skip row groups by the bounds of keys and times, and seldom by others.
             properties = properties
-                .set_column_statistics_enabled(path(), EnabledStatistics::Chunk)
                 .set_column_encoding(path(), Encoding::DELTA_BINARY_PACKED)
-                .set_column_dictionary_enabled(path(), !is_narrow);
+                .set_column_dictionary_enabled(path(), !is_narrow && !is_wide);
         }
     }
     let options = ArrowWriterOptions::new()

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::Result;
+use crate::{Result, store::files::unwritable};
 
 const BUCKETS: usize = 256;
 
@@ -44,7 +44,7 @@ impl<const SIZE: usize> Buckets<SIZE> {
                 Some(file) => file,
                 none => none.insert(tempfile::tempfile_in(&self.scratch)?),
             };
-            spill.write_all(&bucket.open)?;
+            spill.write_all(&bucket.open).map_err(|it| unwritable(&self.scratch, it))?;
             bucket.blocks.push(self.spilled);
             bucket.open.clear();
             self.spilled += BLOCK_BYTES as u64;
@@ -53,7 +53,7 @@ impl<const SIZE: usize> Buckets<SIZE> {
     }
 
     /// Visits each bucket's records, in the order that they were added. It blocks.
-    pub fn drain(mut self, mut visit: impl FnMut(&[[u8; SIZE]])) -> Result<()> {
+    pub fn drain(mut self, mut visit: impl FnMut(&[[u8; SIZE]]) -> Result<()>) -> Result<()> {
         let mut bytes = Vec::new();
         for bucket in self.buckets {
             bytes.resize(bucket.blocks.len() * BLOCK_BYTES, 0);
@@ -64,7 +64,7 @@ impl<const SIZE: usize> Buckets<SIZE> {
                 }
             }
             bytes.extend(bucket.open);
-            visit(bytes.as_chunks().0);
+            visit(bytes.as_chunks().0)?;
         }
         Ok(())
     }

@@ -50,9 +50,13 @@ impl Hasher {
 
     /// Matches keys as their types compare, and ranks rows by a column.
     pub fn for_writing(schema: &Schema, rank: Option<usize>) -> Self {
-        let key = schema.key_indices();
-        let typed_key = Some(key.iter().map(|&at| schema.columns()[at].clone()).collect());
-        Self { key, typed_key, rank }
+        Self { rank, ..Self::of_columns(schema, &schema.key_indices()) }
+    }
+
+    /// Takes these columns for the key, and matches them as their types compare.
+    pub fn of_columns(schema: &Schema, columns: &[usize]) -> Self {
+        let typed_key = Some(columns.iter().map(|&at| schema.columns()[at].clone()).collect());
+        Self { key: columns.to_vec(), typed_key, rank: None }
     }
 
     pub fn rows(&self, batch: &RecordBatch) -> Result<Vec<Digest>> {

@@ -131,6 +131,7 @@ impl Matcher {
                         step(&mut total, entries);
                     }
                 }
+                Ok(())
             })?;
             Ok(total)
         })
@@ -159,6 +160,7 @@ impl UniquenessCheck {
                 keys.extend(records.iter().copied().map(u64::from_le_bytes));
                 keys.sort_unstable();
                 is_unique &= keys.is_sorted_by(|a, b| a < b);
+                Ok(())
             })?;
             Ok(is_unique)
         })

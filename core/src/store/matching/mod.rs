@@ -4,5 +4,6 @@ mod buckets;
 mod digest;
 mod matcher;
 
+pub(super) use buckets::Buckets;
 pub(super) use digest::{Digest, Hasher};
 pub(super) use matcher::{Entry, Matcher, Side, UniquenessCheck};

@@ -6,7 +6,7 @@ use super::View;
 use crate::{
     Batches, Error, Result,
     store::{
-        catalog::{Counts, Version},
+        catalog::{Counts, Updates, Version},
         files::RowSet,
         matching::{Entry, Hasher, Matcher, Side},
     },
@@ -89,7 +89,8 @@ impl View {
         to: &Version,
         by_value: bool,
     ) -> Result<Option<Changes>> {
-        let new = self.rows(to).await?;
+        let listing = self.store.catalog.listing(to).await?;
+        let new = RowSet::new(self.store.files.of(&to.table), to.layout.clone(), &listing.files);
         let old = match from {
             Some(from) if !to.layout.continues(&from.layout) => return Ok(None),
             Some(from) => new.replaced_by(&[self.rows(from).await?]),
@@ -101,14 +102,19 @@ impl View {
             only_new: new_ids - old_ids,
             ..Pairing::default()
         };
-        if by_value && !pairing.only_old.is_empty() && !pairing.only_new.is_empty() {
+        let is_next = from.is_some_and(|from| from.number + 1 == to.number);
+        if let Some(Updates { new, old }) = listing.updates.filter(|_| is_next) {
+            pairing.only_new -= &new;
+            pairing.only_old -= &old;
+            (pairing.changed_new, pairing.changed_old) = (new, old);
+        } else if by_value && from.is_some_and(|from| from.has_rows_of(to)) {
+            pairing = Pairing::default();
+        } else if by_value && !pairing.only_old.is_empty() && !pairing.only_new.is_empty() {
             let hasher = Hasher::new(to.schema());
             let mut matcher = Matcher::new(self.store.scratch());
             // A run writes a keyed row only if it differs from the one that it replaces.
-            let is_one_run = from.is_some_and(|from| from.number + 1 == to.number)
-                && to.restores.is_none()
-                && to.is_stored()
-                && !to.schema().key().is_empty();
+            let is_one_run =
+                is_next && to.restores.is_none() && to.is_stored() && !to.schema().key().is_empty();
             for (side, rows) in
                 [(Side::Old, old.only(&pairing.only_old)), (Side::New, new.only(&pairing.only_new))]
             {

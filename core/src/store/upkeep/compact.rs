@@ -5,10 +5,11 @@ use std::sync::Arc;
 use crate::{
     Result,
     store::{
-        catalog::{Snapshot, Version, sql},
+        Store,
+        catalog::{LakeFiles, Snapshot, Version, sql},
         files::{DataFile, RowSet, SyncDepth, WrittenFile},
         read::View,
-        write::expect_head,
+        write::{expect_head, write_deletes},
     },
 };
 
@@ -47,13 +48,16 @@ pub async fn compact(view: &View, head: &Version, effort: Effort) -> Result<usiz
             files.push(if rewritten == 0 { file.clone() } else { file.relisted() });
             continue;
         }
+        view.store.files.keep_reserve();
         let rows = RowSet::new(folder.clone(), head.layout.clone(), run);
         let mut offset = 0;
-        for WrittenFile { object, rows: count } in
+        for WrittenFile { object, rows: count, bounds } in
             folder.write(head.layout.stored(), rows.stream()).await?
         {
             written.push(object.name.clone());
-            files.push(Arc::new(DataFile::new(object, rows.page(offset, count).ids())));
+            files.push(Arc::new(
+                DataFile::new(object, rows.page(offset, count).ids()).with_bounds(bounds),
+            ));
             offset += count;
         }
         rewritten += run.len();
@@ -61,13 +65,22 @@ pub async fn compact(view: &View, head: &Version, effort: Effort) -> Result<usiz
     if rewritten == 0 {
         return Ok(0);
     }
+    let deletes = write_deletes(&view.store.catalog, &folder, &listing.files, &files).await?;
+    written.extend(deletes.names());
     folder.sync(written, SyncDepth::Files).await?;
 
     let mut catalog = view.store.catalog.write().await?;
     view.store.locks.fence(&mut catalog, &head.producer.to_string(), &[&view.pin]).await?;
     expect_head(&mut catalog, &head.table, Some(head), listing.snapshot).await?;
     let mut snapshot = Snapshot::begin(&mut catalog, view.store.clock.now()).await?;
-    snapshot.set_files(&mut catalog, head.table_id, &listing.files, &files).await?;
+    LakeFiles {
+        catalog: &mut catalog,
+        snapshot: &mut snapshot,
+        table_id: head.table_id,
+        folder: &folder,
+    }
+    .set(&listing.files, &files, &deletes)
+    .await?;
     let repoint = sql!(
         "UPDATE tablecast_version SET snapshot_id = $2 WHERE version_id = $1",
         head.id.to_string(),
@@ -77,6 +90,19 @@ pub async fn compact(view: &View, head: &Version, effort: Effort) -> Result<usiz
     snapshot.finish(&mut catalog).await?;
     catalog.commit().await?;
     Ok(rewritten)
+}
+
+impl Store {
+    /// Whether a version's table now has enough files for a routine compaction to be worth a look.
+    #[doc(hidden)]
+    pub async fn has_piled_up(&self, version: &Version) -> Result<bool> {
+        let query = sql!(
+            "SELECT count(*) FROM ducklake_data_file WHERE table_id = $1 AND end_snapshot IS NULL",
+            version.table_id
+        );
+        let (files,): (u64,) = query.one(&mut self.catalog.read().await?).await?;
+        Ok(files >= MANY_FILES as u64)
+    }
 }
 
 fn live_bytes(file: &DataFile) -> u64 {

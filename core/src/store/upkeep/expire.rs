@@ -2,7 +2,9 @@
 
 use std::{collections::HashSet, ops::Range};
 
+use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
+use itertools::Itertools;
 use object_store::{ObjectStoreExt, path::Path as Key};
 
 use super::inventory::Tally;
@@ -10,10 +12,10 @@ use crate::{
     Result,
     store::{
         Store,
-        catalog::{Connection, Snapshot, Version, sql},
+        catalog::{Connection, InlinedDeletes, Snapshot, Version, forget_deletes, sql},
         files::begun,
         locks::Horizon,
-        read::View,
+        read::{INDEXED_FILE_BYTES, View, indexed_file},
         table::{Keep, Point},
     },
 };
@@ -71,6 +73,7 @@ impl Store {
         );
         let (kept,): (i64,) = query.one(&mut catalog).await?;
         forget_snapshots(&mut catalog, first..kept).await?;
+        forget_deletes(&mut catalog, head.table_id, kept).await?;
         catalog.commit().await?;
         Ok(expired.len() as u64)
     }
@@ -110,6 +113,7 @@ impl Store {
         }
         snapshot.finish(&mut catalog).await?;
         self.release_files(&mut catalog, head).await?;
+        InlinedDeletes { table_id: head.table_id }.drop_table(&mut catalog).await?;
         catalog.commit().await
     }
 
@@ -126,32 +130,37 @@ impl Store {
             };
         }
         let (folder, now) = (self.files.of(&head.table), catalog.now().await?);
-        for (release, forget) in [
-            (
-                unlisted!("ducklake_data_file", "data_file_id"),
-                "DELETE FROM tablecast_data_file WHERE data_file_id = $1",
-            ),
-            (
-                unlisted!("ducklake_delete_file", "delete_file_id"),
-                "DELETE FROM tablecast_delete_file WHERE delete_file_id = $1",
-            ),
-        ] {
-            for (id, name) in sql!(release, head.table_id).all::<(i64, String)>(catalog).await? {
-                sql!(forget, id).run(catalog).await?;
-                sql!(
-                    "INSERT INTO tablecast_trash VALUES ($1, $2)",
-                    folder.key(&name).to_string(),
-                    now
-                )
+        let release = |statement| sql!(statement, head.table_id);
+        let data: Vec<(i64, String)> =
+            release(unlisted!("ducklake_data_file", "data_file_id")).all(catalog).await?;
+        for &(id, _) in &data {
+            sql!("DELETE FROM tablecast_data_file WHERE data_file_id = $1", id)
                 .run(catalog)
                 .await?;
-            }
+            sql!("DELETE FROM ducklake_file_column_stats WHERE data_file_id = $1", id)
+                .run(catalog)
+                .await?;
+            sql!("DELETE FROM tablecast_deleted_rows WHERE data_file_id = $1", id)
+                .run(catalog)
+                .await?;
+        }
+        let deletes: Vec<(i64, String)> =
+            release(unlisted!("ducklake_delete_file", "delete_file_id")).all(catalog).await?;
+        for &(id, _) in &deletes {
+            sql!("DELETE FROM tablecast_delete_file WHERE delete_file_id = $1", id)
+                .run(catalog)
+                .await?;
+        }
+        for (_, name) in data.into_iter().chain(deletes) {
+            sql!("INSERT INTO tablecast_trash VALUES ($1, $2)", folder.key(&name).to_string(), now)
+                .run(catalog)
+                .await?;
         }
         Ok(())
     }
 
     /// Deletes the files of expired versions that no running work can be reading, and the records
-    /// of old runs. Its cost follows what it deletes, and not the store's size.
+    /// of old runs. It looks only at the folders that it deletes from, and not at the whole store.
     #[doc(hidden)]
     pub async fn empty_trash(&self) -> Result<Tally> {
         let horizon = self.horizon().await?;
@@ -216,7 +225,8 @@ impl Store {
         let known: HashSet<_> =
             known.iter().filter_map(|(path,)| path.rsplit('/').next()).collect();
         let is_orphan = |name: &str| {
-            !known.contains(name) && begun(name).is_some_and(|it| it < horizon.writer_time)
+            !known.contains(indexed_file(name).unwrap_or(name))
+                && begun(name).is_some_and(|it| it < horizon.writer_time)
         };
 
         // Anything deeper than `collection/table/file` is of a store that lies within this one.
@@ -227,9 +237,14 @@ impl Store {
         // `LocalFileSystem` neither lists nor deletes its unfinished uploads, which are named `…#1`.
         for entry in self.files.local_folder().into_iter().flat_map(walkdir::WalkDir::new).flatten()
         {
-            if entry.file_name().to_str().is_some_and(|name| name.contains('#') && is_orphan(name))
+            let is_upload =
+                entry.file_name().to_str().is_some_and(|it| it.contains('#') && is_orphan(it));
+            // That of an index has the name of an older file, and may be under way or just done.
+            if is_upload
+                && let Ok(file) = entry.metadata()
+                && DateTime::<Utc>::from(file.modified()?).timestamp_micros() < horizon.writer_time
             {
-                swept.bytes += entry.metadata()?.len();
+                swept.bytes += file.len();
                 swept.files += 1;
                 fs_err::remove_file(entry.path())?;
             }
@@ -241,20 +256,44 @@ impl Store {
         self.locks.horizon(&mut self.catalog.read().await?).await
     }
 
+    /// Deletes files, and their indexes.
     async fn delete(&self, keys: Vec<Key>) -> Result<Tally> {
-        let mut swept = Tally::default();
+        let (mut swept, mut indexed) = (Tally::default(), Vec::new());
         for key in keys {
-            let deleted = async {
-                let size = self.files.objects.head(&key).await?.size;
-                self.files.objects.delete(&key).await.map(|()| size)
-            };
-            match deleted.await {
-                Ok(size) => swept = Tally { files: swept.files + 1, bytes: swept.bytes + size },
-                Err(object_store::Error::NotFound { .. }) => {}
-                Err(error) => return Err(error.into()),
+            if self.delete_one(&key, &mut swept).await? >= INDEXED_FILE_BYTES {
+                indexed.push(key);
+            }
+        }
+        for (folder, files) in indexed.iter().into_group_map_by(|key| key.parent()) {
+            let names: HashSet<_> = files.into_iter().filter_map(Key::filename).collect();
+            for object in self.files.objects.list_with_delimiter(folder.as_ref()).await?.objects {
+                if object
+                    .location
+                    .filename()
+                    .and_then(indexed_file)
+                    .is_some_and(|it| names.contains(it))
+                {
+                    self.delete_one(&object.location, &mut swept).await?;
+                }
             }
         }
         Ok(swept)
+    }
+
+    /// Deletes a file if it is there, counts it, and returns its size.
+    async fn delete_one(&self, key: &Key, swept: &mut Tally) -> Result<u64> {
+        let deleted = async {
+            let size = self.files.objects.head(key).await?.size;
+            self.files.objects.delete(key).await.map(|()| size)
+        };
+        match deleted.await {
+            Ok(size) => {
+                *swept = Tally { files: swept.files + 1, bytes: swept.bytes + size };
+                Ok(size)
+            }
+            Err(object_store::Error::NotFound { .. }) => Ok(0),
+            Err(error) => Err(error.into()),
+        }
     }
 }
 
@@ -262,7 +301,7 @@ impl Store {
 async fn forget_snapshots(catalog: &mut Connection, ids: Range<i64>) -> Result<()> {
     for forget in [
         "DELETE FROM ducklake_snapshot AS s WHERE snapshot_id >= $1 AND snapshot_id < $2
-         AND snapshot_id < (SELECT snapshot_id FROM tablecast_latest)
+         AND snapshot_id < (SELECT snapshot_id FROM tablecast_last_snapshot)
          AND NOT EXISTS (SELECT 1 FROM tablecast_version WHERE snapshot_id = s.snapshot_id)",
         "DELETE FROM ducklake_snapshot_changes AS c WHERE snapshot_id >= $1 AND snapshot_id < $2
          AND NOT EXISTS (SELECT 1 FROM ducklake_snapshot WHERE snapshot_id = c.snapshot_id)",

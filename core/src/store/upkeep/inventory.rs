@@ -1,24 +1,24 @@
 //! Every file that the catalog lists: copying them to another store, and checking them.
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use itertools::Itertools;
-use object_store::{ObjectStoreExt, buffered::BufWriter, path::Path as Key};
+use object_store::{GetOptions, ObjectStoreExt, buffered::BufWriter, path::Path as Key};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use tokio::io::AsyncWriteExt;
 
 use crate::{
-    Error, Name, Result,
+    Error, ErrorKind, Name, Result,
     store::{
         Store,
         catalog::{Connection, Dump, sql},
-        files::SyncDepth,
+        files::{FileReader, Object, SyncDepth},
         task,
     },
 };
 
 const COPIES_AT_ONCE: usize = 8;
 
-/// Each check has its whole file in memory.
+/// The check of a file with no checksums has it whole in memory.
 const CHECKS_AT_ONCE: usize = 4;
 const ROWS_AT_ONCE: usize = 1024;
 
@@ -47,7 +47,7 @@ pub struct Damage {
 pub enum Flaw {
     /// It isn't there.
     Missing,
-    /// It has another size or another number of rows, or it can't be decoded, for this reason.
+    /// It has another size or another number of rows, or it can't be read, for this reason.
     Damaged(String),
 }
 
@@ -63,8 +63,7 @@ impl std::fmt::Display for Flaw {
 #[derive(Clone)]
 struct Listed {
     table: Name,
-    name: String,
-    bytes: u64,
+    object: Object,
     rows: u64,
 }
 
@@ -87,7 +86,7 @@ impl Store {
         let copies = files.iter().map(|file| self.copy_file(file, other)).collect_vec();
         stream::iter(copies).buffer_unordered(COPIES_AT_ONCE).try_collect::<()>().await?;
         for of_table in files.chunk_by(|a, b| a.table == b.table) {
-            let names = of_table.iter().map(|file| file.name.clone()).collect();
+            let names = of_table.iter().map(|file| file.object.name.clone()).collect();
             other.files.of(&of_table[0].table).sync(names, SyncDepth::NewFolders).await?;
         }
         let mut catalog = other.catalog.write().await?;
@@ -97,7 +96,7 @@ impl Store {
     }
 
     /// Reads every file of every kept version to its end, and returns those that are missing or
-    /// damaged. Files have no checksums, so a change that leaves valid Parquet goes unseen.
+    /// damaged. A file of format 1 has no checksums, so there only invalid Parquet is noticed.
     #[doc(hidden)]
     pub async fn check(&self) -> Result<(Tally, Vec<Damage>)> {
         let _pinned = self.view().await?;
@@ -108,7 +107,7 @@ impl Store {
     }
 
     fn key(&self, file: &Listed) -> Key {
-        self.files.of(&file.table).key(&file.name)
+        self.files.of(&file.table).key(&file.object.name)
     }
 
     async fn copy_file(&self, file: &Listed, other: &Self) -> Result<()> {
@@ -117,8 +116,13 @@ impl Store {
             let error = Error::data(flaw).table(&file.table).file(key);
             return Err(error.hint("`store check` lists all such files"));
         }
-        let mut chunks = self.files.objects.get(&key).await?.into_stream();
-        let mut upload = BufWriter::new(other.files.objects.clone(), key).with_max_concurrency(2);
+        let reader = FileReader::open(&self.files.of(&file.table), &file.object, file.rows).await?;
+        let rest = GetOptions::new().with_range(Some(reader.checked_bytes()..));
+        let rest =
+            async { self.files.objects.get_opts(&key, rest).await.map(|it| it.into_stream()) };
+        let mut chunks = reader.checked_body().chain(rest.try_flatten_stream().err_into()).boxed();
+        let mut upload =
+            BufWriter::new(other.files.objects.clone(), key.clone()).with_max_concurrency(2);
         while let Some(chunk) = chunks.try_next().await? {
             upload.put(chunk).await?;
         }
@@ -128,7 +132,7 @@ impl Store {
     /// What can be told of a file without reading it.
     async fn look_at(&self, file: &Listed) -> Result<Option<Flaw>> {
         match self.files.objects.head(&self.key(file)).await {
-            Ok(found) => Ok(differs(found.size, file.bytes, "bytes")),
+            Ok(found) => Ok(differs(found.size, file.object.bytes, "bytes")),
             Err(object_store::Error::NotFound { .. }) => Ok(Some(Flaw::Missing)),
             Err(error) => Err(error.into()),
         }
@@ -139,6 +143,16 @@ impl Store {
         let damage = |flaw| Damage { table: file.table.clone(), file: key.to_string(), flaw };
         if let Some(flaw) = self.look_at(file).await? {
             return Ok(Some(damage(flaw)));
+        }
+        if file.object.checksum.is_some() {
+            return match FileReader::check(&self.files.of(&file.table), &file.object, file.rows)
+                .await
+            {
+                Err(error) if error.kind() == ErrorKind::Data => {
+                    Ok(Some(damage(Flaw::Damaged(error.message().into()))))
+                }
+                read => read.map(|()| None),
+            };
         }
         let bytes = self.files.objects.get(&key).await?.bytes().await?;
         // A panic of the decoder, on what it was never meant to see, is an error here too.
@@ -158,20 +172,23 @@ fn differs(found: u64, listed: u64, unit: &str) -> Option<Flaw> {
 }
 
 fn tally(files: &[Listed]) -> Tally {
-    Tally { files: files.len() as u64, bytes: files.iter().map(|file| file.bytes).sum() }
+    Tally { files: files.len() as u64, bytes: files.iter().map(|file| file.object.bytes).sum() }
 }
 
 /// Each file once, with those of a table together.
 async fn list(catalog: &mut Connection) -> Result<Vec<Listed>> {
     let query = sql!(
-        "SELECT t.name, f.path, f.file_size_bytes, f.record_count
+        "SELECT t.name, f.path, f.file_size_bytes, f.footer_size, ours.checksum, f.record_count
          FROM ducklake_data_file f JOIN tablecast_table t USING (table_id)
+         JOIN tablecast_data_file ours USING (data_file_id)
          UNION
-         SELECT t.name, f.path, f.file_size_bytes, f.delete_count
+         SELECT t.name, f.path, f.file_size_bytes, f.footer_size, ours.checksum, f.delete_count
          FROM ducklake_delete_file f JOIN tablecast_table t USING (table_id)
+         JOIN tablecast_delete_file ours USING (delete_file_id)
          ORDER BY 1, 2"
     );
-    let rows = query.all::<(String, _, _, _)>(catalog).await?.into_iter();
-    rows.map(|(table, name, bytes, rows)| Ok(Listed { table: table.parse()?, name, bytes, rows }))
-        .collect()
+    let listed = |(table, name, bytes, footer, checksum, rows): (String, _, _, _, _, _)| {
+        Ok(Listed { table: table.parse()?, object: Object { name, bytes, footer, checksum }, rows })
+    };
+    query.all(catalog).await?.into_iter().map(listed).collect()
 }

@@ -8,7 +8,7 @@ use crate::{
     Error, Name, Result, VersionId,
     store::{
         Store,
-        catalog::{Connection, Snapshot, Version, sql},
+        catalog::{Connection, LakeFiles, Snapshot, Version, patch_state, sql},
         files::encode_ids,
         progress::{Progress, Run},
     },
@@ -127,7 +127,9 @@ async fn list(
             .run(catalog)
             .await?;
     }
-    snapshot.set_files(catalog, table_id, &draft.listing.files, &draft.files).await?;
+    LakeFiles { catalog, snapshot, table_id, folder: &draft.folder }
+        .set(&draft.listing.files, &draft.files, &draft.deletes)
+        .await?;
     for origin in draft.origins.iter().filter(|origin| !origin.ids.is_empty()) {
         let (first, count) =
             (origin.ids.start.cast_signed(), (origin.ids.end - origin.ids.start).cast_signed());
@@ -141,11 +143,17 @@ async fn list(
         .run(catalog)
         .await?;
     }
+    let (number, state) =
+        (base.map_or(1, |base| base.number + 1), serde_json::to_string(&draft.slots)?);
+    if let Some(base) = base {
+        patch_state(catalog, base, &state).await?;
+    }
     let version = Version {
         table: draft.table.clone(),
         table_id,
         producer: producer.clone(),
-        number: base.map_or(1, |base| base.number + 1),
+        number,
+        rows_since: draft.rows_since.unwrap_or(number),
         id: VersionId::random(),
         snapshot: snapshot.id,
         time: snapshot.time,
@@ -169,7 +177,8 @@ async fn list(
     .run(catalog)
     .await?;
     sql!(
-        "INSERT INTO tablecast_version VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
+        "INSERT INTO tablecast_version
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, NULL, $17)",
         table_id,
         version.number.cast_signed(),
         version.id.to_string(),
@@ -182,8 +191,11 @@ async fn list(
         version.counts.updated.cast_signed(),
         version.counts.deleted.cast_signed(),
         encode_ids(&draft.added)?,
-        serde_json::to_string(&draft.slots)?,
+        state,
         version.restores.map(u64::cast_signed),
+        draft.updates.as_ref().map(|it| encode_ids(&it.new)).transpose()?,
+        draft.updates.as_ref().map(|it| encode_ids(&it.old)).transpose()?,
+        draft.rows_since.map(u64::cast_signed),
     )
     .run(catalog)
     .await?;

@@ -7,7 +7,7 @@ use roaring::RoaringTreemap;
 use crate::{
     Name, Result,
     store::{
-        catalog::{Counts, Listing, Slots, Version},
+        catalog::{Counts, DeleteFiles, Listing, Slots, Updates, Version},
         files::{DataFile, Folder, RowSet, SyncDepth},
         locks::Pin,
         table::{Kind, Layout},
@@ -22,7 +22,12 @@ pub struct Draft {
     pub(in crate::store) kind: Kind,
     pub(in crate::store) layout: Arc<Layout>,
     pub(in crate::store) files: Vec<Arc<DataFile>>,
+    pub(in crate::store) deletes: DeleteFiles,
     pub(in crate::store) added: RoaringTreemap,
+    /// `None` if consumers are to pair its rows themselves.
+    pub(in crate::store) updates: Option<Updates>,
+    /// If it has the very rows of the version before, the first to have them.
+    pub(in crate::store) rows_since: Option<u64>,
     pub(in crate::store) next_row_id: u64,
     pub(in crate::store) origins: Vec<Origin>,
     pub(in crate::store) counts: Counts,
@@ -55,6 +60,12 @@ impl Draft {
         RowSet::new(self.folder.clone(), self.layout.clone(), &self.files)
     }
 
+    /// Those that the version before doesn't have, and the others.
+    pub fn added_and_kept(&self) -> (RowSet, RowSet) {
+        let rows = self.rows();
+        (rows.only(&self.added), rows.only(&(rows.ids() - &self.added)))
+    }
+
     /// Gives it the producer's state, which a rollback to it restores.
     #[must_use]
     pub fn with_slots(self, slots: Slots) -> Self {
@@ -69,12 +80,11 @@ impl Draft {
     /// The names of the files that the version before doesn't have.
     pub(super) fn new_objects(&self) -> HashSet<String> {
         let names = |files: &[Arc<DataFile>]| -> HashSet<String> {
-            let objects = files
-                .iter()
-                .flat_map(|it| [Some(&it.object), it.deletion.as_ref().map(|it| &it.object)]);
-            objects.flatten().map(|object| object.name.clone()).collect()
+            files.iter().map(|file| file.object.name.clone()).collect()
         };
-        &names(&self.files) - &names(&self.listing.files)
+        let mut new = &names(&self.files) - &names(&self.listing.files);
+        new.extend(self.deletes.names());
+        new
     }
 
     pub(in crate::store) async fn sync(&self) -> Result<()> {

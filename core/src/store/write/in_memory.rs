@@ -13,7 +13,7 @@ use crate::{
     Error, Name, Part, Result, VersionId,
     store::{
         catalog::{Counts, Version},
-        files::{DataFile, InMemory, Object},
+        files::{DataFile, InMemory},
         read::View,
         table::Layout,
     },
@@ -45,13 +45,14 @@ pub(super) async fn version(
     let mut ids = RoaringTreemap::new();
     ids.insert_range(first_id..first_id + rows);
     let in_memory = InMemory { schema: shape.schema.clone(), batches, first_id };
-    let nameless = Object { name: String::new(), bytes: 0, footer: 0 };
-    let file = DataFile { in_memory: Some(in_memory), ..DataFile::new(nameless, ids) };
+    let (file, number) =
+        (DataFile::of_batches(in_memory, ids), head.map_or(1, |head| head.number + 1));
     Ok(Version {
         table: table.clone(),
         table_id: -1,
         producer: producer.clone(),
-        number: head.map_or(1, |head| head.number + 1),
+        number,
+        rows_since: number,
         id: VersionId::random(),
         snapshot: 0,
         time: view.store.clock.now(),

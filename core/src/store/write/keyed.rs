@@ -23,7 +23,6 @@ use std::iter;
 use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, future, stream};
 use itertools::Itertools;
-use nohash_hasher::IntSet;
 use roaring::RoaringTreemap;
 
 use super::{
@@ -34,15 +33,16 @@ use super::{
 use crate::{
     Batches, Cells, Error, Extent, Part, Result, Schema,
     store::{
-        files::RowSet,
+        catalog::Updates,
         matching::{Digest, Entry, Hasher, Matcher, Side, UniquenessCheck},
+        read::Lookup,
         table::{Kind, TableOptions},
         task,
     },
 };
 
 /// Up to this many keys are also kept in memory, to pick out the stored rows that they touch.
-const FEW_KEYS: usize = 1 << 20;
+const FEW_KEYS: u64 = 1 << 20;
 
 /// How the rows of a run meet those of a keyed table.
 #[derive(Clone, Copy)]
@@ -89,7 +89,8 @@ struct Comparison {
     kept: RoaringTreemap,
     /// The ids of the stored rows that go.
     removed: RoaringTreemap,
-    updated: u64,
+    /// The places of those that replace a stored row, and the ids of the rows that they replace.
+    updates: Updates,
     /// The first place at which a key came again, and the id of the stored row that has that key.
     repeat: Option<(u64, Option<u64>)>,
 }
@@ -125,7 +126,8 @@ impl Comparison {
                 self.removed.extend(stored().map(|it| it.at).filter(|at| Some(*at) != stays));
                 if stays.is_none() {
                     self.kept.insert(new.at);
-                    self.updated += 1;
+                    self.updates.new.insert(new.at);
+                    self.updates.old.insert(old.at);
                 }
             }
             (Some(_), None) if deleted.is_some() || unseen != Unseen::Stays && !present => {
@@ -141,15 +143,20 @@ impl Comparison {
 struct Arrived {
     matcher: Matcher,
     rows: u64,
-    /// Part of each key's hash, unless there are too many.
-    keys: Option<IntSet<u64>>,
+    /// The keys, unless there are too many, and the positions of their columns.
+    keys: Option<Lookup>,
+    key: Vec<usize>,
 }
 
 impl Arrived {
     fn note(&mut self, arrival: Incoming, digests: &[Digest]) -> Result<Option<RecordBatch>> {
-        self.keys.take_if(|keys| keys.len() + digests.len() > FEW_KEYS);
-        if let Some(keys) = &mut self.keys {
-            keys.extend(digests.iter().map(|digest| digest.key as u64));
+        self.keys.take_if(|keys| keys.count() + digests.len() as u64 > FEW_KEYS);
+        match (&mut self.keys, &arrival) {
+            (Some(keys), Incoming::Rows(batch)) => {
+                keys.add_hashed(&batch.project(&self.key)?, digests)
+            }
+            (Some(keys), Incoming::Deletes(batch)) => keys.add_hashed(batch, digests),
+            (None, _) => {}
         }
         let first = self.rows;
         match arrival {
@@ -185,8 +192,9 @@ pub(super) async fn write(
         None if rules.whole => Unseen::Goes,
         None => Unseen::Stays,
     };
-    let keys = (unseen == Unseen::Stays).then(IntSet::default);
-    let mut arrived = Arrived { matcher: Matcher::new(table.store.scratch()), rows: 0, keys };
+    let key = table.layout.schema.key_indices();
+    let keys = (unseen == Unseen::Stays).then(|| Lookup::new(&table.layout.schema, &key));
+    let mut arrived = Arrived { matcher: Matcher::new(table.store.scratch()), rows: 0, keys, key };
     // Most rows of a whole table come again as they were.
     let known = old.page(0, if unseen == Unseen::Goes { MOST_STORED } else { 0 });
     let mut spool = Spool::new(&table.layout.schema.arrow(), table.store.scratch(), known.count())?;
@@ -208,7 +216,7 @@ pub(super) async fn write(
         }
     }
     let touched = match keys {
-        Some(keys) => touched(&old, &hasher, &keys).await?,
+        Some(keys) => keys.find(&old).await?,
         None => old.page(known.count(), u64::MAX),
     };
     matcher.add_stored(Side::Old, &hasher, &touched).await?;
@@ -221,14 +229,13 @@ pub(super) async fn write(
         };
         return Err(repeated(&table.layout.schema, row, place).await?);
     }
-    let written = table.folder.write(table.layout.stored(), spool.take(comparison.kept)?).await?;
-    let (removed, updated) = (comparison.removed, comparison.updated);
-    Ok(Edit {
-        added: open_table::number(written, table.listing.next_row_id),
-        removed,
-        updated,
-        origins: Vec::new(),
-    })
+    let Comparison { kept, removed, mut updates, .. } = comparison;
+    let kept_ids = kept.iter().zip(table.listing.next_row_id..);
+    updates.new =
+        kept_ids.filter(|(place, _)| updates.new.contains(*place)).map(|(_, id)| id).collect();
+    let written = table.folder.write(table.layout.stored(), spool.take(kept)?).await?;
+    let added = open_table::number(written, table.listing.next_row_id);
+    Ok(Edit { added, removed, updates, ..Edit::default() })
 }
 
 /// With nothing to compare with, rows go straight to their files, and any that a later row
@@ -300,21 +307,6 @@ fn hashed(
     };
     let parts = stream::iter(parts.into_iter().enumerate().map(pull).collect_vec());
     parts.flatten_unordered(if rules.ordered { 1 } else { *task::WIDTH }).boxed()
-}
-
-/// The stored rows whose keys may be among `keys`, found by reading the key's columns alone.
-async fn touched(old: &RowSet, hasher: &Hasher, keys: &IntSet<u64>) -> Result<RowSet> {
-    let mut found = RoaringTreemap::new();
-    if !keys.is_empty() {
-        let (mut ids, mut digests) = (old.ids().into_iter(), hasher.of_stored_keys(old));
-        while let Some(digests) = digests.try_next().await? {
-            let rows = digests.into_iter().zip(&mut ids);
-            found.extend(
-                rows.filter(|(digest, _)| keys.contains(&(digest.key as u64))).map(|(_, id)| id),
-            );
-        }
-    }
-    Ok(old.only(&found))
 }
 
 /// The error for a key that came twice, given the one row in which it came again.

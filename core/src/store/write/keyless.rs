@@ -1,8 +1,10 @@
 //! Takes rows into a table with no key, in their order.
 
+use std::collections::VecDeque;
+
 use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
 use roaring::RoaringTreemap;
-use xxhash_rust::xxh3::Xxh3;
 
 use super::{
     draft::Origin,
@@ -10,10 +12,10 @@ use super::{
     parts::{Incoming, PartReader},
 };
 use crate::{
-    Error, Part, Result,
+    Error, ErrorKind, Part, Result,
     store::{
         catalog::Version,
-        files::RowSet,
+        files::{FileReader, RowSet, Slice},
         matching::Hasher,
         table::{Kind, TableOptions},
         task,
@@ -57,6 +59,13 @@ pub(super) async fn make_room(
     options: &TableOptions,
 ) -> Result<Edit> {
     let old = table.stored();
+    if table.may_repeat() && are_same(&old, &table.rows_in(&edit.added)).await? {
+        table
+            .folder
+            .discard(edit.added.iter().map(|file| file.object.name.clone()).collect_vec())
+            .await;
+        return Ok(table.repeat());
+    }
     edit.removed = match (&table.head, options.capacity) {
         (Some(head), None) if !table.is_replaced => {
             replace_origins(table, head, &old, &mut edit).await?
@@ -86,10 +95,7 @@ async fn replace_origins(
             table.store.catalog.rows_from(head.table_id, &[&origin.name]).await? & &stored;
         let mut ids = RoaringTreemap::new();
         ids.insert_range(origin.ids.clone());
-        if !ids.is_empty()
-            && ids.len() == earlier.len()
-            && digest(&old.only(&earlier)).await? == digest(&new.only(&ids)).await?
-        {
+        if !ids.is_empty() && are_same(&old.only(&earlier), &new.only(&ids)).await? {
             repeated |= ids;
             origin.ids = 0..0;
         } else {
@@ -108,11 +114,50 @@ fn overflow(mut ids: RoaringTreemap, capacity: u64) -> RoaringTreemap {
     ids
 }
 
-/// A hash of the rows and their order.
-async fn digest(rows: &RowSet) -> Result<u128> {
-    let (hasher, mut batches, mut all) = (Hasher::new(rows.schema()), rows.stream(), Xxh3::new());
-    while let Some(batch) = batches.try_next().await? {
-        hasher.rows(&batch)?.iter().for_each(|row| all.update(&row.values.to_le_bytes()));
+/// Whether the old rows can stand for the new. Those of a damaged file can't, so a run replaces it.
+async fn are_same(old: &RowSet, new: &RowSet) -> Result<bool> {
+    let compare = async {
+        if old.count() != new.count() || !have_same_rows(old, new).await? {
+            return Ok(false);
+        }
+        for Slice { file, .. } in old.slices.iter().filter(|it| it.file.in_memory.is_none()) {
+            FileReader::check(&old.folder, &file.object, file.row_ids.len()).await?;
+        }
+        Ok::<_, Error>(true)
+    };
+    match compare.await {
+        Err(error) if error.kind() == ErrorKind::Data => Ok(false),
+        compared => compared,
     }
-    Ok(all.digest128())
+}
+
+/// Whether equally many rows are the same, in the same order. It stops at the first difference.
+async fn have_same_rows(old: &RowSet, new: &RowSet) -> Result<bool> {
+    // The same rows mostly come in the same batches, and so make the same bytes.
+    let files = |rows: &RowSet| -> Option<Vec<_>> {
+        let whole = |Slice { file, ids }: &Slice| {
+            file.object.checksum.filter(|_| ids.len() == file.row_ids.len())
+        };
+        rows.slices.iter().map(whole).collect()
+    };
+    if files(old).is_some_and(|old| Some(old) == files(new)) {
+        return Ok(true);
+    }
+    let hasher = Hasher::new(new.schema());
+    let (mut old, mut new, mut unmatched) =
+        (hasher.of_stream(old.stream()), hasher.of_stream(new.stream()), VecDeque::new());
+    while let Some(digests) = new.try_next().await? {
+        while unmatched.len() < digests.len()
+            && let Some(more) = old.try_next().await?
+        {
+            unmatched.extend(more);
+        }
+        if digests
+            .iter()
+            .any(|new| unmatched.pop_front().is_none_or(|old| old.values != new.values))
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

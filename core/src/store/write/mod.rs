@@ -2,6 +2,7 @@
 
 mod commit;
 mod convert;
+mod deletes;
 mod draft;
 mod in_memory;
 mod keyed;
@@ -15,6 +16,7 @@ mod writer;
 
 pub(super) use commit::expect_head;
 pub use commit::{Commit, Step};
+pub(super) use deletes::write_deletes;
 pub use draft::Draft;
 pub use rollback::rollback;
 pub use shape::Start;

@@ -9,12 +9,13 @@ use super::{
     convert::{self, Stored},
     draft::Origin,
     shape::Shape,
+    write_deletes,
 };
 use crate::{
-    Name, Result,
+    Column, Name, Result,
     store::{
         Store,
-        catalog::{Counts, Listing, Slots, Version},
+        catalog::{Counts, Listing, Slots, Updates, Version},
         files::{DataFile, Folder, RowSet, WrittenFile},
         locks::Pin,
         read::View,
@@ -41,8 +42,9 @@ pub(super) struct OpenTable {
 pub(super) struct Edit {
     pub added: Vec<Arc<DataFile>>,
     pub removed: RoaringTreemap,
-    /// How many of the added rows take the place of a removed one.
-    pub updated: u64,
+    pub updates: Updates,
+    /// Its rows are the very ones that the table had.
+    pub is_repeat: bool,
     pub origins: Vec<Origin>,
 }
 
@@ -61,6 +63,7 @@ impl OpenTable {
         options: &TableOptions,
         start: Start,
     ) -> Result<Self> {
+        view.store.files.keep_reserve();
         let head = view.head(&table);
         let listing = match head {
             Some(head) => view.store.catalog.listing(head).await?,
@@ -107,7 +110,7 @@ impl OpenTable {
     /// Its next version, unless the edit changes nothing.
     pub async fn draft(self, edit: Edit) -> Result<Option<Draft>> {
         let written = edit.added_ids();
-        let Edit { added, removed, updated, origins } = edit;
+        let Edit { added, removed, updates, is_repeat, origins } = edit;
         // Rows that came and went within the run change nothing.
         let same_rows = written == removed;
         let same_shape =
@@ -119,16 +122,23 @@ impl OpenTable {
         let mut files = Vec::new();
         for file in self.listing.files.iter().chain(&added) {
             let live = file.live_ids();
-            if live.is_disjoint(&removed) {
+            if removed.is_disjoint(live) {
                 files.push(file.clone());
-            } else if !live.is_subset(&removed) {
-                let deleted = &file.row_ids - (live - &removed);
-                let deletion = Some(self.folder.write_deletion(file, deleted).await?);
-                files.push(Arc::new(DataFile { deletion, ..DataFile::clone(file) }));
+            } else if removed.intersection_len(live) < live.len() {
+                files.push(Arc::new(DataFile::clone(file).without(&(&removed & live))));
             }
         }
         let (added, deleted) = (&written - &removed, removed.difference_len(&written));
+        let updated = updates.new.len();
+        // To a consumer, a key that is spelled anew is another key, so it pairs such rows itself.
+        let key = self.layout.schema.select(&self.layout.schema.key_indices());
+        let pairs_as_consumers_do =
+            self.is_keyed() && !key.columns().iter().any(Column::has_many_spellings);
         Ok(Some(Draft {
+            deletes: write_deletes(&self.store.catalog, &self.folder, &self.listing.files, &files)
+                .await?,
+            updates: pairs_as_consumers_do.then_some(updates),
+            rows_since: self.head.as_ref().filter(|_| is_repeat).map(|head| head.rows_since),
             table: self.table,
             base: self.head,
             next_row_id: written.max().map_or(self.listing.next_row_id, |last| last + 1),
@@ -145,15 +155,38 @@ impl OpenTable {
             _pin: self.pin,
         }))
     }
+
+    /// The edit that replaces its rows with the same again, in the files that they are in.
+    pub fn repeat(&self) -> Edit {
+        let files = self.listing.files.iter().map(|file| WrittenFile {
+            object: file.object.clone(),
+            rows: file.row_ids.len(),
+            bounds: Vec::new(),
+        });
+        let added = number(files.collect(), self.listing.next_row_id);
+        Edit { added, removed: self.stored().ids(), is_repeat: true, ..Edit::default() }
+    }
+
+    /// Whether a run that brings the rows that it has could [`repeat`](Self::repeat) them.
+    pub fn may_repeat(&self) -> bool {
+        let is_whole = |file: &Arc<DataFile>| file.live_rows() == file.row_ids.len();
+        let is_alike = |head: &Version| {
+            head.is_stored() && head.kind == self.kind && head.layout == self.layout
+        };
+        self.kind == Kind::Snapshot
+            && !self.is_keyed()
+            && self.head.as_ref().is_some_and(is_alike)
+            && self.listing.files.iter().all(is_whole)
+    }
 }
 
 /// Gives the rows of new files their ids, from `next` on.
 pub(super) fn number(written: Vec<WrittenFile>, mut next: u64) -> Vec<Arc<DataFile>> {
-    let number = |WrittenFile { object, rows }| {
+    let number = |WrittenFile { object, rows, bounds }| {
         let mut ids = RoaringTreemap::new();
         ids.insert_range(next..next + rows);
         next += rows;
-        Arc::new(DataFile::new(object, ids))
+        Arc::new(DataFile::new(object, ids).with_bounds(bounds))
     };
     written.into_iter().map(number).collect()
 }

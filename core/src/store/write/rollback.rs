@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Commit, Draft};
+use super::{Commit, Draft, write_deletes};
 use crate::{
     Error, Result,
     store::{
@@ -38,14 +38,18 @@ pub async fn rollback(view: &View, to: &Version) -> Result<Version> {
     let mut progress = view.store.progress(&head.producer).await?;
     progress.slots.retain(|slot, _| !slots.contains_key(slot));
     progress.slots.extend(slots.clone());
+    // The lake's change feed only sees rows come back if their files are listed anew.
+    let files: Vec<_> = old.files.iter().map(|file| file.relisted()).collect();
     let draft = Draft {
         table: to.table.clone(),
         base: Some(head.clone()),
         kind: to.kind,
         layout: Arc::new(Layout { next_id: head.layout.next_id, ..Layout::clone(&to.layout) }),
-        // The lake's change feed only sees rows come back if their files are listed anew.
-        files: old.files.iter().map(|file| file.relisted()).collect(),
+        deletes: write_deletes(catalog, &folder, &listing.files, &files).await?,
+        files,
         added,
+        updates: None,
+        rows_since: None,
         next_row_id: listing.next_row_id,
         listing,
         origins: Vec::new(),

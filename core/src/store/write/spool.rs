@@ -3,7 +3,7 @@
 
 use std::{
     io::{BufReader, BufWriter, Seek},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use arrow::{
@@ -17,7 +17,10 @@ use nohash_hasher::IntMap;
 use roaring::RoaringTreemap;
 use tempfile::SpooledTempFile;
 
-use crate::{Batches, Result, store::matching::Digest};
+use crate::{
+    Batches, Result,
+    store::{files::unwritable, matching::Digest},
+};
 
 const IN_MEMORY_BYTES: usize = 4 << 20;
 
@@ -29,6 +32,7 @@ pub(super) struct Spool {
     /// The places of the rows in the file, among all that were pushed.
     places: RoaringTreemap,
     pushed: u64,
+    scratch: PathBuf,
     /// The two halves of the hash of each row that needn't be kept.
     stored: IntMap<u64, u64>,
 }
@@ -41,6 +45,7 @@ impl Spool {
             file: StreamWriter::try_new_buffered(file, schema)?,
             places: RoaringTreemap::new(),
             pushed: 0,
+            scratch: scratch.into(),
             stored: IntMap::with_capacity_and_hasher(stored as usize, Default::default()),
         })
     }
@@ -55,7 +60,9 @@ impl Spool {
         let new: BooleanArray = digests.iter().map(halves).map(is_new).collect();
         self.places.extend(new.values().set_indices().map(|row| self.pushed + row as u64));
         self.pushed += batch.num_rows() as u64;
-        Ok(self.file.write(&filter_record_batch(batch, &new)?)?)
+        self.file
+            .write(&filter_record_batch(batch, &new)?)
+            .map_err(|it| unwritable(&self.scratch, it))
     }
 
     /// The rows at these places, in order.

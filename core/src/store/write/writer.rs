@@ -62,9 +62,13 @@ impl TableWriter {
         Self { notices: notices.clone(), ..self }
     }
 
-    /// The kind that a read of this schema and extent gives the table.
-    pub fn kind(&self, schema: &Schema, extent: Extent) -> Result<Kind> {
-        shape::kind_and_key(&self.options, schema, extent).map(|(kind, _)| kind)
+    /// The kind and the key that a read of this schema and extent gives the table.
+    pub fn kind_and_key<'a>(
+        &'a self,
+        schema: &'a Schema,
+        extent: Extent,
+    ) -> Result<(Kind, &'a [String])> {
+        shape::kind_and_key(&self.options, schema, extent)
     }
 
     /// Pulls a read to its end.
@@ -119,6 +123,19 @@ impl TableWriter {
             Ok(Staged { draft: table.draft(edit).await?, state, rows })
         };
         Box::pin(write).await.map_err(|error| error.table(place))
+    }
+
+    /// Writes what a run would that gave the table the very rows and columns that it has. `None` if
+    /// that can't be told without them.
+    pub async fn repeat(&self) -> Result<Option<Staged>> {
+        let Some(head) = self.view.head(&self.table()?) else { return Ok(None) };
+        let table = self.open(head.schema(), Extent::Whole).await?;
+        let edit = match table.kind {
+            Kind::Snapshot if table.is_keyed() => Edit::default(),
+            _ if table.may_repeat() => table.repeat(),
+            _ => return Ok(None),
+        };
+        Ok(Some(Staged { draft: table.draft(edit).await?, state: None, rows: 0 }))
     }
 
     /// Pulls a read to its end, and returns a version that is its very batches, in place of all

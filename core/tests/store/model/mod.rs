@@ -1,6 +1,7 @@
 //! Random histories of every kind of table, checked against a model in memory.
 
 mod input;
+pub mod large;
 mod table;
 
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};

@@ -1,6 +1,7 @@
 //! Runs a function's body, in SQL or Rust, and stages what it returns.
 
 mod kept_key;
+mod repeat;
 
 use datafusion::prelude::DataFrame;
 use tablecast_core::{
@@ -58,6 +59,7 @@ pub(super) async fn run(
             session.register(name, newest.clone())?;
         }
     }
+    let rows_given = given.iter().flat_map(|given| &given.versions).map(Relation::count).sum();
     let keyed = given.iter().filter(|it| !it.key.is_empty());
     let source_keys: Vec<_> = keyed.map(|it| (it.names.clone(), it.key.clone())).collect();
     let mut frames = Vec::new();
@@ -91,14 +93,20 @@ pub(super) async fn run(
         }
     }
 
-    let frames = outputs.into_iter().zip(frames);
-    let staged = match &job.node().cluster {
-        Some(cluster) => {
-            let frames = frames.filter_map(|(output, frame)| Some((output, frame?))).collect();
-            Box::pin(remote::write(job.outputs(start), cluster, frames)).await?
+    let frames: Vec<_> = outputs.into_iter().zip(frames).collect();
+    let repeated = match program {
+        Program::Sql(_) => repeat::repeat(job, &frames).await?,
+        Program::Rust(_) => None,
+    };
+    let rows_read = if repeated.is_some() { 0 } else { rows_given };
+    let staged = match (repeated, &job.node().cluster) {
+        (Some(repeated), _) => repeated,
+        (None, Some(cluster)) => {
+            let frames = frames.into_iter().filter_map(|(output, frame)| Some((output, frame?)));
+            Box::pin(remote::write(job.outputs(start), cluster, frames.collect())).await?
         }
-        None => {
-            let reads = execute(job, frames.collect(), extent, &source_keys).await?;
+        (None, None) => {
+            let reads = execute(job, frames, extent, &source_keys).await?;
             job.outputs(start).write_all(reads).await?
         }
     };
@@ -106,7 +114,7 @@ pub(super) async fn run(
         let memory = context.memory().clone();
         MEMORY.set(&mut job.progress, &memory)?;
     }
-    let mut done = RunOutput::default();
+    let mut done = RunOutput { rows_read, ..RunOutput::default() };
     staged.into_iter().for_each(|written| done.take(written, &job.progress.slots));
     Ok(done)
 }

@@ -40,7 +40,17 @@ impl<'a> DeliverJob<'a> {
         Self { job, delivering }
     }
 
-    pub(super) async fn run(mut self) -> Result<WorkResult> {
+    pub(super) async fn run(job: &mut Job, delivering: &Delivering) -> Result<WorkResult> {
+        let Some(destination) = delivering.destination.for_one_run() else {
+            return DeliverJob::new(job, delivering).deliver().await;
+        };
+        let delivering = Delivering { destination, ..delivering.clone() };
+        let result = DeliverJob::new(job, &delivering).deliver().await;
+        delivering.destination.close().await;
+        result
+    }
+
+    async fn deliver(mut self) -> Result<WorkResult> {
         // A target may have been dropped or repointed, which only a look can tell. But a look must
         // not deliver what a `trigger_by` is holding back.
         let due = self.job.is_due();

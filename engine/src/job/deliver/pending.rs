@@ -1,7 +1,7 @@
 //! Chooses which rows of one table a destination gets, by the subscriber's mode.
 
 use tablecast_core::{
-    Content, Error, Mode, Result, TableDelivery, VersionId,
+    Content, Error, Mode, Result, Rows, TableDelivery, VersionId,
     internal::Point,
     store::{Kind, Version},
 };
@@ -116,10 +116,16 @@ impl PendingTable {
                 .filter(|next| next.schema().key() == version.schema().key())
                 .unwrap_or(version);
         }
+        let takes_changes = delivering.destination.abilities().takes_changes();
+        if mode == Mode::Mirror
+            && takes_changes
+            && !keyed
+            && base.as_ref().is_some_and(|it| it.has_rows_of(&version))
+        {
+            return Ok((version, Content::Added(Rows::from_batches([]))));
+        }
         let changes = match base {
-            Some(base)
-                if mode != Mode::Replace && delivering.destination.abilities().takes_changes() =>
-            {
+            Some(base) if mode != Mode::Replace && takes_changes => {
                 job.view.changes(Some(&base), &version).await?
             }
             _ => None,

@@ -10,7 +10,7 @@ use tablecast_core::{
     store::{Kind, RowSet, TableOptions},
 };
 
-use super::{Outputs, Written};
+use super::{Outputs, Written, passed};
 use crate::check::{Check, Checker, Keys, OnFailure, Probe, Quarantine, Rule, quarantine_of};
 
 /// The rows that this run has already staged for other tables.
@@ -31,9 +31,9 @@ impl CheckedWrite<'_> {
             return self.outputs.write(table, read).await;
         };
         let (head, writer) = (job.view.head(table), self.outputs.writer(table, Some(&schema)));
-        let kind = writer.kind(&schema, read.extent())?;
+        let (kind, key) = writer.kind_and_key(&schema, read.extent())?;
         // These can only be judged once it is known which rows the table ends up with.
-        let (late, early): (Vec<_>, Vec<_>) = checks.iter().partition(|check| {
+        let (mut late, early): (Vec<_>, Vec<_>) = checks.iter().partition(|check| {
             matches!(check.rule, Rule::Unique(_)) && matches!(kind, Kind::Merge | Kind::Ring)
                 || check.parent(table).is_some_and(|parent| parent.as_ref() == Ok(table))
         });
@@ -43,6 +43,7 @@ impl CheckedWrite<'_> {
             ))
             .hint("set its `on_failure` to `warn` or `fail`"));
         }
+        late.retain(|check| !is_kept_by_key(check, key, &schema));
         let staying = match head.filter(|_| kind == Kind::Append && start == Start::Resume) {
             Some(head) => {
                 let origins = read.origins().flatten().collect_vec();
@@ -58,7 +59,10 @@ impl CheckedWrite<'_> {
         written.rows_read += quarantine.as_ref().map_or(0, Quarantine::count);
 
         if let Some(rows) = written.rows.clone() {
-            self.check_whole(&late, &rows).await?;
+            if !self.stays_unique(&late, &written).await? {
+                self.check_whole(&late, &rows).await?;
+            }
+            written.is_checked_whole = !late.is_empty();
             if let Some((on_failure, error)) = self.shrinkage(&rows) {
                 match (on_failure, &mut quarantine) {
                     (OnFailure::Warn, _) => job.notices.say(error.table(table)),
@@ -96,7 +100,7 @@ impl CheckedWrite<'_> {
                         columns.iter().all(|it| rows.schema().column(it).is_some())
                     };
                     Probe::Unique(match staying.filter(has_them) {
-                        Some(rows) => keys.with_rows(rows, columns).await?,
+                        Some(rows) => keys.with_rows(rows, columns)?,
                         None => keys,
                     })
                 }
@@ -113,7 +117,7 @@ impl CheckedWrite<'_> {
                         Some(rows) => rows.clone(),
                         None => job.view.rows(job.view.require(&parent)?).await?,
                     };
-                    Probe::Among(Keys::new(schema, columns)?.with_rows(&rows, to).await?)
+                    Probe::Among(Keys::new(schema, columns)?.with_rows(&rows, to)?)
                 }
                 Rule::MaxShrink(_) | Rule::Readable => return Ok(None),
             }))
@@ -126,6 +130,26 @@ impl CheckedWrite<'_> {
         Ok(probes)
     }
 
+    /// Whether these checks are sure to pass, since the last version did and no new row repeats
+    /// another's values.
+    async fn stays_unique(&self, checks: &[&Check], written: &Written) -> Result<bool> {
+        let Self { outputs: Outputs { job, .. }, table, fresh } = *self;
+        let Some((head, draft)) = job.view.head(table).zip(written.draft.as_ref()) else {
+            return Ok(false);
+        };
+        let is_strict =
+            |it: &&Check| matches!(it.rule, Rule::Unique(_)) && it.on_failure == OnFailure::Fail;
+        if checks.is_empty() || !checks.iter().all(is_strict) || !passed::has(job, head)? {
+            return Ok(false);
+        }
+        let (added, kept) = draft.added_and_kept();
+        if added.schema() != head.schema() {
+            return Ok(false);
+        }
+        let probes = self.probes(checks, added.schema(), Some(&kept), fresh).await?;
+        Ok(Checker::new(added.schema().clone(), probes, false).check_all(&added).await.is_ok())
+    }
+
     /// Runs checks over all the rows that a table is about to have.
     async fn check_whole(&self, checks: &[&Check], rows: &RowSet) -> Result<()> {
         let Self { outputs: Outputs { job, .. }, table, .. } = *self;
@@ -133,12 +157,10 @@ impl CheckedWrite<'_> {
             return Ok(());
         }
         let own = Fresh::from([(table.clone(), rows.clone())]);
-        let probes = self.probes(checks, rows.schema(), None, &own).await?;
-        let (mut checker, mut batches) =
-            (Checker::new(rows.schema().clone(), probes, false), rows.stream());
-        while let Some(batch) = batches.try_next().await? {
-            checker.check(&batch, None)?;
-        }
+        let mut probes = self.probes(checks, rows.schema(), None, &own).await?;
+        probes.iter_mut().for_each(|(_, probe)| probe.forgo_lookups());
+        let mut checker = Checker::new(rows.schema().clone(), probes, false);
+        checker.check_all(rows).await?;
         checker.finish(table, &job.notices);
         Ok(())
     }
@@ -180,6 +202,14 @@ impl CheckedWrite<'_> {
         let writer = TableWriter::new(&job.view, &name, options, start).with_notices(&job.notices);
         Ok(writer.write(read).await?.draft)
     }
+}
+
+/// Whether a check only asks for what a merge by this key does anyway. The first release may have
+/// stored one key in several spellings.
+fn is_kept_by_key(check: &Check, key: &[String], schema: &Schema) -> bool {
+    let Rule::Unique(columns) = &check.rule else { return false };
+    let is_plain = |name: &String| schema.column(name).is_some_and(|it| !it.has_many_spellings());
+    !key.is_empty() && key.iter().all(|name| columns.contains(name)) && columns.iter().all(is_plain)
 }
 
 async fn reject_all(rows: &RowSet, why: &Error, quarantine: &mut Quarantine) -> Result<()> {

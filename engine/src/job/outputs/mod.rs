@@ -1,6 +1,7 @@
 //! Turns a run's reads into the next versions of its tables.
 
 mod checks;
+pub(super) mod passed;
 pub(super) mod remote;
 
 use std::collections::BTreeMap;
@@ -35,6 +36,8 @@ pub(super) struct Written {
     pub uncopied: Option<Version>,
     /// All the rows of its next version.
     pub rows: Option<RowSet>,
+    /// Those have passed checks of the table as a whole.
+    pub is_checked_whole: bool,
     pub state: Option<State>,
     pub rows_read: u64,
 }
@@ -92,6 +95,11 @@ impl Outputs<'_> {
     /// Writes a read with no check.
     pub async fn write(self, table: &Name, read: TableRead) -> Result<Written> {
         self.write_with(&self.writer(table, read.schema()), table, read).await
+    }
+
+    /// Gives a table the rows that it has once more, if that needs no reading of them.
+    pub async fn repeat(self, table: &Name) -> Result<Option<Written>> {
+        Ok(self.writer(table, None).repeat().await?.map(Written::from))
     }
 
     async fn write_with(

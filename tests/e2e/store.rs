@@ -1,0 +1,76 @@
+//! A store whose disk is full or whose catalog is lost, and the steps of a run.
+
+use std::process::Command;
+
+use crate::sandbox::Sandbox;
+
+const PROJECT: &str = "[publisher.t]\nsource = 't.csv'\n[table.t]\nkeep = 1\n";
+
+#[test]
+fn gc_leaves_the_files_of_a_lost_catalog() {
+    let mut it = Sandbox::with_project(PROJECT);
+    it.write("t.csv", "id\n1\n");
+    it.ok("run");
+    fs_err::remove_file(it.path(".tablecast/catalog.db")).unwrap();
+    it.exits(2, "gc");
+    it.exits(2, "run");
+    assert_eq!(it.files(".tablecast/data").len(), 1);
+    assert!(it.transcript().contains("restore that catalog from a backup"));
+}
+
+#[test]
+fn a_run_shows_its_steps_when_asked() {
+    let mut it = Sandbox::with_project(PROJECT);
+    it.write("t.csv", "id\n1\n");
+    it.ok("run");
+    assert!(!it.transcript().contains("time.busy"));
+    it.ok("run -v");
+    assert!(it.transcript().contains("run{function=main/t}:write{table=main/t}: close time.busy"));
+    assert!(!it.transcript().contains("sync_files"));
+    it.set("RUST_LOG", "tablecast_core=debug");
+    it.ok("run");
+    assert!(it.transcript().contains("sync_files"));
+}
+
+/// The disk is in a namespace of the script's own, and goes with it.
+#[test]
+#[ignore = "needs the right to mount a file system"]
+fn a_full_disk_is_named_and_gc_makes_room() {
+    let it = Sandbox::with_project("[publisher.t]\nsource = 't.csv'\n");
+    let script = r#"
+        set -e
+        mkdir .tablecast && mount -t tmpfs -o size=8m none .tablecast
+        rows() { (echo id; head -c 1000000 /dev/urandom | base32 -w 40) >t.csv; }
+        for round in 1 2 3; do rows; "$0" run; done
+        cat /dev/zero >.tablecast/filler || true
+        rows
+        if "$0" run 2>error.txt; then exit 1; fi
+        printf '[table.t]\nkeep = 1\n' >>tablecast.toml
+        "$0" gc
+        "$0" run
+        "$0" store check"#;
+    let mut command = Command::new("unshare");
+    command
+        .args(["--map-root-user", "--mount", "sh", "-c", script])
+        .arg(it.command("").get_program());
+    let output = command.current_dir(it.path("")).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let error = it.read("error.txt");
+    assert!(error.contains(".tablecast/data/main/t") && error.contains("make room"), "{error}");
+}
+
+#[test]
+fn a_damaged_file_is_not_backed_up_and_the_same_rows_replace_it() {
+    let mut it = Sandbox::with_project(PROJECT);
+    let rows: String = (0..3000).map(|id| format!("{id},\n")).collect();
+    it.edit("keep = 1", "columns = { id = 'int64', day = 'date' }");
+    it.write("t.csv", format!("id,day\n{rows}"));
+    it.ok("run");
+    let file = it.files(".tablecast/data").remove(0);
+    let mut bytes = fs_err::read(&file).unwrap();
+    bytes[50] ^= 1;
+    fs_err::write(&file, bytes).unwrap();
+    it.exits(1, "store copy backup");
+    it.ok("run");
+    assert_eq!(it.query("select sum(id) from t"), ["4498500"]);
+}
