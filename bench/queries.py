@@ -7,6 +7,7 @@ import math
 import os
 import statistics
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -122,6 +123,16 @@ def play(workload: Workload, projects: dict[Path, Path], turns: int) -> bool:
     duck = connect()
     for file in workload.folder.glob("*.parquet"):
         duck.execute(f"create view {file.stem} as from {literal(file)}")
+    lake, on_lake = connect("sqlite_scanner", "ducklake"), []
+    catalog = next(iter(projects)) / ".tablecast/catalog.db"
+    lake.execute(f"attach {literal(f'ducklake:sqlite:{catalog}')} as lake (read_only)")
+    lake.execute("use lake")
+
+    def time_on_lake(query: str) -> float:
+        started = time.perf_counter()
+        lake.execute(query).fetchall()
+        return time.perf_counter() - started
+
     table: list[list[Score]] = []
     for name, query in workload.queries.items():
         expected = duck.execute(query).fetchall()
@@ -136,13 +147,17 @@ def play(workload: Workload, projects: dict[Path, Path], turns: int) -> bool:
                 else:
                     score.costs.append(cost)
                     score.fault = score.fault or difference(printed, expected)
-        print_row(name, *(cell for score in scores for cell in score.cells()))
+        on_lake.append(statistics.median(time_on_lake(query) for _ in range(turns)))
+        own = (cell for score in scores for cell in score.cells())
+        print_row(name, f"{on_lake[-1]:.2f}", *own)
         table.append(scores)
     if len(table) > 1:
         ran = [scores for scores in table if all(score.costs for score in scores)]
         totals = [sum(it.seconds for it in column) for column in zip(*ran, strict=True)]
         cells = (cell for total in totals for cell in (f"{total:.2f}", "", ""))
-        print_row(f"the {len(ran)} that all ran", *cells)
+        print_row(f"the {len(ran)} that all ran", "", *cells)
+        ours = sum(scores[0].seconds for scores in table)
+        print_row("all", f"{sum(on_lake):.2f}", f"{ours:.2f}")
     return not any(scores[0].fault for scores in table)
 
 
@@ -174,8 +189,9 @@ def main() -> None:
     data = options.data.resolve()
     data.mkdir(parents=True, exist_ok=True)
     columns = ["seconds", "peak MiB", "answer"]
-    print_row("query", *columns, *(f"its {it}" for it in columns if options.beside))
-    print("|---|" + "--:|--:|---|" * len(binaries))
+    beside = (f"its {it}" for it in columns if options.beside)
+    print_row("query", "DuckDB on the lake", *columns, *beside)
+    print("|---|--:|" + "--:|--:|---|" * len(binaries))
     is_right = True
     for job in JOBS:
         if options.job and job.__name__ not in options.job:
