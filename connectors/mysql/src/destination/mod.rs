@@ -52,7 +52,8 @@ const IS_TRANSACTIONAL: &str = "
     from information_schema.tables t left join information_schema.engines e using (engine)
     where t.table_schema = ? and t.table_name = ?";
 
-/// Whether a table has triggers, or may have: the catalog shows them only to a user who could drop them.
+/// Whether a table has triggers, or may have: the catalog shows them only to a user who could drop
+/// them.
 const TRIGGERS: &str = "
     select exists (
         select 1 from information_schema.triggers

@@ -58,7 +58,8 @@ pub trait WriteConnection: Sized + Send + 'static {
         Ok(())
     }
 
-    /// Runs [`StagingTables::create_staging`](super::StagingTables::create_staging), whose arguments these are.
+    /// Runs [`StagingTables::create_staging`](super::StagingTables::create_staging), whose
+    /// arguments these are.
     async fn create_staging(&mut self, staging: &str, target: &str, columns: &str) -> Result<()> {
         self.execute(&self.dialect().create_staging(staging, target, columns), &[]).await.map(drop)
     }

@@ -152,7 +152,8 @@ pub trait StagingTables: Syntax {
         TableName::new(None, name)
     }
 
-    /// Creates an empty table whose rows only this connection sees, with the target's types for `columns`.
+    /// Creates an empty table whose rows only this connection sees, with the target's types for
+    /// `columns`.
     fn create_staging(&self, staging: &str, target: &str, columns: &str) -> String {
         format!("create temporary table {staging} as select {columns} from {target} where 1 = 0")
     }
@@ -231,8 +232,8 @@ pub trait Constraints: Syntax {
         statements
     }
 
-    /// Whether [`WriteConnection::run_together`](super::WriteConnection::run_together) turns foreign keys off,
-    /// and checks them itself.
+    /// Whether [`WriteConnection::run_together`](super::WriteConnection::run_together) turns
+    /// foreign keys off, and checks them itself.
     fn suspends_foreign_keys(&self) -> bool {
         false
     }

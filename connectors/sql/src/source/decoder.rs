@@ -21,7 +21,8 @@ pub trait Values {
     fn finish(&mut self) -> Result<ArrayRef>;
 }
 
-/// Builds the batches of [`ReadConnection::rows`](super::ReadConnection::rows), and places each error at its cell.
+/// Builds the batches of [`ReadConnection::rows`](super::ReadConnection::rows), and places each
+/// error at its cell.
 pub struct Decoder<V> {
     schema: SchemaRef,
     columns: Vec<V>,

@@ -11,9 +11,9 @@ use crate::{Credentials, Identifier, Quoting, TableName};
 
 /// One connection to a database, for reading.
 ///
-/// A read lists the [catalog](SourceCatalog::catalog), [begins](ReadConnection::begin) a snapshot, describes its
-/// tables and takes their [rows](ReadConnection::rows). It ends by dropping the connection. The methods
-/// with a default are for what only some databases have.
+/// A read lists the [catalog](SourceCatalog::catalog), [begins](ReadConnection::begin) a snapshot,
+/// describes its tables and takes their [rows](ReadConnection::rows). It ends by dropping the
+/// connection. The methods with a default are for what only some databases have.
 pub trait Reader: SourceCatalog + Cursors + Stamps {}
 
 impl<T: SourceCatalog + Cursors + Stamps> Reader for T {}
@@ -27,7 +27,8 @@ pub trait ReadConnection: Sized + Send + 'static {
     /// How it quotes a name.
     const QUOTING: Quoting;
 
-    /// SQL that gives `expression`, a value of `column`, in the form that [`ReadConnection::rows`] decodes.
+    /// SQL that gives `expression`, a value of `column`, in the form that [`ReadConnection::rows`]
+    /// decodes.
     fn selected(expression: &str, column: &Column) -> String;
 
     /// Where the database is, with no secret, and with no I/O to it.
@@ -43,7 +44,8 @@ pub trait ReadConnection: Sized + Send + 'static {
         Ok(())
     }
 
-    /// Starts a read-only snapshot for `tables`. Gives a token if others can [`ReadConnection::join`] it.
+    /// Starts a read-only snapshot for `tables`. Gives a token if others can
+    /// [`ReadConnection::join`] it.
     async fn begin(&mut self, tables: &[TableName]) -> Result<Option<String>>;
 
     /// Enters the snapshot that another connection began, and still holds.
@@ -187,8 +189,9 @@ pub trait Stamps: ReadConnection {
     }
 }
 
-/// Stands for [`Cursors::open_transactions`] where the user or a replica can't see them, and takes each to last
-/// ten minutes. It gives one name for each recent minute, so that the newest lasts for all of them.
+/// Stands for [`Cursors::open_transactions`] where the user or a replica can't see them, and takes
+/// each to last ten minutes. It gives one name for each recent minute, so that the newest lasts for
+/// all of them.
 pub fn assumed_transactions() -> Vec<String> {
     const MINUTES: u64 = 10;
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() / 60;

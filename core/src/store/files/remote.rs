@@ -1,8 +1,8 @@
 //! Reading and writing a store's files on machines that have no part in its catalog.
 //!
-//! The process that will commit sends out [`ScanSpec`]s to read and a [`WriteSpec`] to write. Each other
-//! machine carries them out on its own [`RemoteFiles`], and sends back a [`WrittenFile`] for every file. All
-//! three travel by serde, and none holds a credential.
+//! The process that will commit sends out [`ScanSpec`]s to read and a [`WriteSpec`] to write. Each
+//! other machine carries them out on its own [`RemoteFiles`], and sends back a [`WrittenFile`] for
+//! every file. All three travel by serde, and none holds a credential.
 
 use std::sync::Arc;
 

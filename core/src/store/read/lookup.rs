@@ -134,8 +134,8 @@ impl Lookup {
     }
 }
 
-/// Leaves out those of `rows` that the bounds of their pages show to have no value of this column within
-/// `ranges`, which ascend and don't overlap. Values are as [`as_integers`] gives them.
+/// Leaves out those of `rows` that the bounds of their pages show to have no value of this column
+/// within `ranges`, which ascend and don't overlap. Values are as [`as_integers`] gives them.
 pub async fn prune(rows: &RowSet, column: usize, ranges: &[RangeInclusive<i64>]) -> Result<RowSet> {
     let prunings =
         rows.slices.iter().map(|slice| within(rows, slice.clone(), column, ranges)).collect_vec();
