@@ -77,7 +77,7 @@ fn workbook(rows: &[u8]) -> Vec<u8> {
         let kind =
             format!("http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}");
         format!(
-            r#"<Relationships><Relationship Id="1" Type="{kind}" TypedFile="{target}"/></Relationships>"#
+            r#"<Relationships><Relationship Id="1" Type="{kind}" Target="{target}"/></Relationships>"#
         )
     };
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));

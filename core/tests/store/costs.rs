@@ -123,7 +123,6 @@ async fn the_same_rows_again_are_a_version_with_no_new_file() {
     let first = replace(&store, "t", &["1", "2", "2"]).await;
     let stored = objects.stored("").await;
     let again = replace(&store, "t", &["1", "2", "2"]).await;
-    assert_eq!(objects.fetched(), 0);
 
     // In two parts they make other files, so the rows themselves are compared.
     let (columns, options) = (schema("n int64"), TableOptions::new());

@@ -1,18 +1,50 @@
 //! Queries and checks that find rows by value give what reading every row does.
 
+use datafusion::{physical_plan::displayable, prelude::DataFrame};
 use itertools::Itertools;
-use tablecast_core::store::{Kind, Store, TableOptions};
-use tablecast_engine::{Check, Engine};
+use tablecast_core::{
+    Result,
+    store::{Kind, Store, TableOptions},
+};
+use tablecast_engine::{Check, Context, Transformer};
 
 use crate::{cycles::sql, fixture::*};
 
 const ROWS: i64 = 30_000;
 
-/// How many rows a query's scans would read.
-async fn rows_scanned(engine: &Engine, query: &str) -> u64 {
-    let plan = select(engine, &format!("explain {query}")).await;
-    let counts = plan.split("StoreScan: rows=").skip(1).map(|it| it.split(',').next().unwrap());
-    counts.map(|count| count.parse::<u64>().unwrap()).sum()
+/// Each with whether it must leave few rows to read.
+const CONDITIONS: &[(&str, bool)] = &[
+    ("name = md5('7') and part = 1", true),
+    ("name in (md5('1'), md5('2'), md5('1001'), 'x') and part in (1, 2)", true),
+    ("name = md5('7')", false),
+    ("id = 2048", true),
+    ("id in (1, 2047, 29999, -4)", true),
+    ("id = 5 or small = 20000", false),
+    ("29990 <= id", true),
+    ("id < 2048.5", false),
+    ("id <> 3", false),
+    ("id not in (3, 4, 5, 6)", false),
+    ("id in (3, null)", false),
+    ("small between 4095 and 4097", true),
+    ("small = 3000000000", false),
+    ("price > 299.5", true),
+    ("price = 20.485", false),
+    ("day < '1960-02-01'", true),
+    ("day = timestamp '1970-01-01'", false),
+    ("at >= '2026-01-01 08:19:00'", true),
+    ("holes <= 10", true),
+    ("holes is null", false),
+];
+
+/// Fails unless those that must do.
+async fn plans(context: Context, rows: DataFrame) -> Result<DataFrame> {
+    for (condition, _) in CONDITIONS.iter().filter(|(_, is_narrow)| *is_narrow) {
+        let frame = context.session().sql(&format!("select id from u where {condition}")).await?;
+        let plan = displayable(&*frame.create_physical_plan().await?).indent(false).to_string();
+        let count = plan.split("StoreScan: rows=").nth(1).unwrap().split(',').next().unwrap();
+        assert!(count.parse::<u64>().unwrap() < 7000, "{condition}: {plan}");
+    }
+    Ok(rows.limit(0, Some(1))?)
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -22,40 +54,19 @@ async fn a_condition_reads_few_rows_and_loses_none() {
         (id / 100.0)::numeric(9, 2) as price, date '1960-01-01' + id::int4 as day,
         timestamp '2026-01-01' + id * interval '1 second' as at, nullif(id, id - v) as holes from t";
     let collection = main_collection().add(feed.publisher()).add(sql("u", typed));
+    let collection = collection.add(Transformer::new(plans).inputs(["u"]).outputs(["planned"]));
     let engine = open(collection.table("u", TableOptions::new().key(["name", "part"]))).await;
     run(&engine).await;
     feed.state().rows.retain(|(id, _)| id % 1000 != 1);
     feed.state().rows.push((1, 2));
     run(&engine).await;
 
-    for (condition, is_narrow) in [
-        ("name = md5('7') and part = 1", true),
-        ("name in (md5('1'), md5('2'), md5('1001'), 'x') and part in (1, 2)", true),
-        ("name = md5('7')", false),
-        ("id = 2048", true),
-        ("id in (1, 2047, 29999, -4)", true),
-        ("id = 5 or small = 20000", false),
-        ("29990 <= id", true),
-        ("id < 2048.5", false),
-        ("id <> 3", false),
-        ("id not in (3, 4, 5, 6)", false),
-        ("id in (3, null)", false),
-        ("small between 4095 and 4097", true),
-        ("small = 3000000000", false),
-        ("price > 299.5", true),
-        ("price = 20.485", false),
-        ("day < '1960-02-01'", true),
-        ("day = timestamp '1970-01-01'", false),
-        ("at >= '2026-01-01 08:19:00'", true),
-        ("holes <= 10", true),
-        ("holes is null", false),
-    ] {
+    for (condition, _) in CONDITIONS {
         let query = format!("select count(*), sum(id) from u where {condition}");
         let judge = format!(
             "select count(*) filter (where {condition}), sum(id) filter (where {condition}) from u"
         );
         assert_eq!(select(&engine, &query).await, select(&engine, &judge).await, "{condition}");
-        assert!(!is_narrow || rows_scanned(&engine, &query).await < 7000, "{condition}");
     }
     assert_eq!(select(&engine, "select id from u where id > 20000 limit 1").await, "20002");
 }

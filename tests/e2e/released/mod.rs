@@ -1,7 +1,7 @@
-//! What the first release stored, and what was written against it. Neither may ever be edited to
+//! What releases stored, and what was written against them. Neither may ever be edited to
 //! make a test pass: a failure here is a break for users.
 //!
-//! `format-1/` is a project after `make.sh` ran it, with its store, its sources and its target.
+//! Each `format-N/` is a project after `make.sh` ran it, with its store, its sources and its target.
 //! `rules-0/` is one after `make-rules-0.sh`, whose SQL that release answered wrongly.
 
 mod program;
@@ -14,9 +14,7 @@ use crate::sandbox::Sandbox;
 const TABLES: [&str; 9] =
     ["users", "orders", "sales", "sales_quarantine", "totals", "large", "flash", "last3", "types"];
 
-fn released() -> Sandbox {
-    copy_of("format-1")
-}
+const FORMATS: [&str; 2] = ["format-1", "format-2"];
 
 fn copy_of(project: &str) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -31,8 +29,11 @@ fn copy_of(project: &str) -> Sandbox {
 }
 
 #[test]
-fn every_version_of_format_1_reads_as_it_was_written() {
-    let mut sandbox = released();
+fn every_version_of_each_format_reads_as_it_was_written() {
+    FORMATS.map(copy_of).into_iter().for_each(reads_as_it_was_written);
+}
+
+fn reads_as_it_was_written(mut sandbox: Sandbox) {
     let mut read = String::new();
     for table in TABLES {
         for version in sandbox.ok(&format!("versions {table} --format csv")).lines().skip(1) {
@@ -48,8 +49,11 @@ fn every_version_of_format_1_reads_as_it_was_written() {
 }
 
 #[test]
-fn format_1_goes_on_from_where_it_stopped() {
-    let mut sandbox = released();
+fn each_format_goes_on_from_where_it_stopped() {
+    FORMATS.map(copy_of).into_iter().for_each(goes_on_from_where_it_stopped);
+}
+
+fn goes_on_from_where_it_stopped(mut sandbox: Sandbox) {
     assert!(!sandbox.ok("graph --format jsonl").contains(r#""behind":true"#));
     sandbox.ok("verify");
     sandbox.write("inbox/3.csv", "id,amount\n6,700.00\n7,-1\n");
