@@ -60,17 +60,21 @@ fn a_full_disk_is_named_and_gc_makes_room() {
 }
 
 #[test]
-fn a_damaged_file_is_not_backed_up_and_the_same_rows_replace_it() {
-    let mut it = Sandbox::with_project(PROJECT);
+fn damaged_files_are_not_backed_up_and_the_same_rows_replace_them() {
+    let columns = "columns = { id = 'int64', day = 'date' }";
+    let mut it =
+        Sandbox::with_project(&format!("{PROJECT}{columns}\n[transformer.u]\nsql.u = 'from t'"));
     let rows: String = (0..3000).map(|id| format!("{id},\n")).collect();
-    it.edit("keep = 1", "columns = { id = 'int64', day = 'date' }");
     it.write("t.csv", format!("id,day\n{rows}"));
-    it.ok("run");
-    let file = it.files(".tablecast/data").remove(0);
-    let mut bytes = fs_err::read(&file).unwrap();
-    bytes[50] ^= 1;
-    fs_err::write(&file, bytes).unwrap();
-    it.exits(1, "store copy backup");
-    it.ok("run");
-    assert_eq!(it.query("select sum(id) from t"), ["4498500"]);
+    for table in ["t", "u"] {
+        it.ok("run");
+        it.ok("gc");
+        let file = it.files(&format!(".tablecast/data/main/{table}")).pop().unwrap();
+        let mut bytes = fs_err::read(&file).unwrap();
+        bytes[50] ^= 1;
+        fs_err::write(&file, bytes).unwrap();
+        it.exits(1, &format!("store copy {table}_backup"));
+        it.ok("run");
+        assert_eq!(it.query(&format!("select sum(id) from {table}")), ["4498500"]);
+    }
 }

@@ -206,8 +206,10 @@ async fn drop_database(kind: Kind, on: String, name: String) {
         let Connection::MySql(mut it) = Connection::open(kind, &server(&on, "URL")).await else {
             return;
         };
-        let users = "select id from information_schema.processlist where db = ?";
-        for id in it.exec::<u64, _, _>(users, (&name,)).await.unwrap() {
+        // The table in `information_schema` fails on another test's query that has an emoji.
+        let all: Vec<mysql_async::Row> = it.query("show processlist").await.unwrap();
+        let users = all.iter().filter(|it| it.get("db") == Some(Some(name.clone())));
+        for id in users.filter_map(|it| it.get::<u64, _>("Id")) {
             // It may have ended meanwhile.
             let _ = it.query_drop(format!("kill {id}")).await;
         }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use roaring::{MultiOps, RoaringTreemap};
 
-use super::{DataFile, Folder, scan};
-use crate::{Batches, Rows, Schema, store::table::Layout};
+use super::{DataFile, FileReader, Folder, scan};
+use crate::{Batches, ErrorKind, Result, Rows, Schema, store::table::Layout};
 
 /// Some stored rows, in order: a version, or part of one. It is cheap to clone and reads nothing
 /// until it is scanned. Its files stay for as long as the view it came from.
@@ -77,6 +77,17 @@ impl RowSet {
     /// Streams the columns at these positions.
     pub fn scan(&self, columns: Vec<usize>) -> Batches {
         scan::scan(self, columns)
+    }
+
+    /// Whether their files are there, and match such checksums as they have.
+    pub(in crate::store) async fn is_sound(&self) -> Result<bool> {
+        for Slice { file, .. } in self.slices.iter().filter(|it| it.file.in_memory.is_none()) {
+            match FileReader::check(&self.folder, &file.object, file.row_ids.len()).await {
+                Err(error) if error.kind() == ErrorKind::Data => return Ok(false),
+                checked => checked?,
+            }
+        }
+        Ok(true)
     }
 
     pub(in crate::store) fn ids(&self) -> RoaringTreemap {

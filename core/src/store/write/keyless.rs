@@ -15,7 +15,7 @@ use crate::{
     Error, ErrorKind, Part, Result,
     store::{
         catalog::Version,
-        files::{FileReader, RowSet, Slice},
+        files::{RowSet, Slice},
         matching::Hasher,
         table::{Kind, TableOptions},
         task,
@@ -116,16 +116,11 @@ fn overflow(mut ids: RoaringTreemap, capacity: u64) -> RoaringTreemap {
 
 /// Whether the old rows can stand for the new. Those of a damaged file can't, so a run replaces it.
 async fn are_same(old: &RowSet, new: &RowSet) -> Result<bool> {
-    let compare = async {
-        if old.count() != new.count() || !have_same_rows(old, new).await? {
-            return Ok(false);
-        }
-        for Slice { file, .. } in old.slices.iter().filter(|it| it.file.in_memory.is_none()) {
-            FileReader::check(&old.folder, &file.object, file.row_ids.len()).await?;
-        }
-        Ok::<_, Error>(true)
-    };
-    match compare.await {
+    if old.count() != new.count() {
+        return Ok(false);
+    }
+    match have_same_rows(old, new).await {
+        Ok(true) => old.is_sound().await,
         Err(error) if error.kind() == ErrorKind::Data => Ok(false),
         compared => compared,
     }

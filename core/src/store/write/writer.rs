@@ -132,7 +132,7 @@ impl TableWriter {
         let table = self.open(head.schema(), Extent::Whole).await?;
         let edit = match table.kind {
             Kind::Snapshot if table.is_keyed() => Edit::default(),
-            _ if table.may_repeat() => table.repeat(),
+            _ if table.may_repeat() && table.stored().is_sound().await? => table.repeat(),
             _ => return Ok(None),
         };
         Ok(Some(Staged { draft: table.draft(edit).await?, state: None, rows: 0 }))

@@ -65,9 +65,10 @@ async fn a_connection_lost_halfway_is_an_error<P: Product>() {
     let read = source.read(ReadRequest::default()).await.unwrap().remove(0);
     let mut pieces = read.into_parts().0.remove(0).into_pieces();
     pieces.next().await.unwrap().unwrap();
-    let ours = "select id from information_schema.processlist
-        where db = database() and command = 'Execute'";
-    database.execute(&format!("kill {}", database.rows(ours).await[0])).await;
+    let ours = format!("|{}|Execute|", database.rows("select database()").await[0]);
+    let all = database.rows("show processlist").await;
+    let (id, _) = all.iter().find(|it| it.contains(&ours)).unwrap().split_once('|').unwrap();
+    database.execute(&format!("kill {id}")).await;
     let error = pieces.try_for_each(async |_| Ok(())).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Transient, "{error}");
 }
