@@ -26,6 +26,7 @@ KEYS = {"keys in order": "n", "random text keys": "md5(n::text)"}
 MERGE = """
 [publisher.t]
 source = "rows.parquet"
+tables = ["t"]
 [table.t]
 kind = "merge"
 key = ["id"]

@@ -141,7 +141,7 @@ async fn the_same_rows_again_are_a_version_with_no_new_file() {
 
 #[tokio::test]
 async fn a_table_of_many_columns_is_written_and_read() {
-    let (store, columns) = (Store::in_memory().await.unwrap(), 0..3000);
+    let (store, columns) = (Store::in_memory().await.unwrap(), 0..5000);
     let names = columns.clone().map(|it| format!("c{it} {}", ["int64", "text"][it % 2])).join(";");
     let row = columns.map(|it| it.to_string()).join("|");
     publish(&store, "t", &TableOptions::new(), read(&names, &[&row])).await.unwrap();

@@ -8,6 +8,7 @@ mod postgres;
 mod query;
 mod relation;
 mod revision;
+mod semi_joins;
 mod session;
 mod size;
 
@@ -99,6 +100,7 @@ impl Sql {
         // Dealing batches out to several partitions would lose a plain `select`'s order.
         config.options_mut().optimizer.enable_round_robin_repartition = false;
         let builder = SessionStateBuilder::new()
+            .with_optimizer_rules(semi_joins::optimizer_rules())
             .with_physical_optimizer_rule(Arc::new(execution::OrderConditions))
             .with_physical_optimizer_rule(Arc::new(execution::SeparateThresholds))
             .with_physical_optimizer_rule(Arc::new(execution::Supervise::new(&self.runtime)))

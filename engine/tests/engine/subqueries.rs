@@ -189,3 +189,14 @@ async fn what_has_no_right_plan_is_refused_with_a_hint() {
         assert_eq!(error.kind(), ErrorKind::Config);
     }
 }
+
+#[tokio::test]
+async fn in_keeps_the_same_rows_of_a_join_whichever_side_it_tests() {
+    assert_rows(&[
+        ("select id, x from t, u where t.k = u.k and id in (select id from l) order by 1, 2", "1,10 1,20 2,NULL 3,NULL"),
+        ("select t.id from t, u, l where t.k = u.k and l.id = t.id and x in (select id * 10 from l)", "1 1"),
+        ("select id from t, u where t.k = u.k and (id, x) in (select id, 20 from l)", "1"),
+        ("select id from t left join u on t.k = u.k where x in (select 20)", "1"),
+    ])
+    .await;
+}

@@ -34,6 +34,9 @@ const MOST_DELTA_COLUMNS: usize = 64;
 /// A file with more columns has no dictionaries, whose writers reserve 72 KiB each.
 const MOST_DICTIONARY_COLUMNS: usize = 512;
 
+/// A file with more columns is compressed by LZ4, since Snappy keeps a table for each.
+const MOST_SNAPPY_COLUMNS: usize = 4096;
+
 /// A column of many distinct values gives up on its dictionary at this size.
 const DICTIONARY_BYTES: usize = 16 << 10;
 
@@ -58,8 +61,12 @@ pub(super) fn parquet_writer(
 ) -> Result<(SerializedFileWriter<Vec<u8>>, ArrowRowGroupWriterFactory)> {
     let parquet = ArrowSchemaConverter::new().convert(stored)?;
     let is_wide = parquet.num_columns() > MOST_DICTIONARY_COLUMNS;
+    let compression = match parquet.num_columns() {
+        ..=MOST_SNAPPY_COLUMNS => Compression::SNAPPY,
+        _ => Compression::LZ4_RAW,
+    };
     let mut properties = WriterProperties::builder()
-        .set_compression(Compression::SNAPPY)
+        .set_compression(compression)
         .set_statistics_enabled(EnabledStatistics::None)
         .set_data_page_row_count_limit(PAGE_ROWS)
         .set_dictionary_enabled(!is_wide)
