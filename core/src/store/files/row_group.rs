@@ -34,8 +34,9 @@ const MOST_DELTA_COLUMNS: usize = 64;
 /// A file with more columns has no dictionaries, whose writers reserve 72 KiB each.
 const MOST_DICTIONARY_COLUMNS: usize = 512;
 
-/// A file with more columns is compressed by LZ4, since Snappy keeps a table for each.
-const MOST_SNAPPY_COLUMNS: usize = 4096;
+/// A file with more columns has no memory to spare. It has no differences, and is compressed by LZ4,
+/// since Snappy keeps a table for each column.
+const VERY_MANY_COLUMNS: usize = 4096;
 
 /// A column of many distinct values gives up on its dictionary at this size.
 const DICTIONARY_BYTES: usize = 16 << 10;
@@ -61,9 +62,9 @@ pub(super) fn parquet_writer(
 ) -> Result<(SerializedFileWriter<Vec<u8>>, ArrowRowGroupWriterFactory)> {
     let parquet = ArrowSchemaConverter::new().convert(stored)?;
     let is_wide = parquet.num_columns() > MOST_DICTIONARY_COLUMNS;
-    let compression = match parquet.num_columns() {
-        ..=MOST_SNAPPY_COLUMNS => Compression::SNAPPY,
-        _ => Compression::LZ4_RAW,
+    let (compression, delta_columns) = match parquet.num_columns() {
+        ..=VERY_MANY_COLUMNS => (Compression::SNAPPY, MOST_DELTA_COLUMNS),
+        _ => (Compression::LZ4_RAW, 0),
     };
     let mut properties = WriterProperties::builder()
         .set_compression(compression)
@@ -77,7 +78,7 @@ pub(super) fn parquet_writer(
         let (path, root) = (|| column.path().clone(), parquet.get_column_root_idx(leaf));
         // Rows are skipped by the bounds of keys and times, and seldom by others.
         properties = properties.set_column_statistics_enabled(path(), EnabledStatistics::Page);
-        if count < MOST_DELTA_COLUMNS {
+        if count < delta_columns {
             let is_narrow = first.batches.first().is_some_and(|it| is_narrow(it.column(root)));
             properties = properties
                 .set_column_encoding(path(), Encoding::DELTA_BINARY_PACKED)

@@ -130,6 +130,7 @@ fn plain(message: &str) -> String {
             (r"\bFloat\d+\b", "float"),
             (r"\bDecimal\d+\b", "numeric"),
             (r"\bDate32\b", "date"),
+            (r"\bTime\d+\([^)]*\)", "time"),
             (r"\bTimestamp\([^)]*\)", "timestamp"),
             (r"\b(Duration|Interval)\([^)]*\)", "interval"),
             (r"\bDataFusion\b", "the planner"),

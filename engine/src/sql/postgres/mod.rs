@@ -29,6 +29,7 @@ use datafusion::{
             resolve_grouping_function::ResolveGroupingFunction, type_coercion::TypeCoercion,
         },
     },
+    physical_optimizer::optimizer::PhysicalOptimizer,
     prelude::SessionConfig,
 };
 use tablecast_core::{Notices, Schema};
@@ -47,7 +48,12 @@ pub(crate) fn session(builder: SessionStateBuilder, mut config: SessionConfig) -
     options.map_string_types_to_utf8view = false;
     options.enable_subquery_sort_elimination = false;
     let ours: Arc<dyn ExprPlanner> = Arc::new(syntax::Planner);
+    // These move a condition by its columns' names, which the two sides of a join may share. The
+    // logical plan has put every condition in its place already.
+    let mut physical = PhysicalOptimizer::new().rules;
+    physical.retain(|rule| !rule.name().starts_with("FilterPushdown"));
     let mut state = builder
+        .with_physical_optimizer_rules(physical)
         .with_config(config)
         .with_default_features()
         .with_expr_planners([vec![ours], SessionStateDefaults::default_expr_planners()].concat())

@@ -100,6 +100,13 @@ select e.key, e.value from jsonb_array_elements('[{"a": 1}, {"b": 2}]') i, jsonb
 -- Types
 with recursive r (n, b) as (select 1, 0.0 union all select n + 1, b + 5 from r where n < 5) select * from r
 select to_char(date '2026-01-01', 'YYYY "%"') as a, to_char(date '2026-01-01', 'YYYY "%d"') as b
+select a.id as l, b.id as r from t a right join u b on a.k = b.k where case when a.bo then b.bo end
+select a.id as l, b.id as r from t a right join u b on a.k = b.k where a.bo is true and b.bo or a.bo is null and b.id = 14
+select a.i8 as v from x a except select (a.f4 - a.k) from u a
+select id, ((tz - iv) + (iv * 2.5))::timestamp as v from u
+select id, ch not in ('abc'::text, 'ab '::text, ''::char(5), ''::char(5)) as v, ch in ('ab '::text, ' '::text) as w from t
+select id, stddev_pop(f4) as s, var_pop(f4) as v, covar_pop(f4, id) as c from x where id <= 3 group by id
+select s.v as v from (values ((round(3) * array_length(array['é', ''], 1))), (9007199254740993), (null)) s (v)
 select id, nullif(ch, '10'::text) as v, quote_literal(ch) as q from t
 select id, n not in (1.1::real, 0.5::real, 1.0, 0.12345678901234567891) as v from u
 select id, case vc when ch then 1 when s then 2 end as v from t

@@ -15,7 +15,7 @@ use datafusion::{
     logical_expr::{
         AggregateUDF, Expr, SortExpr, cast,
         expr::{AggregateFunction, AggregateFunctionParams, NullTreatment},
-        when,
+        lit, when,
     },
 };
 use itertools::Itertools;
@@ -182,6 +182,9 @@ impl Recipe<'_> {
                     .iter()
                     .any(|it| name.starts_with(it));
                 let given = |it: Value| match it.kind() {
+                    kind if name == "corr" && kind.is_number() => {
+                        call(findings, "to be squared", vec![call(findings, "finite", vec![it])?])
+                    }
                     kind if takes_floats && kind.is_number() => {
                         call(findings, "to be squared", vec![it])
                     }
@@ -193,7 +196,12 @@ impl Recipe<'_> {
                         return Err(external(error));
                     }
                 }
-                self.plain(function, arguments).map_err(|_| external(error))
+                let result =
+                    self.plain(function, arguments.clone()).map_err(|_| external(error))?;
+                match takes_floats && name.ends_with("_pop") {
+                    true => self.nan_unless_finite(result, arguments),
+                    false => Ok(result),
+                }
             }
             (_, _, None) => Err(external(unsuited(name, &arguments))),
         }
@@ -223,6 +231,14 @@ impl Recipe<'_> {
             return Err(external(Error::bug("an aggregate became something else")));
         };
         Ok(Value::adopted(self.emit(function, call.params.args)?, &arrow))
+    }
+
+    /// DataFusion gives 0 for the spread of one row, though its value be NaN or infinite.
+    fn nan_unless_finite(&mut self, spread: Value, terms: Vec<Value>) -> Result<Value> {
+        let zeros = terms.into_iter().map(|it| cast(it.expr, DataType::Float64) * lit(0.0));
+        let zero_or_nan =
+            self.emit(sum_udaf(), zeros.reduce(|a, b| a + b).into_iter().collect())?;
+        Ok(spread.with_expr(spread.expr.clone() + zero_or_nan))
     }
 
     fn without_nulls(&mut self, value: &Value) -> &mut Self {

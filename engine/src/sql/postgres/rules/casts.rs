@@ -3,13 +3,14 @@
 use datafusion::{
     arrow::datatypes::{DataType, Field, IntervalUnit, TimeUnit},
     error::Result,
-    logical_expr::{self, Expr},
+    logical_expr::{self, Cast, Expr},
 };
 
 use super::{
     Findings, calls,
     coerce::{coerce, convert, deliver, invoke},
     overloads::call,
+    plan::Scope,
     shape::{Grain, Value},
     zones,
 };
@@ -28,6 +29,17 @@ pub(super) fn customary(to: &Field) -> Option<DataType> {
 /// A data frame's cast names an Arrow type, and so does `at time zone`.
 fn target(to: &Field) -> Target {
     WrittenType::of(to).map_or_else(|| Target::Type(Type::of_arrow(to.data_type())), |it| it.target)
+}
+
+/// DataFusion casts to a timestamp through whole seconds whatever it takes for a number, and it
+/// takes some sums of times for one. This is such a cast as it was written.
+pub(super) fn without_seconds(scope: Scope, outer: &Cast) -> Result<Option<Box<Expr>>> {
+    let Expr::Cast(Cast { expr, field }) = &*outer.expr else { return Ok(None) };
+    let is_wrong = matches!(field.data_type(), DataType::Timestamp(TimeUnit::Second, _))
+        && WrittenType::of(field).is_none()
+        && WrittenType::of(&outer.field).is_some()
+        && !scope.unguarded(expr)?.kind().is_number();
+    Ok(is_wrong.then(|| Expr::Cast(Cast::new_from_field(expr.clone(), outer.field.clone())).into()))
 }
 
 pub(super) fn cast(findings: &Findings, value: Value, to: &Field) -> Result<Value> {

@@ -132,6 +132,13 @@ pub(super) fn deliver(findings: &Findings, value: Value) -> Result<Value> {
         Kind::Double if is_whole && is_large(&value) => {
             super::overloads::call(findings, "the very float", vec![value])?
         }
+        // A cast would keep only 15 digits.
+        Kind::Numeric if value.kind().is_float() && value.shape.grain == Grain::WHOLE => {
+            let whole = DataType::Decimal128(38, 0);
+            let expr = logical_expr::cast(value.expr, whole.clone());
+            let shape = Shape { ty: Kind::Numeric.carried_by(whole), ..value.shape };
+            convert(findings, Value::shaped(expr, shape), &to)?
+        }
         _ => convert(findings, value, &to)?,
     };
     if let Some(layout) = &value.shape.customary

@@ -226,11 +226,14 @@ pub(super) fn compare(
 
 pub(super) fn in_list(findings: &Findings, value: Value, list: Vec<Value>) -> Result<Expr> {
     let is_plain = |it: &Value| it.expr.as_literal().is_some_and(|it| !it.is_null());
+    let is_padded =
+        *value.kind() == Kind::Char && list.iter().filter(|it| it.is_constant()).count() > 1;
     // Postgres gives the constants one type, and compares with anything else by itself. DataFusion
     // misreads a list that has a NULL.
     let (constants, others): (Vec<_>, Vec<_>) =
         list.into_iter().partition(|it| is_plain(it) && value.parts.is_empty());
     let mut tests = Vec::new();
+    let constants = if is_padded { as_chars(constants) } else { constants };
     let constants = as_doubles_if_real(findings, &value, constants)?;
     if !constants.is_empty() {
         let all = std::iter::once(value.clone()).chain(constants).collect();

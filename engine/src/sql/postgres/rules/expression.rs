@@ -157,6 +157,9 @@ impl Scope<'_> {
                 return Err(external(Error::config(format!("the parameter `{id}` has no value"))));
             }
             Expr::HigherOrderFunction(_) => return self.with_lambda(expr),
+            Expr::Cast(ref cast) if let Some(direct) = casts::without_seconds(self, cast)? => {
+                return self.typed(*direct);
+            }
             _ => {}
         }
         let mut operands = Operands(Vec::new());

@@ -258,7 +258,15 @@ impl<'a> Scope<'a> {
         };
         let (left, right) = match (join.join_type, join.null_equality) {
             (JoinType::LeftSemi | JoinType::LeftAnti, NullEquality::NullEqualsNull) => {
-                sets::operands(self.findings, left, right)?
+                let before = left.shapes.clone();
+                let (left, right) = sets::operands(self.findings, left, right)?;
+                // Rounding may have made distinct rows equal.
+                match *join.left {
+                    LogicalPlan::Distinct(Distinct::All(_)) if left.shapes != before => {
+                        (grouping::distinct(left)?, right)
+                    }
+                    _ => (left, right),
+                }
             }
             _ => (left, right),
         };

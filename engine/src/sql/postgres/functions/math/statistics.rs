@@ -12,6 +12,14 @@ pub(super) fn overloads() -> Vec<Overload> {
             let sum = terms.next().map(|first| terms.try_fold(first, |a, b| a.checked_add(&b)));
             sum.transpose()?
         }),
+        // DataFusion's correlation would be NULL, where Postgres's is mostly NaN.
+        function!("finite", |term: f64| -> f64 {
+            if !term.is_finite() {
+                return Err(Error::data(format!("`corr` can't take {term}"))
+                    .hint("leave such rows out with `filter (where …)`"));
+            }
+            term
+        }),
         // DataFusion's statistics would overflow, and give NaN.
         function!("to be squared", |term: f64| -> f64 {
             if term.is_finite() && term.abs() > 1e150 {
