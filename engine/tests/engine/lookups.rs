@@ -15,7 +15,7 @@ const ROWS: i64 = 30_000;
 /// Each with whether it must leave few rows to read.
 const CONDITIONS: &[(&str, bool)] = &[
     ("name = md5('7') and part = 1", true),
-    ("name in (md5('1'), md5('2'), md5('1001'), 'x') and part in (1, 2)", true),
+    ("name in ('c4ca4238a0b923820dcc509a6f75849b', 'x', 'y', 'z') and part in (1, 2)", true),
     ("name = md5('7')", false),
     ("id = 2048", true),
     ("id in (1, 2047, 29999, -4)", true),
