@@ -18,6 +18,8 @@ pid-file = $1/pid
 log-error = $1/server.log
 bind-address = 127.0.0.1
 skip-name-resolve
+${with_log:+log-bin = log
+binlog-format = row}
 default-time-zone = -05:00
 innodb-buffer-pool-size = 64M
 max-connections = 200

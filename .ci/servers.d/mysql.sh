@@ -17,7 +17,7 @@ pid-file = $1/pid
 log-error = $1/server.log
 bind-address = 127.0.0.1
 loose-mysqlx = off
-skip-log-bin
+$([[ -n ${with_log:-} ]] || echo skip-log-bin)
 local-infile = on
 default-time-zone = -05:00
 innodb-buffer-pool-size = 64M

@@ -27,6 +27,7 @@ postgres_create() {
 listen_addresses = '127.0.0.1'
 unix_socket_directories = ''
 max_connections = 200
+wal_level = $([[ -n ${with_log:-} ]] && echo logical || echo replica)
 ssl = on
 ssl_cert_file = '$1/server.crt'
 ssl_key_file = '$1/server.key'

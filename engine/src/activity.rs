@@ -2,16 +2,16 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
 use futures::{StreamExt, stream::BoxStream};
-use tablecast_core::{Name, Result, store::Version};
+use tablecast_core::{Destination, Name, Result, store::Version};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::Engine;
+use crate::{Engine, graph::NodeId, serve::Lags};
 
 /// How often to look for another process's versions.
 const POLL: Duration = Duration::from_millis(100);
@@ -25,6 +25,9 @@ pub(crate) struct Activity {
     running: Mutex<BTreeMap<Name, CancellationToken>>,
     /// The newest version of each table whose data isn't copied. Every commit notifies it.
     uncopied: watch::Sender<BTreeMap<Name, Version>>,
+    /// While `serve` follows a log: the destinations below it, each with the connection that it keeps.
+    lasting: Mutex<BTreeMap<NodeId, Arc<dyn Destination>>>,
+    pub lags: Lags,
 }
 
 impl Activity {
@@ -47,6 +50,14 @@ impl Activity {
 
     pub fn uncopied(&self) -> Vec<Version> {
         self.uncopied.borrow().values().cloned().collect()
+    }
+
+    pub fn lasting_destination(&self, id: NodeId) -> Option<Arc<dyn Destination>> {
+        self.lasting().get(&id).cloned()
+    }
+
+    pub fn lasting(&self) -> MutexGuard<'_, BTreeMap<NodeId, Arc<dyn Destination>>> {
+        self.lasting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn running(&self) -> MutexGuard<'_, BTreeMap<Name, CancellationToken>> {

@@ -11,7 +11,7 @@ use tablecast_core::{
 };
 
 use crate::{
-    Collection, Event, Role, Settings,
+    Collection, Event, Lag, Role, Settings,
     activity::Activity,
     graph::{Graph, Input, Node, Rules, Tables},
     sql::{self, Query, Relation, Sql},
@@ -91,6 +91,8 @@ pub struct FunctionInfo {
     pub behind: bool,
     /// Whether this engine is running it now.
     pub running: bool,
+    /// How far it is behind its source's log, if it reads one and this engine is serving.
+    pub lag: Option<Lag>,
 }
 
 impl Engine {
@@ -129,6 +131,7 @@ impl Engine {
         };
         let describe = |node: &Node| {
             let found = node.heads(&view).map(Version::table);
+            let progress = progress.remove(&node.name).unwrap_or_default();
             FunctionInfo {
                 name: node.name.clone(),
                 declared_as: node.declared_as.clone(),
@@ -139,7 +142,8 @@ impl Engine {
                 triggers: node.triggers().into_iter().flat_map(names).unique().collect(),
                 schedule: node.schedule(),
                 running: self.activity.is_running(&node.name),
-                behind: node.is_behind(&view, &progress.remove(&node.name).unwrap_or_default()),
+                behind: node.is_behind(&view, &progress),
+                lag: self.activity.lags.of(&node.name, &progress, self.store.clock().now()),
             }
         };
         Ok(self.graph.nodes.iter().map(describe).collect())

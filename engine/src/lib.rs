@@ -35,6 +35,7 @@ pub use function::{
 };
 pub use plan::Planned;
 pub use selection::Selection;
+pub use serve::Lag;
 pub use settings::Settings;
 pub use sql::SqlSession;
 pub use updates::Update;

@@ -52,6 +52,13 @@ impl Engine {
                 Work::Publish(publishing) if node.program.is_none() => {
                     plan_read(&mut job, publishing, &mut coming).await
                 }
+                Work::Publish(publishing)
+                    if node.log().is_some()
+                        && let Err(error) =
+                            PublishJob::new(&mut job, publishing).offers().await =>
+                {
+                    Err(error)
+                }
                 _ => {
                     coming.extend(node.outputs.iter().map(|output| (output.clone(), None)));
                     let verb =

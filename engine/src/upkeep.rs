@@ -4,14 +4,15 @@ use std::panic::AssertUnwindSafe;
 
 use futures::FutureExt;
 use itertools::Itertools;
+use serde::de::IgnoredAny;
 use tablecast_core::{
     Error, Name, Result,
-    internal::{Commit, Effort, Point, Reference, compact, oldest_needed, rollback},
+    internal::{Commit, Effort, Point, Progress, Reference, compact, oldest_needed, rollback},
     store::Version,
 };
 use tracing::{Instrument, info_span};
 
-use crate::{Engine, Event};
+use crate::{Engine, Event, function::Work, job::log_request};
 
 /// What [`Engine::gc`] did.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -36,7 +37,7 @@ impl Engine {
     }
 
     /// Forgets a function's state and positions, so that its next run starts over. The function may
-    /// be one that only the store remembers.
+    /// be one that only the store remembers. A source lets go of the log that it keeps for it.
     pub async fn reset(&self, function: &str) -> Result<Name> {
         let names = match self.graph.find(function) {
             Ok(ids) => ids.into_iter().map(|id| self.graph.nodes[id].name.clone()).collect_vec(),
@@ -48,11 +49,29 @@ impl Engine {
             }
         };
         let _holds = self.hold(names.iter().collect()).await?;
+        let mut released = Ok(());
         for function in names.clone() {
-            let progress = self.store.progress(&function).await?.forgotten();
+            let progress = self.store.progress(&function).await?;
+            released = released.and(self.release(&function, &progress).await);
+            let progress = progress.forgotten();
             self.store.commit(Commit { function, progress, drafts: Vec::new(), run: None }).await?;
         }
+        released
+            .map_err(|it| it.context("it is reset, but its source may still keep a log for it"))?;
         names.last().cloned().ok_or_else(|| Error::bug("a function has no node"))
+    }
+
+    /// Has a function's source remove what it keeps for it.
+    async fn release(&self, function: &Name, progress: &Progress) -> Result<()> {
+        let request = log_request(self, function, progress).await?;
+        match self.graph.nodes.iter().find(|node| node.name == *function).map(|node| &node.work) {
+            Some(Work::Publish(publishing)) => publishing.source.release(request).await,
+            _ if request.position::<IgnoredAny>()?.is_some() => {
+                Err(Error::config(format!("the project no longer says where `{function}` read"))
+                    .hint("put the publisher back, and `reset` it again"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Removes a table and all its versions. Its files go at the next [`Engine::gc`], and a

@@ -127,12 +127,18 @@ async fn measure_functions(
     let failed = gauge("failed", "1 if its last run failed");
     let versions = gauge("behind_versions", "Versions of its triggers that it has yet to take");
     let seconds = gauge("behind_seconds", "The age of the oldest of those that is kept");
+    let log_seconds = gauge("log_lag_seconds", "How long a change in its source's log has waited");
+    let log_bytes = gauge("log_held_bytes", "Bytes of log that its source keeps for it");
     let (mut progress, now) = (engine.store().all_progress().await?, engine.store().clock().now());
     for function in functions {
         let name = &function.name;
         let has_failed = last_run(engine, name).await?.is_some_and(|run| run.error.is_some());
         let (count, since) =
             lag(function, &progress.remove(name).unwrap_or_default(), view).await?;
+        if let Some(lag) = function.lag {
+            log_seconds(name, lag.time.as_secs_f64());
+            lag.held_bytes.into_iter().for_each(|bytes| log_bytes(name, bytes as f64));
+        }
         running(name, function.running.into());
         failed(name, has_failed.into());
         versions(name, count as f64);

@@ -1,5 +1,6 @@
 //! Holds the place of a connector that can't be opened, so that the rest of a project still works.
 
+use serde::de::IgnoredAny;
 use tablecast_core::{
     Abilities, Batches, Delivery, Destination, Error, Mode, Offer, ReadRequest, Result, Source,
     TableDelivery, TableRead, async_trait,
@@ -24,6 +25,10 @@ impl Source for Unavailable {
 
     async fn fingerprint(&self, _: &str) -> Result<String> {
         Err(self.0.clone())
+    }
+
+    async fn release(&self, request: ReadRequest) -> Result<()> {
+        request.position::<IgnoredAny>()?.map_or(Ok(()), |_| Err(self.0.clone()))
     }
 }
 

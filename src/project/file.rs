@@ -96,7 +96,7 @@ pub(super) struct PublisherSection {
     /// The zone of its cron pattern, such as `"Europe/Madrid"`. The default is UTC.
     pub(super) time_zone: Option<String>,
     /// Has `serve` start it when its files have changed and then held still: `true`, or how often
-    /// to look.
+    /// to look. With `cdc`, the log starts it, and a period is the least time between two runs.
     pub(super) watch: Option<Watch>,
 }
 

@@ -24,11 +24,12 @@ macro_rules! started_as {
 
 impl PublisherSection {
     pub(super) fn build(&self, source: Arc<dyn Source>) -> Publisher {
+        let watch = self.watch.and_then(|watch| watch.period(&*source));
         let mut publisher = Publisher::shared(source).tables(&self.tables);
         if !self.sql.is_empty() {
             publisher = publisher.sql(&self.sql);
         }
-        if let Some(period) = self.watch.and_then(|watch| watch.period()) {
+        if let Some(period) = watch {
             publisher = publisher.watch(period);
         }
         let values = self.initial_values.iter().map(|(name, value)| (name, value.text()));

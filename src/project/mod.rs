@@ -28,7 +28,7 @@ use self::{
     document::Document,
     file::{Endpoint, ProjectFile, StoreSection},
 };
-pub(crate) use self::{misfit::Misfit, schema::schema, variables::Variables};
+pub(crate) use self::{misfit::Misfit, schema::schema, time::USUAL_FOLLOW, variables::Variables};
 use crate::{
     connectors::{Connectors, Registry, Unavailable},
     location::{self, Data, Location},

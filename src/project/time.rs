@@ -5,10 +5,13 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tablecast_core::Period;
+use tablecast_core::{Period, Source};
 
 /// How often `watch = true` looks.
 const USUAL_WATCH: Duration = Duration::from_secs(1);
+
+/// How often `watch = true` lets a log start its publisher. What comes meanwhile is one version.
+pub(crate) const USUAL_FOLLOW: Duration = Duration::from_millis(50);
 
 /// A time with its offset, such as `2026-01-01T00:00:00Z`.
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -25,9 +28,11 @@ pub(super) enum Watch {
 }
 
 impl Watch {
-    pub(super) fn period(self) -> Option<Duration> {
+    pub(super) fn period(self, source: &dyn Source) -> Option<Duration> {
         match self {
-            Self::Usual(watches) => watches.then_some(USUAL_WATCH),
+            Self::Usual(false) => None,
+            Self::Usual(true) if source.log().is_some() => Some(USUAL_FOLLOW),
+            Self::Usual(true) => Some(USUAL_WATCH),
             Self::Every(period) => Some(period.into()),
         }
     }

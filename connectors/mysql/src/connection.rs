@@ -21,7 +21,7 @@ pub(crate) const QUOTING: Quoting = Quoting::Backticks;
 const SETTINGS: &str = "
     set names utf8mb4, time_zone = '+00:00', autocommit = 1,
         sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION',
-        sql_select_limit = 18446744073709551615, sql_safe_updates = 0, sql_auto_is_null = 0,
+        sql_select_limit = 18446744073709551615, sql_safe_updates = 0, sql_auto_is_null = 0, sql_quote_show_create = 1,
         net_read_timeout = 86400, net_write_timeout = 86400, wait_timeout = 86400";
 
 /// Each server has its own name for the setting that demands keys, and skips the other's comment.
@@ -96,6 +96,12 @@ impl Session {
             requires_keys,
             watchdog: Watchdog::new(login.stall_timeout(), probe),
         })
+    }
+
+    /// Drops its locks, temporary tables and settings, and says whether the server can do that.
+    pub async fn reset(&mut self) -> Result<bool> {
+        let is_reset = self.watchdog.guard(async { self.conn.reset().await.explain() }).await?;
+        self.execute(SETTINGS).await.map(|_| is_reset)
     }
 
     /// Runs one statement in which every name and value is quoted, and counts the rows it matched.

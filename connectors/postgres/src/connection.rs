@@ -1,14 +1,18 @@
 //! A connection whose text forms are exact and the same on every server.
 //!
 //! Behind a pooler, a session is ours only while a transaction is open. So from its first statement
-//! to its last a connection is in a transaction, and ends one in the message that begins the next.
+//! to its last a connection is in a transaction, unless it idles between two runs.
 //! Every setting, lock and temporary table is that transaction's, and no statement is named.
 
 use std::time::Duration;
 
 use itertools::Itertools;
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, PgConnection, Row};
-use tablecast_core::{Result, internal::postgres::Server};
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection, Executor, FromRow, PgConnection, Postgres, Row,
+    postgres::{PgArguments, PgRow},
+    query::QueryAs,
+};
+use tablecast_core::{Error, Result, internal::postgres::Server};
 use tablecast_sql::{Login, Pulse, Quoting, Watchdog};
 
 use crate::{
@@ -70,6 +74,7 @@ pub(crate) struct Session {
     pub connection: PgConnection,
     pub watchdog: Watchdog,
     settings: Vec<String>,
+    is_resting: bool,
 }
 
 impl Session {
@@ -91,12 +96,52 @@ impl Session {
         let row = unknown.guard(begun).await?;
         let backend: (i32, String) = (row.try_get(0).explain()?, row.try_get(1).explain()?);
         let probe = move |patience| pulse(server.clone(), backend.clone(), patience);
-        Ok(Self { connection, watchdog: Watchdog::new(login.stall_timeout(), probe), settings })
+        Ok(Self {
+            connection,
+            watchdog: Watchdog::new(login.stall_timeout(), probe),
+            settings,
+            is_resting: false,
+        })
     }
 
     /// Commits, and begins the next transaction. It takes no snapshot yet.
     pub async fn restart(&mut self, access: Access) -> Result<()> {
-        self.execute(format!("commit; {}", begin(access, &self.settings))).await.map(drop)
+        // The server would log a warning for a `commit` of nothing.
+        let commit = if std::mem::take(&mut self.is_resting) { "" } else { "commit;" };
+        self.execute(format!("{commit} {}", begin(access, &self.settings))).await.map(drop)
+    }
+
+    /// Commits, and leaves it idle until it is restarted.
+    pub async fn rest(&mut self) -> Result<()> {
+        if !std::mem::replace(&mut self.is_resting, true) {
+            self.execute("commit").await?;
+        }
+        Ok(())
+    }
+
+    /// Learns that a statement has ended its transaction.
+    pub fn has_committed(&mut self) {
+        self.is_resting = true;
+    }
+
+    /// The rows of a query.
+    pub async fn rows<'q, T>(
+        &mut self,
+        query: QueryAs<'q, Postgres, T, PgArguments>,
+    ) -> Result<Vec<T>>
+    where
+        T: for<'r> FromRow<'r, PgRow> + Send + Unpin,
+    {
+        let rows = query.persistent(false).fetch_all(&mut self.connection);
+        self.watchdog.guard(async { rows.await.explain() }).await
+    }
+
+    /// The only row of a query.
+    pub async fn row<'q, T>(&mut self, query: QueryAs<'q, Postgres, T, PgArguments>) -> Result<T>
+    where
+        T: for<'r> FromRow<'r, PgRow> + Send + Unpin,
+    {
+        self.rows(query).await?.pop().ok_or_else(|| Error::bug("a query of one row gave none"))
     }
 
     /// Lets row-level security hide rows, from the next transaction on.

@@ -21,7 +21,9 @@ impl<T> Explain<T> for sqlx::Result<T> {
 /// Gives an error a kind by its SQLSTATE, and a hint.
 pub(crate) fn explain(error: sqlx::Error) -> Error {
     if let Some(refusal) = refusal(&error) {
-        return refused(refusal);
+        let (code, message, detail) = (refusal.code(), refusal.message(), refusal.detail());
+        let error = refused(code, (message, detail), refusal.hint());
+        return refusal.column().into_iter().fold(error, Error::column);
     }
     match error {
         sqlx::Error::Io(cause) => {
@@ -60,8 +62,12 @@ pub(crate) fn connecting(error: sqlx::Error, login: &Login) -> Error {
     explained.context(format_args!("can't connect to Postgres at {}", login.description()))
 }
 
-fn refused(refusal: &PgDatabaseError) -> Error {
-    let code = refusal.code();
+/// What the server said: its SQLSTATE, its message with any detail, and its own hint.
+pub(crate) fn refused(
+    code: &str,
+    (message, detail): (&str, Option<&str>),
+    hint: Option<&str>,
+) -> Error {
     let kind = match (code.get(..2).unwrap_or_default(), code) {
         (_, "08P01") => ErrorKind::Bug,
         // Connections, deadlocks, resources, shutdowns, and a lock that wasn't free.
@@ -71,28 +77,25 @@ fn refused(refusal: &PgDatabaseError) -> Error {
         ("XX", _) => ErrorKind::Bug,
         _ => ErrorKind::Config,
     };
-    let mut error = match refusal.detail() {
-        Some(detail) => Error::new(kind, format_args!("{}: {detail}", refusal.message())),
-        None => Error::new(kind, refusal.message()),
+    let error = match detail {
+        Some(detail) => Error::new(kind, format_args!("{message}: {detail}")),
+        None => Error::new(kind, message),
     };
-    if let Some(column) = refusal.column() {
-        error = error.column(column);
-    }
     let hint = match code {
         "28P01" => Some("check the user and the password"),
         "28000" => Some("check the user, and that the server's pg_hba.conf lets it in from here"),
         "3D000" => Some("check the database's name in the URL, or create it"),
-        "42501" if refusal.message().contains("row-level security") => Some(
+        "42501" if message.contains("row-level security") => Some(
             "sign in as its owner or a role with `bypassrls`, or set `visible_rows = true` \
              to mind only the rows that this role sees",
         ),
         "42501" => Some("grant the privilege to this user, or sign in as another"),
         "25006" => Some("a source only reads, and a destination needs a server that can write"),
         "53300" => Some("close other connections, or raise the server's `max_connections`"),
-        "0A000" if refusal.message().contains("used by a view") => {
+        "0A000" if message.contains("used by a view") => {
             Some("drop the view, run again, and then create the view again")
         }
-        _ => refusal.hint(),
+        _ => hint,
     };
     match hint {
         Some(hint) => error.hint(hint),

@@ -11,7 +11,8 @@ mod watchdog;
 pub use identifier::{Identifier, Quoting, TableName};
 pub use login::{Credentials, Login};
 pub use source::{
-    Catalog, Cursors, Decoder, Listing, NullCursor, ReadConnection, ReadOptions, Reader,
-    SourceCatalog, SourceOptions, SqlSource, Stamps, Values, assumed_transactions,
+    Catalog, Changes, Cursors, DatabaseLog, Decoder, Lacks, Listing, LogConnection, LogSetup,
+    LogValues, LoggedRow, LoggedTable, Logs, NullCursor, ReadConnection, ReadOptions, Reader,
+    SourceCatalog, SourceOptions, SqlLog, SqlSource, Stamps, Values, assumed_transactions,
 };
 pub use watchdog::{Pulse, Watchdog};

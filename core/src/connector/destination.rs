@@ -64,13 +64,13 @@ pub trait Destination: Send + Sync + 'static {
         Ok(None)
     }
 
-    /// A copy to use for one run, which may keep a connection from one call to the next. The run
-    /// ends by calling its [`Destination::close`], unless it is cancelled.
-    fn for_one_run(&self) -> Option<Arc<dyn Destination>> {
+    /// A copy that may keep a connection from one call to the next, for one run or for all those
+    /// that follow a log. It is then [closed](Destination::close), or dropped.
+    fn keeping_connection(&self) -> Option<Arc<dyn Destination>> {
         None
     }
 
-    /// Lets go of whatever a copy [for one run](Destination::for_one_run) has kept.
+    /// Lets go of whatever [such a copy](Destination::keeping_connection) has kept.
     async fn close(&self) {}
 }
 

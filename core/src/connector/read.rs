@@ -21,6 +21,16 @@ pub enum Extent {
     Additions,
     /// Rows to upsert, and deletes. The default kind is `merge`.
     Changes,
+    /// The upserts and deletes that turn the rows given so far into the whole table as it is now.
+    /// The default kind is `snapshot`, as if it had been read whole. It needs no key.
+    Edits,
+}
+
+impl Extent {
+    /// Whether a read may have deletes, and a key may come twice in an order that matters.
+    pub fn has_deletes(self) -> bool {
+        matches!(self, Self::Changes | Self::Edits)
+    }
 }
 
 /// A source's place in one table: any serde value, with no secret in it.
@@ -103,7 +113,9 @@ impl Provenance {
 pub enum Piece {
     /// Rows, with the schema's columns in order.
     Rows(RecordBatch),
-    /// Keys to delete, with the key's columns in the key's order. Only for [`Extent::Changes`].
+    /// Keys to delete, with the key's columns in the key's order, in a read that
+    /// [has deletes](Extent::has_deletes). With no key these are whole rows, and each removes one
+    /// that is equal to it.
     Deletes(RecordBatch),
     /// The state to save, for a source that learns it by reading. The last one counts.
     State(State),

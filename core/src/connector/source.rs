@@ -1,11 +1,11 @@
 //! The trait for reading an outside system, and the request that it answers.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, env, path::PathBuf};
 
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
-use super::{Notices, State, TableRead};
+use super::{Log, Notices, State, TableRead};
 use crate::{Result, Schema};
 
 /// Reads tables from an outside system. Only [`Source::read`] is required.
@@ -60,6 +60,19 @@ pub trait Source: Send + Sync + 'static {
     /// A crash can skip this call, and the next read then starts from `state` all the same.
     async fn committed(&self, table: &str, state: &State) -> Result<()> {
         let _ = (table, state);
+        Ok(())
+    }
+
+    /// Its log, if a publisher is to follow that. [`Source::read`] then only serves to look at the
+    /// source and to verify its tables.
+    fn log(&self) -> Option<&dyn Log> {
+        None
+    }
+
+    /// Removes whatever the source keeps for the [consumer](ReadRequest::consumer) in `request`,
+    /// which is being reset or no longer follows its log. Finding nothing is no error.
+    async fn release(&self, request: ReadRequest) -> Result<()> {
+        let _ = request;
         Ok(())
     }
 }
@@ -131,6 +144,9 @@ pub struct ReadRequest {
     parameters: BTreeMap<String, String>,
     quarantine: bool,
     notices: Notices,
+    position: Option<State>,
+    consumer: String,
+    scratch: Option<PathBuf>,
 }
 
 impl ReadRequest {
@@ -153,6 +169,41 @@ impl ReadRequest {
     /// Where guesses and counted losses go.
     pub fn notices(&self) -> &Notices {
         &self.notices
+    }
+
+    /// Where the last committed read of the source's [`Log`] ended. `None` means at its start.
+    pub fn position<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        self.position.as_ref().map(State::get).transpose()
+    }
+
+    /// A lasting name for this publisher in this store, by which a [`Log`] can keep its place at
+    /// the source. It has up to 48 lower-case letters, digits and underscores. A copy of the store
+    /// in another place has another.
+    pub fn consumer(&self) -> &str {
+        &self.consumer
+    }
+
+    /// A folder for large temporary files.
+    pub fn scratch(&self) -> PathBuf {
+        self.scratch.clone().unwrap_or_else(env::temp_dir)
+    }
+
+    /// Sets [`ReadRequest::position`].
+    #[must_use]
+    pub fn with_position(self, position: impl Into<Option<State>>) -> Self {
+        Self { position: position.into(), ..self }
+    }
+
+    /// Sets [`ReadRequest::consumer`].
+    #[must_use]
+    pub fn with_consumer(self, consumer: impl Into<String>) -> Self {
+        Self { consumer: consumer.into(), ..self }
+    }
+
+    /// Sets [`ReadRequest::scratch`].
+    #[must_use]
+    pub fn with_scratch(self, scratch: impl Into<PathBuf>) -> Self {
+        Self { scratch: Some(scratch.into()), ..self }
     }
 
     /// Sets what is known of one table.

@@ -8,12 +8,20 @@ use itertools::Itertools;
 
 use super::sample::{self, Row};
 use crate::{
-    Error, Extent, Piece, ReadRequest, Result, Schema, Source, State, TableRead, TableRequest,
+    Error, Extent, LogRead, Piece, ReadRequest, Result, Schema, Source, State, TableRead,
+    TableRequest,
 };
 
-/// Tables by the source's names for them.
+/// The name that the kit reads a log under.
+const CONSUMER: &str = "kit";
+
 #[derive(Clone, Default)]
-pub(super) struct Tables(pub BTreeMap<String, Table>);
+pub(super) struct Tables {
+    /// By the source's names for them.
+    pub all: BTreeMap<String, Table>,
+    /// In the source's log, once that has been read.
+    pub position: Option<State>,
+}
 
 #[derive(Clone, Default)]
 pub(super) struct Table {
@@ -25,21 +33,42 @@ pub(super) struct Table {
 
 impl Tables {
     /// Reads from the saved states, and gives the tables as they would be once that commits.
-    pub async fn read(&self, source: &dyn Source, mut request: ReadRequest) -> Result<Self> {
-        for (name, table) in &self.0 {
+    pub async fn read(&self, source: &dyn Source, request: ReadRequest) -> Result<Self> {
+        self.clone().with(source.read(self.request(request)).await?).await
+    }
+
+    /// Reads as a publisher does: from the source's log, if it has one.
+    pub async fn publish(&self, source: &dyn Source) -> Result<Self> {
+        let Some(log) = source.log() else {
+            return self.read(source, ReadRequest::default()).await;
+        };
+        let LogRead { tables, position } = log.read(self.request(ReadRequest::default())).await?;
+        let mut next = Self { position: Some(position), ..self.clone() };
+        next.all.values_mut().for_each(|table| table.state = None);
+        next.with(tables).await
+    }
+
+    pub fn request(&self, mut request: ReadRequest) -> ReadRequest {
+        for (name, table) in &self.all {
             let known = TableRequest::default().with_state(table.state.clone());
             request = request.with_table(name, known.with_previous(table.schema.clone()));
         }
-        let mut next = self.clone();
-        for read in source.read(request).await? {
-            next.0.entry(read.name().to_owned()).or_default().apply(read).await?;
+        request.with_position(self.position.clone()).with_consumer(CONSUMER)
+    }
+
+    async fn with(mut self, reads: Vec<TableRead>) -> Result<Self> {
+        for read in reads {
+            self.all.entry(read.name().to_owned()).or_default().apply(read).await?;
         }
-        Ok(next)
+        Ok(self)
     }
 
     /// Tells the source that these tables are durable.
     pub async fn commit(&self, source: &dyn Source) -> Result<()> {
-        for (name, table) in &self.0 {
+        if let Some((log, position)) = source.log().zip(self.position.as_ref()) {
+            return log.acknowledge(position).await;
+        }
+        for (name, table) in &self.all {
             if let Some(state) = &table.state {
                 source.committed(name, state).await?;
             }
@@ -50,7 +79,7 @@ impl Tables {
     /// The rows of all the tables, each after its table's name.
     pub fn rows(&self) -> Vec<Row> {
         let named = |name: &String, row: &Row| [vec![Some(name.clone())], row.clone()].concat();
-        self.0.iter().flat_map(|(name, it)| it.rows().map(move |row| named(name, row))).collect()
+        self.all.iter().flat_map(|(name, it)| it.rows().map(move |row| named(name, row))).collect()
     }
 }
 
@@ -79,7 +108,14 @@ impl Table {
                         let rows = sample::from_batch(&batch, &schema)?;
                         self.rows.extend(rows.into_iter().map(|row| (origin.clone(), row)));
                     }
-                    Piece::Deletes(batch) if extent == Extent::Changes => {
+                    Piece::Deletes(batch) if extent == Extent::Edits && key.is_empty() => {
+                        for gone in sample::from_batch(&batch, &schema)? {
+                            let found = self.rows.iter().position(|(_, row)| *row == gone);
+                            let unknown = || Error::bug("a row is deleted that was never given");
+                            self.rows.remove(found.ok_or_else(unknown)?);
+                        }
+                    }
+                    Piece::Deletes(batch) if extent.has_deletes() => {
                         let gone: HashSet<_> = keys(&batch)?.into_iter().collect();
                         self.rows.retain(|(_, row)| !gone.contains(&key_of(row)));
                     }

@@ -38,6 +38,10 @@ pub enum Check {
     Secrets,
     /// A delivery that landed, though it was answered with a failure, is followed by a later one.
     LostAnswer,
+    /// A log wakes its follower when it has something new.
+    Follow,
+    /// A log lets go of its reader.
+    Release,
 }
 
 impl fmt::Display for Check {
@@ -53,6 +57,8 @@ impl fmt::Display for Check {
             Self::ExactlyOnce => "a delivery starts from the version that is held, or is refused",
             Self::Halfway => "a failure halfway is an error, and leaves no half table",
             Self::LostAnswer => "a later version follows a delivery whose answer was lost",
+            Self::Follow => "a log wakes its follower when it has something new",
+            Self::Release => "a log lets go of its reader, however often it is told to",
             Self::Plan => "a plan changes nothing",
             Self::Offers => "what is offered is what is read",
             Self::Resume => "a read from saved state loses no row and doubles none",

@@ -1,8 +1,9 @@
 //! The checks for a source.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use arrow::array::{ArrayRef, StringArray};
+use futures::StreamExt;
 use itertools::Itertools;
 
 use super::{
@@ -14,9 +15,15 @@ use super::{
     secrecy::Transcript,
 };
 use crate::{
-    Cells, Column, ColumnType, Offer, ReadRequest, Result, Source, TableDelivery, TableRequest,
-    cast,
+    Cells, Column, ColumnType, Log, Offer, ReadRequest, Result, Source, TableDelivery,
+    TableRequest, cast,
 };
+
+/// How long a log may take to tell its follower of a change.
+const WAKE: Duration = Duration::from_secs(20);
+
+/// How long a log must have been quiet, so that what wakes its follower next is the kit's change.
+const QUIET: Duration = Duration::from_millis(200);
 
 /// Checks a [`Source`] against its contract. Each thing that it is given lets more checks apply.
 ///
@@ -78,11 +85,19 @@ impl<'a> SourceKit<'a> {
         report.run(Check::Resume, self.resume(&mut tables)).await;
         report.run(Check::Halfway, self.halfway()).await;
         report.run(Check::Secrets, self.secrets(&tables)).await;
+        if let Some(log) = self.source.log() {
+            report.run(Check::Follow, self.follow(log, &mut tables)).await;
+            report.run(Check::Release, self.release(&tables)).await;
+        }
         report
     }
 
     async fn read(&self, what: &str, from: &Tables) -> Verdict<Tables> {
         succeed(what, from.read(&*self.source, ReadRequest::default()).await)
+    }
+
+    async fn publish(&self, what: &str, from: &Tables) -> Verdict<Tables> {
+        succeed(what, from.publish(&*self.source).await)
     }
 
     async fn repeat(&self) -> Verdict {
@@ -92,7 +107,7 @@ impl<'a> SourceKit<'a> {
         drop(succeed("a read", self.source.read(ReadRequest::default()).await)?);
         let again = self.read("a read after an abandoned one", &start).await?;
         require_same("the same read, made again,", &first.rows(), &again.rows())?;
-        for name in first.0.keys() {
+        for name in first.all.keys() {
             let fingerprint =
                 async || succeed("`fingerprint`", self.source.fingerprint(name).await);
             require(fingerprint().await? == fingerprint().await?, "the fingerprint varies")?;
@@ -103,7 +118,7 @@ impl<'a> SourceKit<'a> {
     async fn offers(&self) -> Verdict {
         let offers = succeed("`offers`", self.source.offers(ReadRequest::default()).await)?;
         let offers = given(offers, "the source can't tell what it offers")?;
-        let Tables(read) = self.read("a first read", &Tables::default()).await?;
+        let read = self.read("a first read", &Tables::default()).await?.all;
         let (offered, names) = (offers.iter().map(Offer::name).sorted().collect_vec(), read.keys());
         let names = names.collect_vec();
         require(offered == names, format!("it offers {offered:?}, but reads {names:?}"))?;
@@ -116,12 +131,12 @@ impl<'a> SourceKit<'a> {
     }
 
     async fn nothing_new(&self, tables: &mut Tables) -> Verdict {
-        *tables = self.read("a first read", tables).await?;
+        *tables = self.publish("a first read", tables).await?;
         let first = tables.rows();
         // The second time shows whether a read of nothing keeps the place.
         for _ in 0..2 {
             succeed("`committed`", tables.commit(&*self.source).await)?;
-            *tables = self.read("a read from saved state", tables).await?;
+            *tables = self.publish("a read from saved state", tables).await?;
             require_same("after a read with nothing new, the store", &first, &tables.rows())?;
         }
         Ok(Vec::new())
@@ -138,14 +153,45 @@ impl<'a> SourceKit<'a> {
             succeed("`grow`", grow.call(()).await)?;
             let moved = before.is_none() || before != signature().await?;
             require(moved, "after `grow`, the signature is the same, so `watch` would miss it")?;
-            let next = self.read("a read from saved state", tables).await?;
+            let next = self.publish("a read from saved state", tables).await?;
             let changed = sample::difference(&tables.rows(), &next.rows()).is_some();
             require(changed, "after `grow`, a read from saved state found nothing new")?;
-            let again = self.read("a read from the same state", tables).await?;
+            let again = self.publish("a read from the same state", tables).await?;
             require_same("a second read from the same state", &next.rows(), &again.rows())?;
-            let at_once = self.read("a read of everything", &start).await?;
+            let at_once = match start.position {
+                Some(_) => self.publish("a read of everything", &start).await?,
+                None => self.read("a read of everything", &start).await?,
+            };
             require_same("read in steps, the store", &at_once.rows(), &next.rows())?;
             *tables = next;
+        }
+        Ok(Vec::new())
+    }
+
+    async fn follow(&self, log: &dyn Log, tables: &mut Tables) -> Verdict {
+        let grow = given(self.grow.as_ref(), "no way to `grow` was given")?;
+        let mut wakes = log.follow();
+        for _ in 0..2 {
+            *tables = self.publish("a read of the log", tables).await?;
+            succeed("`acknowledge`", tables.commit(&*self.source).await)?;
+            let _ = tokio::time::timeout(QUIET, wakes.next()).await;
+            succeed("`grow`", grow.call(()).await)?;
+            let is_woken = tokio::time::timeout(WAKE, wakes.next()).await == Ok(Some(()));
+            require(is_woken, "after `grow`, `follow` yields nothing, so `watch` would miss it")?;
+            let backlog = log.backlog(tables.request(ReadRequest::default())).await;
+            let is_seen = succeed("`backlog`", backlog)?.is_none_or(|it| it.has_unread);
+            require(is_seen, "after `grow`, `backlog` says that all has been read")?;
+            let next = self.publish("a read of the log", tables).await?;
+            let changed = sample::difference(&tables.rows(), &next.rows()).is_some();
+            require(changed, "after `follow` yielded, a read found nothing new")?;
+            *tables = next;
+        }
+        Ok(Vec::new())
+    }
+
+    async fn release(&self, tables: &Tables) -> Verdict {
+        for what in ["`release`", "a second `release`"] {
+            succeed(what, self.source.release(tables.request(ReadRequest::default())).await)?;
         }
         Ok(Vec::new())
     }
@@ -166,13 +212,18 @@ impl<'a> SourceKit<'a> {
     async fn secrets(&self, tables: &Tables) -> Verdict {
         let (secret, failing) = given(self.secret.as_ref(), "no `secret` was given")?;
         let (request, mut transcript) = (ReadRequest::default(), Transcript::default());
-        for (name, table) in &tables.0 {
+        for (name, table) in &tables.all {
             transcript.hear("a state", &Ok(&table.state));
             for source in [failing, &self.source] {
                 transcript.hear("the fingerprint", &source.fingerprint(name).await);
             }
         }
         transcript.hear("the answer of `offers`", &failing.offers(request.clone()).await);
+        transcript.hear("a position", &Ok(&tables.position));
+        if failing.log().is_some() {
+            transcript
+                .hear("the log's error", &Tables::default().publish(&**failing).await.map(drop));
+        }
         transcript.hear("the signature", &failing.signature().await);
         let read = Tables::default().read(&**failing, request.clone()).await;
         transcript.hear("the error of a read", &read.map(drop));
@@ -189,7 +240,7 @@ impl Carrier for SourceKit<'_> {
         let declared = TableRequest::default().with_declared(sample.schema.clone());
         let request = ReadRequest::default().with_any_table(declared);
         let tables = match Tables::default().read(&*source, request).await {
-            Ok(Tables(tables)) => tables.into_values(),
+            Ok(tables) => tables.all.into_values(),
             Err(error) => return Ok(Trip::Refused(error)),
         };
         let table = tables.exactly_one().map_err(|all| {

@@ -1,5 +1,6 @@
 //! How a catalog and the connector reach a Postgres server, with TLS as libpq means it.
 
+mod socket;
 mod trust;
 mod tunnel;
 
@@ -7,7 +8,8 @@ use std::{env, sync::Arc};
 
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 
-use self::tunnel::Tunnel;
+pub use self::socket::Socket;
+use self::{trust::Identity, tunnel::Tunnel};
 use crate::{Error, Result};
 
 /// The `sslrootcert` that stands for the operating system's certificates.
@@ -56,6 +58,7 @@ impl Tls {
 pub struct Server {
     /// What to connect with.
     pub options: PgConnectOptions,
+    identity: Identity,
     _tunnel: Option<Arc<Tunnel>>,
 }
 
@@ -76,14 +79,16 @@ impl Server {
             (_, Require) if has_root => VerifyCa,
             (_, mode) => mode,
         };
+        let identity = (
+            or_variable(tls.certificate.clone(), "PGSSLCERT"),
+            or_variable(tls.key.clone(), "PGSSLKEY"),
+        );
         let is_local = options.get_socket().is_some() || options.get_host().starts_with('/');
         if let (VerifyCa | VerifyFull, Some(root), false) = (mode, &root, is_system || is_local) {
-            let identity =
-                (or_variable(tls.certificate, "PGSSLCERT"), or_variable(tls.key, "PGSSLKEY"));
-            let config = trust::only(root, matches!(mode, VerifyFull), identity)?;
+            let config = trust::only(root, matches!(mode, VerifyFull), identity.clone())?;
             let tunnel = Tunnel::open(options.get_host(), options.get_port(), config)?;
             let options = options.socket(tunnel.folder()).ssl_mode(Disable);
-            return Ok(Self { options, _tunnel: Some(tunnel.into()) });
+            return Ok(Self { options, identity, _tunnel: Some(tunnel.into()) });
         }
         let mode = match mode {
             // As in libpq, a socket has no TLS.
@@ -102,6 +107,6 @@ impl Server {
         if let Some(key) = tls.key {
             options = options.ssl_client_key(key);
         }
-        Ok(Self { options, _tunnel: None })
+        Ok(Self { options, identity, _tunnel: None })
     }
 }

@@ -1,4 +1,4 @@
-//! TLS that trusts one file of certificates, and no others.
+//! Whom TLS trusts.
 
 use std::sync::Arc;
 
@@ -18,16 +18,35 @@ use rustls::{
 
 use crate::{Error, Result};
 
-/// `identity` is a client's certificate and key. Each is a path, or the text of such a file.
-pub(super) fn only(
-    root: &str,
-    checks_name: bool,
-    identity: (Option<String>, Option<String>),
-) -> Result<ClientConfig> {
+/// A client's certificate and key. Each is a path, or the text of such a file.
+pub(super) type Identity = (Option<String>, Option<String>);
+
+/// Trusts the certificates in `root`, and no others.
+pub(super) fn only(root: &str, checks_name: bool, identity: Identity) -> Result<ClientConfig> {
     let mut roots = RootCertStore::empty();
     for certificate in read(root, "sslrootcert")? {
         roots.add(certificate).map_err(|cause| unreadable("sslrootcert", cause))?;
     }
+    config(Some(roots), checks_name, identity)
+}
+
+/// Trusts the operating system's certificates.
+pub(super) fn system(identity: Identity) -> Result<ClientConfig> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    config(Some(roots), true, identity)
+}
+
+/// Only encrypts, as `sslmode=require` does.
+pub(super) fn anyone(identity: Identity) -> Result<ClientConfig> {
+    config(None, false, identity)
+}
+
+fn config(
+    roots: Option<RootCertStore>,
+    checks_name: bool,
+    identity: Identity,
+) -> Result<ClientConfig> {
     #[allow(deprecated, reason = "ring is the provider that the driver is built with")]
     let provider = Arc::new(crypto::ring::default_provider());
     let algorithms = provider.signature_verification_algorithms;
@@ -69,10 +88,11 @@ fn unreadable(parameter: &str, cause: impl std::fmt::Display) -> Error {
         .hint("check the paths of the certificates in the URL")
 }
 
-/// That of rustls, but for `verify-ca`, under which the certificate may name any host.
+/// That of rustls, but for `verify-ca`, under which the certificate may name any host, and the modes
+/// with no roots, under which any will do.
 #[derive(Debug)]
 struct Verifier {
-    roots: RootCertStore,
+    roots: Option<RootCertStore>,
     algorithms: WebPkiSupportedAlgorithms,
     checks_name: bool,
 }
@@ -86,8 +106,9 @@ impl ServerCertVerifier for Verifier {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
+        let Some(roots) = &self.roots else { return Ok(ServerCertVerified::assertion()) };
         let (certificate, all) = (ParsedCertificate::try_from(certificate)?, self.algorithms.all);
-        verify_server_cert_signed_by_trust_anchor(&certificate, &self.roots, chain, now, all)?;
+        verify_server_cert_signed_by_trust_anchor(&certificate, roots, chain, now, all)?;
         if self.checks_name {
             verify_server_name(&certificate, host)?;
         }

@@ -10,17 +10,16 @@ use std::{env, fs::Permissions, io, os::unix::fs::PermissionsExt, path::Path, sy
 use rustls::{ClientConfig, pki_types::ServerName};
 use tempfile::TempDir;
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
+    io::AsyncWriteExt,
     net::{TcpStream, UnixListener, UnixStream},
     task::JoinSet,
 };
 use tokio_rustls::{TlsConnector, client::TlsStream};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::socket;
 use crate::{Error, Result};
 
-/// The message that asks a server for TLS: its length, and the code 80877103.
-const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 0x04, 0xD2, 0x16, 0x2F];
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// Dropping it cuts its connections.
@@ -92,13 +91,9 @@ async fn connect(
     host: ServerName<'static>,
     port: u16,
 ) -> io::Result<TlsStream<TcpStream>> {
-    let mut server = TcpStream::connect((&*host.to_str(), port)).await?;
-    server.set_nodelay(true)?;
-    server.write_all(&SSL_REQUEST).await?;
-    match server.read_u8().await? {
-        b'S' => tls.connect(host, server).await,
-        _ => Err(io::Error::new(io::ErrorKind::InvalidData, "the server has no TLS")),
-    }
+    let mut server = socket::tcp(&host.to_str(), port).await?;
+    socket::ask_for_tls(&mut server).await?.then_some(()).ok_or_else(socket::no_tls)?;
+    tls.connect(host, server).await
 }
 
 /// A failure to connect, as the message that a server would send.

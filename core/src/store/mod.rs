@@ -57,7 +57,7 @@ pub(crate) mod internal {
 }
 
 use self::{
-    catalog::Catalog,
+    catalog::{Catalog, sql},
     files::Files,
     locks::{Hold, Locks},
     write::Step,
@@ -135,6 +135,29 @@ impl Store {
     #[doc(hidden)]
     pub async fn confirm_hold(&self, function: &Name) -> Result<()> {
         self.locks.fence(&mut self.catalog.read().await?, &function.to_string(), &[]).await
+    }
+
+    /// Takes the sole right to follow a function's log, among all processes, once it is free.
+    #[doc(hidden)]
+    pub async fn hold_log(&self, function: &Name) -> Result<Hold> {
+        self.locks.hold(&format!("log of {function}"), || ()).await
+    }
+
+    /// As [`Store::confirm_hold`], for [`Store::hold_log`].
+    #[doc(hidden)]
+    pub async fn confirm_log(&self, function: &Name) -> Result<()> {
+        let name = format!("log of {function}");
+        self.locks.fence(&mut self.catalog.read().await?, &name, &[]).await
+    }
+
+    /// What tells it from any other store, and from a copy of itself in another place.
+    #[doc(hidden)]
+    pub async fn identity(&self) -> Result<String> {
+        let query = sql!(
+            "SELECT CAST(schema_uuid AS VARCHAR) FROM ducklake_schema ORDER BY schema_id LIMIT 1"
+        );
+        let (first,): (String,) = query.one(&mut self.catalog.read().await?).await?;
+        Ok(format!("{first} at {}", self.files.address()))
     }
 
     /// Closes the catalog, which folds SQLite's log into its file, or gives up the lease at once.

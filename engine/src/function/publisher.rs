@@ -55,7 +55,8 @@ impl Publisher {
     }
 
     /// Has `serve` look at the source once in each period, and start the publisher when the source
-    /// has changed and then held still for a period.
+    /// has changed and then held still for a period. A source with a [log](Source::log) starts it
+    /// itself as soon as there is something new, at most once in each period.
     #[must_use]
     pub fn watch(mut self, period: Duration) -> Self {
         self.function.schedule.watch = Some(period);

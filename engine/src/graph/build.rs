@@ -77,6 +77,7 @@ pub(super) fn build(collections: Vec<Collection>, view: &View) -> Result<Graph> 
     for id in 0..graph.nodes.len() {
         let node = &graph.nodes[id];
         let own = faults::ticking(&graph, node).into_iter().chain(faults::uncopied(&graph, node));
+        let own = own.chain(faults::deletes(&graph, node));
         found.extend(own.map(|fault| fault.function(&node.declared_as)));
         let mut definition = hash(&graph, node)?;
         if revision::is_touched(&graph, node) {

@@ -117,6 +117,27 @@ pub(super) fn signature(node: &Node) -> Vec<Error> {
     faults
 }
 
+/// Whether a publisher's body and tables can take the deletes in its source's log.
+pub(super) fn deletes(graph: &Graph, node: &Node) -> Vec<Error> {
+    if !node.takes_deletes() {
+        return Vec::new();
+    }
+    let body = matches!(node.program, Some(Program::Rust(_))).then(|| {
+        Error::config("its source's log has deletes, which can't pass through a Rust body")
+            .hint("publish the tables as they are, and move the body to a transformer")
+    });
+    let is_own = |table: &&Name| graph.producer(table).is_some_and(|it| it.name == node.name);
+    let tables = graph.declared_tables().chain(&node.outputs).filter(is_own).unique();
+    let kinds = tables.filter_map(|table| {
+        let kind =
+            graph.options(table).kind.filter(|it| !matches!(it, Kind::Snapshot | Kind::Merge))?;
+        let fault = format!("its source's log has updates and deletes, which `{kind}` can't take");
+        let hint = "remove its `kind`; a subscriber in the mode `history` keeps each change";
+        Some(Error::config(fault).table(table).hint(hint))
+    });
+    body.into_iter().chain(kinds).collect()
+}
+
 /// Whether all that a function reads or is triggered by exists, and may be seen from it.
 pub(super) fn reads(node: &Node, nodes: &[Node], known: &BTreeSet<Name>) -> Vec<Error> {
     let all = node

@@ -57,6 +57,11 @@ impl Graph {
         self.options.keys()
     }
 
+    /// The tables that have checks.
+    pub fn checked_tables(&self) -> impl Iterator<Item = &Name> {
+        self.checks.keys()
+    }
+
     /// What a collection declares for every other table.
     pub fn default_options(&self, collection: &str) -> TableOptions {
         self.default_options.get(collection).cloned().unwrap_or_default()
@@ -110,6 +115,12 @@ impl Graph {
             _ => Err(Error::config(format!("more than one function is named `{text}`"))
                 .hint(format!("say which: {}", names.iter().join(", ")))),
         }
+    }
+
+    /// The publishers that `serve` runs whenever their logs have something new, and all downstream.
+    pub fn live(&self) -> BTreeSet<NodeId> {
+        let follows = |node: &Node| node.watch.is_some() && node.log().is_some();
+        self.downstream(self.nodes.iter().positions(follows).collect())
     }
 
     /// These nodes, all that they trigger in turn, and the other sides of any diamond among those.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use tablecast_core::{
-    Error, Mode, Name, Result,
+    Error, Log, Mode, Name, Result,
     internal::{Progress, Reference, View},
     store::{TableOptions, Version},
 };
@@ -234,9 +234,25 @@ impl Node {
 
     /// What starts it from outside, in words.
     pub fn schedule(&self) -> Option<String> {
-        let watch = self.watch.map(|it| format!("watch every {}", humantime::format_duration(it)));
+        let watch = self.watch.map(|period| match self.log() {
+            Some(_) => "follows its log".to_owned(),
+            None => format!("watch every {}", humantime::format_duration(period)),
+        });
         let all = self.timer.iter().map(Timer::to_string).chain(watch);
         all.reduce(|timer, watch| format!("{timer}, {watch}"))
+    }
+
+    /// The log of its source, if it is a publisher that reads one.
+    pub fn log(&self) -> Option<&dyn Log> {
+        match &self.work {
+            Work::Publish(publishing) => publishing.source.log(),
+            _ => None,
+        }
+    }
+
+    /// Whether it reads a log that has deletes.
+    pub fn takes_deletes(&self) -> bool {
+        self.log().is_some_and(|log| log.extent().has_deletes())
     }
 
     /// Whether it is a publisher whose tables take their names from its source.

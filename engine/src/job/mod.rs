@@ -25,7 +25,7 @@ use tablecast_core::{
 
 pub(crate) use self::{
     deliver::{DeliverJob, PendingTable, needs_key, target},
-    publish::PublishJob,
+    publish::{PublishJob, log_request},
     reason::RunReason,
     run::run,
     ticking::clear,
@@ -122,6 +122,11 @@ impl Job {
     /// Whether it has a reason to run, short of looking at a destination.
     pub fn is_due(&self) -> bool {
         self.reason.is_due(self.node(), &self.view, &self.progress, self.time)
+    }
+
+    /// Whether it last ran by the definition that it has now.
+    fn is_unedited(&self) -> bool {
+        self.progress.definition.as_ref() == Some(&self.node().definition)
     }
 
     fn inputs(&self) -> Inputs<'_> {

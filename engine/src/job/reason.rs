@@ -22,6 +22,8 @@ pub(crate) enum RunReason {
     Tick,
     /// Its watched source has settled with this signature.
     Watched(String),
+    /// Its source's log has something new.
+    Woken,
     /// It was named, or is a publisher that the cycle starts from.
     Asked,
     /// As `Asked`, and from the very start.
@@ -44,7 +46,7 @@ impl RunReason {
             Self::Behind | Self::Look => false,
             Self::Tick => progress.ran_at.is_none_or(|since| has_ticked(since).is_some()),
             Self::Watched(signature) => progress.signature.as_ref() != Some(signature),
-            Self::Asked | Self::Full | Self::Repair(_) => true,
+            Self::Woken | Self::Asked | Self::Full | Self::Repair(_) => true,
         };
         is_called || node.is_behind(view, progress) || revision::recomputes(node, progress)
     }

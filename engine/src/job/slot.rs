@@ -47,6 +47,12 @@ impl<T: Serialize + DeserializeOwned> Slot<T> {
         within.map(|(table, state)| Ok((table.to_owned(), state.get()?))).collect()
     }
 
+    /// Clears the slots of all the tables within this one.
+    pub fn clear_each(&self, progress: &mut Progress) {
+        let within = format!("{}/", self.name);
+        progress.slots.retain(|name, _| !name.starts_with(&within));
+    }
+
     fn state<'a>(&self, progress: &'a Progress) -> Option<&'a State> {
         progress.slots.get(&*self.name)?.as_ref()
     }

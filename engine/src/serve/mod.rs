@@ -4,6 +4,8 @@
 //! function that is due, and starts those. So ticks that pile up become one run, and a restart
 //! needs no special path.
 
+mod follow;
+mod lag;
 mod standing;
 mod watch;
 
@@ -18,12 +20,15 @@ use chrono::{DateTime, Utc};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 use tablecast_core::{Result, internal::Progress};
-use tokio::task::JoinSet;
+use tokio::{sync::mpsc, task::JoinSet};
 
+pub use self::lag::Lag;
+pub(crate) use self::lag::Lags;
 use self::standing::Standing;
 use crate::{
     Engine, Event, Outcome,
     cycle::{Failures, Pace, Scope},
+    function::Work,
     graph::NodeId,
 };
 
@@ -43,7 +48,7 @@ const STORE_REST: Duration = Duration::from_secs(1);
 type Finished = (NodeId, Result<BTreeMap<NodeId, Outcome>>);
 
 impl Engine {
-    /// Runs each function whenever it is behind, its schedule ticks or its watched source settles.
+    /// Runs each function whenever it is behind, its schedule ticks or its watched source has news.
     /// One that fails is tried again ever less often, and the others go on.
     ///
     /// Once `stop` is ready it starts nothing more, and returns when the runs in progress have
@@ -52,12 +57,35 @@ impl Engine {
         let mut scheduler = Scheduler::new(self);
         let mut upkeep = JoinSet::new();
         upkeep.spawn(self.clone().keep_small());
+        let woken = self.follow_logs(&mut upkeep);
         tokio::select! {
             () = stop => {}
-            never = scheduler.run() => match never {},
+            never = scheduler.run(woken) => match never {},
         }
         upkeep.shutdown().await;
         scheduler.running.join_all().await;
+        let lasting = std::mem::take(&mut *self.activity.lasting());
+        for destination in lasting.values() {
+            destination.close().await;
+        }
+    }
+
+    /// Starts all that goes with the sources' logs, and gives the publishers that they wake.
+    fn follow_logs(&self, tasks: &mut JoinSet<Infallible>) -> mpsc::Receiver<NodeId> {
+        let (wakes, woken) = mpsc::channel(1);
+        for (id, node) in self.graph.nodes.iter().enumerate().filter(|it| it.1.log().is_some()) {
+            tasks.spawn(lag::measure(self.clone(), id));
+            if let Some(period) = node.watch {
+                tasks.spawn(follow::follow(self.clone(), id, period, wakes.clone()));
+            }
+        }
+        for id in self.graph.live() {
+            if let Work::Deliver(delivering) = &self.graph.nodes[id].work {
+                let lasting = delivering.destination.keeping_connection();
+                self.activity.lasting().extend(lasting.map(|it| (id, it)));
+            }
+        }
+        woken
     }
 
     async fn keep_small(self) -> Infallible {
@@ -92,16 +120,18 @@ impl<'a> Scheduler<'a> {
     fn new(engine: &'a Engine) -> Self {
         let (graph, now) = (&engine.graph, engine.store.clock().now());
         let groups = (0..graph.nodes.len()).into_group_map_by(|&id| graph.group[id]);
+        let live = graph.live();
+        let standing = |(id, node)| Standing::new(node, now, live.contains(&id));
         Self {
             engine,
             idle: groups.into_iter().collect(),
             running: JoinSet::new(),
-            standings: graph.nodes.iter().map(|node| Standing::new(node, now)).collect(),
+            standings: graph.nodes.iter().enumerate().map(standing).collect(),
             outdated: BTreeSet::new(),
         }
     }
 
-    async fn run(&mut self) -> Infallible {
+    async fn run(&mut self, mut woken: mpsc::Receiver<NodeId>) -> Infallible {
         let (engine, clock) = (self.engine, self.engine.store.clock());
         let watches = (0..engine.graph.nodes.len()).filter_map(|id| watch::settled(engine, id));
         let (mut changes, mut settled) = (engine.changes(), pin!(stream::select_all(watches)));
@@ -112,6 +142,7 @@ impl<'a> Scheduler<'a> {
                 biased;
                 Some(finished) = self.running.join_next() => trouble = self.finish(finished).err(),
                 Some((id, signature)) = settled.next() => self.standings[id].watched(signature),
+                Some(id) = woken.recv() => self.standings[id].wake(),
                 _ = changes.next() => {}
                 () = clock.sleep_until(wake.unwrap_or_default()), if wake.is_some() => {}
             }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use tablecast_core::{
-    VersionId,
+    ErrorKind, VersionId,
     internal::{Progress, View},
 };
 
@@ -13,6 +13,9 @@ use crate::{Outcome, Role, Status, graph::Node, job::RunReason};
 /// A function rests this long after a failure, and twice as long after each further one.
 const FIRST_REST: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_mins(5);
+
+/// The longest rest of one that keeps up with a log, after a failure that may pass by itself.
+const LONGEST_LIVE_REST: Duration = Duration::from_secs(4);
 
 pub(super) struct Standing {
     state: State,
@@ -24,8 +27,21 @@ pub(super) struct Standing {
     sits_out: bool,
     /// The signature of its watched source, while that holds still.
     signature: Option<String>,
+    /// Whether it follows a log, or is downstream of one that does.
+    is_live: bool,
+    news: News,
     /// What it was last seen with.
     seen: Seen,
+}
+
+/// What a followed log has that no run has taken yet.
+#[derive(Clone, Copy, PartialEq)]
+enum News {
+    None,
+    /// Only what was there when its group last could have started.
+    Offered,
+    /// It has come since, so a run in progress may miss it.
+    Fresh,
 }
 
 #[derive(Default, PartialEq)]
@@ -56,13 +72,15 @@ pub(super) struct Outlook {
 }
 
 impl Standing {
-    pub fn new(node: &Node, now: DateTime<Utc>) -> Self {
+    pub fn new(node: &Node, now: DateTime<Utc>, is_live: bool) -> Self {
         Self {
             state: State::Ready,
             first_tick: node.timer.as_ref().and_then(|timer| timer.first(now)),
             must_look: node.role == Role::Subscriber,
             sits_out: false,
             signature: None,
+            is_live,
+            news: News::None,
             seen: Seen::default(),
         }
     }
@@ -79,7 +97,11 @@ impl Standing {
             Some(last) => node.timer.as_ref().and_then(|timer| timer.after(last)),
             None => self.first_tick,
         };
+        if self.news == News::Fresh {
+            self.news = News::Offered;
+        }
         let reason = match &self.signature {
+            _ if self.news == News::Offered => RunReason::Woken,
             Some(new) if self.signature != progress.signature => RunReason::Watched(new.clone()),
             _ if tick.is_some_and(|tick| tick <= now) => RunReason::Tick,
             _ if self.must_look => RunReason::Look,
@@ -119,6 +141,11 @@ impl Standing {
         self.signature = signature;
     }
 
+    /// Takes word that its log has something new.
+    pub fn wake(&mut self) {
+        self.news = News::Fresh;
+    }
+
     pub fn record(&mut self, outcome: &Outcome) {
         let last_rest = match self.state {
             State::Resting { rest, .. } => Some(rest),
@@ -126,7 +153,11 @@ impl Standing {
         };
         self.state = match &outcome.status {
             Status::Failed(run) => {
-                let rest = last_rest.map_or(FIRST_REST, |rest| (rest * 2).min(LONGEST_REST));
+                let may_pass =
+                    run.error.as_ref().is_some_and(|it| it.kind() == ErrorKind::Transient);
+                let longest =
+                    if self.is_live && may_pass { LONGEST_LIVE_REST } else { LONGEST_REST };
+                let rest = last_rest.map_or(FIRST_REST, |rest| (rest * 2).min(longest));
                 State::Resting { until: run.finished + rest, rest }
             }
             Status::Blocked { .. } if self.sits_out => return,
@@ -134,6 +165,9 @@ impl Standing {
             Status::Ran(_) | Status::UpToDate => {
                 // If its source has moved on, only the next look can tell what it is now.
                 (self.must_look, self.signature) = (false, None);
+                if self.news == News::Offered {
+                    self.news = News::None;
+                }
                 State::Ready
             }
         };

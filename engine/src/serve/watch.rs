@@ -12,6 +12,9 @@ type Looks<'a> = BoxStream<'a, (NodeId, Option<String>)>;
 pub(super) fn settled(engine: &Engine, id: NodeId) -> Option<Looks<'_>> {
     let (node, clock) = (&engine.graph.nodes[id], engine.store.clock());
     let (Work::Publish(publishing), Some(period)) = (&node.work, node.watch) else { return None };
+    if node.log().is_some() {
+        return None;
+    }
     let looks = async_stream::stream! {
         let mut last = None;
         loop {

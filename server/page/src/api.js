@@ -12,7 +12,7 @@
  * @typedef {"fresh" | "running" | "behind" | "failed" | "new"} State
  * @typedef {{ name: string, declared_as: string, role: string, state: State,
  *   schedule: string | null, reads: string[], triggers: string[], outputs: string[],
- *   last_run: Run | null }} Fn
+ *   last_run: Run | null, log?: { lag_seconds: number, held_bytes: number | null } }} Fn
  * @typedef {{ functions: Fn[], tables: Table[] }} Graph
  * @typedef {Record<string, unknown>} Row Its numbers are raw JSON, which keeps every digit.
  * @typedef {{ columns: Column[], rows: Row[], more: boolean, notices?: string[] }} Rows

@@ -25,6 +25,12 @@ export function duration(ms) {
   return `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
 }
 
+/** @type {(bytes: number) => string} */
+export function size(bytes) {
+  const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), 3);
+  return `${count(Math.round(bytes / 1024 ** power))} ${["B", "KiB", "MiB", "GiB"][power]}`;
+}
+
 /** @type {[unit: string, seconds: number][]} */
 const UNITS = [
   ["d", 86_400],

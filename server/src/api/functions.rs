@@ -31,6 +31,18 @@ pub(super) struct Function {
     #[schema(value_type = Vec<String>)]
     outputs: Vec<Name>,
     last_run: Option<Run>,
+    /// Only for a publisher that reads a log.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    log: Option<Lag>,
+}
+
+/// How far a publisher is behind its source's log.
+#[derive(Serialize, ToSchema)]
+struct Lag {
+    /// How long the oldest change that it hasn't stored may have waited.
+    lag_seconds: f64,
+    /// How much log the source keeps for it, unless the source doesn't answer.
+    held_bytes: Option<u64>,
 }
 
 /// The first that holds: it is `running` in this process, its last run `failed`, it is `behind` a
@@ -67,6 +79,9 @@ async fn functions(engine: &Engine) -> Result<Vec<Function>> {
         };
         functions.push(Function {
             role: role.to_string(),
+            log: info
+                .lag
+                .map(|it| Lag { lag_seconds: it.time.as_secs_f64(), held_bytes: it.held_bytes }),
             reads,
             last_run: last_run.map(Run::from),
             name,

@@ -150,7 +150,7 @@ impl Command {
             Self::Run { functions, full } => {
                 run::run(session(app)?, Selection::of(functions).full(full)).await
             }
-            Self::Sync(sync) => sync.execute(session(app)?).await,
+            Self::Sync(sync) => sync.execute(app, format).await,
             Self::Serve(serve) => serve.execute(app).await,
             Self::Peek(peek) => peek.execute(session(app)?).await,
             Self::Tail { table, limit } => tail::tail(session(app)?, &table, limit).await,

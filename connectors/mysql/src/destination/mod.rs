@@ -43,7 +43,7 @@ const SETTINGS: [&str; 2] = [
     "set session transaction isolation level read committed",
     "set default_storage_engine = InnoDB, default_tmp_storage_engine = InnoDB,
         explicit_defaults_for_timestamp = 1, foreign_key_checks = 1, unique_checks = 1,
-        sql_notes = 1, sql_quote_show_create = 1",
+        sql_notes = 1",
 ];
 
 /// A view has no engine.
@@ -118,10 +118,20 @@ impl<B: Brand> WriteConnection for MySqlWriter<B> {
 
     async fn connect(credentials: &Credentials) -> Result<Self> {
         let mut session = Session::open(credentials).await?;
-        for sql in SETTINGS {
-            session.execute(sql).await?;
-        }
+        configure(&mut session).await?;
         Ok(Self { session, awaited: None, brand: PhantomData })
+    }
+
+    async fn end_delivery(&mut self) -> Result<bool> {
+        if self.session.reset().await? {
+            configure(&mut self.session).await?;
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
+    async fn resume(&mut self) -> Result<()> {
+        self.session.execute("do 1").await.map(drop)
     }
 
     fn dialect(&self) -> &'static dyn Dialect {
@@ -251,6 +261,13 @@ impl<B: Brand> Locking for MySqlWriter<B> {
         }
         Ok(Locks::Kept)
     }
+}
+
+async fn configure(session: &mut Session) -> Result<()> {
+    for sql in SETTINGS {
+        session.execute(sql).await?;
+    }
+    Ok(())
 }
 
 /// A name's characters have at most three bytes. MySQL would write `?` for any other.

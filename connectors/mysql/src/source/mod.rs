@@ -1,6 +1,7 @@
 //! Reading MySQL and MariaDB: their snapshots, and the SQL that is their own.
 
 mod charsets;
+mod log;
 mod query;
 mod transactions;
 mod values;
@@ -14,8 +15,8 @@ use futures::stream::BoxStream;
 use mysql_async::prelude::Queryable;
 use tablecast_core::{Column, ColumnType, Result, Schema};
 use tablecast_sql::{
-    Catalog, Credentials, Cursors, Decoder, Listing, Quoting, ReadConnection, SourceCatalog,
-    SqlSource, Stamps, TableName,
+    Catalog, Credentials, Cursors, DatabaseLog, Decoder, Listing, Logs, Quoting, ReadConnection,
+    SourceCatalog, SqlLog, SqlSource, Stamps, TableName,
 };
 
 use self::values::MySqlValues;
@@ -43,10 +44,23 @@ const TABLES: &str = "
         and table_schema not in ('mysql', 'sys', 'information_schema', 'performance_schema')
     from information_schema.tables";
 
+const BEGIN: &str = "start transaction with consistent snapshot";
+
 /// The connection of a [`MySqlSource`].
 pub struct MySqlReader<B = MySql> {
     session: Session,
     brand: PhantomData<B>,
+}
+
+impl<B> MySqlReader<B> {
+    /// DDL waits for a transaction that has touched its table.
+    async fn touch(&mut self, tables: &[TableName]) -> Result<()> {
+        for table in tables {
+            let touch = format!("select 1 from {} limit 0", table.quoted(QUOTING));
+            self.session.execute(&touch).await.map_err(|it| it.table(table.name.unquoted()))?;
+        }
+        Ok(())
+    }
 }
 
 #[async_trait]
@@ -74,13 +88,8 @@ impl<B: Brand> ReadConnection for MySqlReader<B> {
     }
 
     async fn begin(&mut self, tables: &[TableName]) -> Result<Option<String>> {
-        self.session.execute("start transaction with consistent snapshot").await?;
-        // DDL waits for a transaction that has touched its table.
-        for table in tables {
-            let touch = format!("select 1 from {} limit 0", table.quoted(QUOTING));
-            self.session.execute(&touch).await.map_err(|it| it.table(table.name.unquoted()))?;
-        }
-        Ok(None)
+        self.session.execute(BEGIN).await?;
+        self.touch(tables).await.map(|()| None)
     }
 
     /// A prepared statement gives numbers and times in binary, which is exact and needs no parsing.
@@ -180,3 +189,9 @@ impl<B: Brand> Cursors for MySqlReader<B> {
 }
 
 impl<B: Brand> Stamps for MySqlReader<B> {}
+
+impl<B: Brand> Logs for MySqlReader<B> {
+    fn log(source: SqlSource<Self>) -> Option<Box<dyn DatabaseLog>> {
+        Some(Box::new(SqlLog::<log::MySqlLog<B>>::new(source)))
+    }
+}

@@ -12,14 +12,14 @@ use arrow::{
 use chrono::NaiveDate;
 use mysql_async::Value;
 use tablecast_core::{Column, ColumnType, Error, Result, cast};
-use tablecast_sql::Values;
+use tablecast_sql::{LogValues, Values};
 
-use crate::types::Native;
+use crate::{connection::literal, types::Native};
 
 const MICROS_IN_A_DAY: i64 = 86_400_000_000;
 
 /// The values of one column, in the widest array of their kind.
-pub(super) struct MySqlValues {
+pub(crate) struct MySqlValues {
     ty: ColumnType,
     /// The type whose values the server vouches for. It differs where only a comment says more.
     checked: ColumnType,
@@ -108,6 +108,33 @@ impl Values for MySqlValues {
         };
         cast(&array, &self.checked, &self.ty)
             .map_err(|error| error.hint("mend the value, or list the column in `as_text`"))
+    }
+}
+
+impl LogValues for MySqlValues {
+    type Cell<'a> = Value;
+
+    fn value<'a>(cell: &'a Self::Cell<'_>) -> &'a Value {
+        cell
+    }
+
+    /// Text would be compared with a number as a float, and a float may not equal its own digits.
+    fn constant(cell: &Self::Cell<'_>, column: &Column) -> Option<String> {
+        match cell {
+            Value::Int(_) | Value::UInt(_) | Value::Date(..) => Some(cell.as_sql(false)),
+            Value::Bytes(bytes) if *column.ty() == ColumnType::Bytes => {
+                Some(format!("x'{}'", hex::encode(bytes)))
+            }
+            Value::Bytes(bytes) => {
+                let text = str::from_utf8(bytes).ok()?;
+                Some(if Native::of(column)?.word == "decimal" {
+                    text.into()
+                } else {
+                    literal(text)
+                })
+            }
+            Value::NULL | Value::Float(_) | Value::Double(_) | Value::Time(..) => None,
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use tablecast_core::{Column, ColumnType, ErrorKind, Result, Schema};
 use tablecast_sql::{
-    Catalog, Credentials, Cursors, Quoting, ReadConnection, SourceCatalog, SqlSource, Stamps,
+    Catalog, Credentials, Cursors, Logs, Quoting, ReadConnection, SourceCatalog, SqlSource, Stamps,
     TableName, assumed_transactions,
 };
 
@@ -159,6 +159,8 @@ impl Cursors for OracleReader {
 }
 
 impl Stamps for OracleReader {}
+
+impl Logs for OracleReader {}
 
 #[cfg(test)]
 mod tests {

@@ -58,6 +58,16 @@ impl WriteConnection for PostgresWriter {
     }
 
     async fn end_reading(&mut self) -> Result<()> {
+        self.session.rest().await
+    }
+
+    async fn end_delivery(&mut self) -> Result<bool> {
+        self.session.has_committed();
+        Ok(true)
+    }
+
+    async fn resume(&mut self) -> Result<()> {
+        self.types = declare::Types::default();
         self.session.restart(Access::Writing).await
     }
 

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod copy;
+mod log;
 mod stamp;
 mod values;
 
@@ -13,8 +14,8 @@ use futures::stream::BoxStream;
 use itertools::Itertools;
 use tablecast_core::{Column, ColumnType, ErrorKind, Result, Schema, State};
 use tablecast_sql::{
-    Catalog, Credentials, Cursors, Quoting, ReadConnection, SourceCatalog, SqlSource, Stamps,
-    TableName, assumed_transactions,
+    Catalog, Credentials, Cursors, DatabaseLog, LogSetup, Logs, Quoting, ReadConnection,
+    SourceCatalog, SqlLog, SqlSource, Stamps, TableName, assumed_transactions,
 };
 
 use self::{catalog::Storage, stamp::Stamp};
@@ -244,5 +245,16 @@ impl Stamps for PostgresReader {
         let stamp: Stamp = stamp.get()?;
         let is_good = self.stamp_for(table).is_some_and(|now| stamp.shortly_precedes(now));
         Ok(is_good.then(|| stamp.written_since()))
+    }
+}
+
+#[async_trait]
+impl Logs for PostgresReader {
+    fn log(source: SqlSource<Self>) -> Option<Box<dyn DatabaseLog>> {
+        Some(Box::new(SqlLog::<log::PostgresLog>::new(source)))
+    }
+
+    async fn release(setup: &LogSetup) -> Result<()> {
+        log::release(setup).await
     }
 }

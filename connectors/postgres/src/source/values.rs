@@ -107,6 +107,14 @@ impl Values {
         Ok(())
     }
 
+    /// Adds a decimal by its digits, as a whole number.
+    pub(super) fn push_scaled(&mut self, digits: i128) -> Result<()> {
+        let Buffer::Decimal(all, _) = &mut self.buffer else { return Err(changed()) };
+        self.nulls.append_non_null();
+        all.push(digits);
+        Ok(())
+    }
+
     pub(super) fn push_null(&mut self) {
         self.nulls.append_null();
         match &mut self.buffer {

@@ -41,8 +41,18 @@ pub trait WriteConnection: Sized + Send + 'static {
         Ok(())
     }
 
-    /// Releases whatever locks its queries so far have taken.
+    /// Releases whatever locks its queries so far have taken, so that it can idle.
     async fn end_reading(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Lets go of all that a committed delivery has left, and says whether it can make another.
+    async fn end_delivery(&mut self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Takes up work again after it has idled. It fails if the connection has gone meanwhile.
+    async fn resume(&mut self) -> Result<()> {
         Ok(())
     }
 

@@ -65,7 +65,7 @@ pub struct SqlDestination<D> {
     url: Secret,
     base: PathBuf,
     options: DestinationOptions,
-    /// In a copy for one run: the connection of a look, which the delivery after it takes.
+    /// In a copy that keeps its connection: that of the last call, for the next one to take.
     kept: Option<Box<Mutex<Option<D>>>>,
 }
 
@@ -135,7 +135,13 @@ impl<D: Database> SqlDestination<D> {
     }
 
     async fn connect(&self) -> Result<(D, Naming<'_>)> {
-        let mut database = match self.take_kept().await {
+        let mut kept = self.take_kept().await;
+        if let Some(database) = &mut kept
+            && database.resume().await.is_err()
+        {
+            kept = None;
+        }
+        let mut database = match kept {
             Some(database) => database,
             None => D::connect(&self.credentials()).await?,
         };
@@ -148,6 +154,14 @@ impl<D: Database> SqlDestination<D> {
 
     async fn take_kept(&self) -> Option<D> {
         self.kept.as_ref()?.lock().await.take()
+    }
+
+    /// Keeps a connection for the next call if it `is_idle`, and this copy keeps any.
+    async fn put_away(&self, database: D, is_idle: bool) {
+        match self.kept.as_ref().filter(|_| is_idle) {
+            Some(kept) => *kept.lock().await = Some(database),
+            None => database.close().await,
+        }
     }
 }
 
@@ -166,7 +180,9 @@ impl<D: Database> Destination for SqlDestination<D> {
             apply::apply(&mut database, plan, &delivery, &self.options).await
         }
         .await;
-        database.close().await;
+        let is_idle =
+            outcome.is_ok() && self.kept.is_some() && database.end_delivery().await == Ok(true);
+        self.put_away(database, is_idle).await;
         outcome
     }
 
@@ -192,13 +208,8 @@ impl<D: Database> Destination for SqlDestination<D> {
             versions.drop_stale(&mut database, target, found.as_ref()).await?;
             holding.extend(versions.get(target, table).map(|it| (table.clone(), it.version)));
         }
-        match &self.kept {
-            Some(kept) => {
-                database.end_reading().await?;
-                *kept.lock().await = Some(database);
-            }
-            None => database.close().await,
-        }
+        let is_idle = self.kept.is_some() && database.end_reading().await.is_ok();
+        self.put_away(database, is_idle).await;
         Ok(holding)
     }
 
@@ -218,7 +229,7 @@ impl<D: Database> Destination for SqlDestination<D> {
         rows.map(Some).map_err(|error| error.table(target.unquoted()))
     }
 
-    fn for_one_run(&self) -> Option<Arc<dyn Destination>> {
+    fn keeping_connection(&self) -> Option<Arc<dyn Destination>> {
         Some(Arc::new(Self { kept: Some(Box::default()), ..self.clone() }))
     }
 

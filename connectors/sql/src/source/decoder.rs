@@ -52,6 +52,16 @@ impl<V: Values> Decoder<V> {
         if self.rows < BATCH_ROWS && self.bytes < BATCH_BYTES { Ok(None) } else { self.finish() }
     }
 
+    /// How many rows it has had since the last batch.
+    pub(super) fn count(&self) -> usize {
+        self.rows
+    }
+
+    /// About how many bytes those take.
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// The rows since the last batch, if there are any.
     pub fn finish(&mut self) -> Result<Option<RecordBatch>> {
         if self.rows == 0 {

@@ -3,6 +3,7 @@
 mod cursor;
 mod decoder;
 mod definitions;
+mod log;
 mod options;
 mod reader;
 mod relation;
@@ -13,11 +14,20 @@ mod snapshot;
 mod template;
 
 use std::{
-    collections::HashMap, fmt, marker::PhantomData, num::NonZeroUsize, path::PathBuf, thread,
+    collections::HashMap,
+    fmt,
+    marker::PhantomData,
+    num::NonZeroUsize,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+    thread,
 };
 
 use async_trait::async_trait;
-use tablecast_core::{Address, Connector, Offer, ReadRequest, Result, Secret, Source, TableRead};
+use serde::de::IgnoredAny;
+use tablecast_core::{
+    Address, Connector, Error, Log, Offer, ReadRequest, Result, Secret, Source, TableRead,
+};
 use xxhash_rust::xxh3::xxh3_64;
 
 use self::{
@@ -30,9 +40,13 @@ use self::{
 };
 pub use self::{
     decoder::{Decoder, Values},
+    log::{
+        Changes, DatabaseLog, Lacks, LogConnection, LogSetup, LogValues, LoggedRow, LoggedTable,
+        SqlLog,
+    },
     options::{NullCursor, ReadOptions, SourceOptions},
     reader::{
-        Catalog, Cursors, Listing, ReadConnection, Reader, SourceCatalog, Stamps,
+        Catalog, Cursors, Listing, Logs, ReadConnection, Reader, SourceCatalog, Stamps,
         assumed_transactions,
     },
 };
@@ -43,6 +57,8 @@ pub struct SqlSource<R> {
     url: Secret,
     base: PathBuf,
     options: SourceOptions,
+    /// Made at its first use, from the options as they then are.
+    log: OnceLock<Option<Box<dyn DatabaseLog>>>,
     reader: PhantomData<fn() -> R>,
 }
 
@@ -60,6 +76,7 @@ impl<R: Reader> SqlSource<R> {
             url: url.into(),
             base: PathBuf::new(),
             options: SourceOptions::default(),
+            log: OnceLock::new(),
             reader: PhantomData,
         }
     }
@@ -103,6 +120,27 @@ impl<R: Reader> SqlSource<R> {
     #[must_use]
     pub fn cursor(mut self, column: impl Into<String>) -> Self {
         self.options.cursor = Some(column.into());
+        self
+    }
+
+    /// Follows the database's log, so that each run after the first reads only what has changed.
+    #[must_use]
+    pub fn cdc(mut self, cdc: bool) -> Self {
+        self.options.cdc = cdc;
+        self
+    }
+
+    /// Reads Postgres's log through this replication slot, instead of one of its own.
+    #[must_use]
+    pub fn slot(mut self, slot: impl Into<String>) -> Self {
+        self.options.slot = Some(slot.into());
+        self
+    }
+
+    /// Reads Postgres's log through this publication, instead of one of its own.
+    #[must_use]
+    pub fn publication(mut self, publication: impl Into<String>) -> Self {
+        self.options.publication = Some(publication.into());
         self
     }
 
@@ -158,13 +196,45 @@ impl<R: Reader> SqlSource<R> {
         self.options.connections.map_or_else(by_cores, NonZeroUsize::get)
     }
 
+    fn database_log(&self) -> Option<&dyn DatabaseLog> {
+        self.options.cdc.then(|| self.log.get_or_init(|| R::log(self.clone())))?.as_deref()
+    }
+
+    fn log_setup(&self, request: &ReadRequest) -> LogSetup {
+        let SourceOptions { slot, publication, .. } = self.options.clone();
+        let (consumer, notices) = (request.consumer().to_owned(), request.notices().clone());
+        LogSetup { credentials: self.credentials(), consumer, slot, publication, notices }
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.options.cdc && self.database_log().is_none() {
+            return Err(Error::config("`cdc` follows the log of Postgres, MySQL or MariaDB")
+                .hint("for this database, use a `cursor` with `sweep`"));
+        }
+        self.options.check()
+    }
+
     async fn discover(&self, request: &ReadRequest) -> Result<(R, Selection)> {
-        self.options.check()?;
+        self.check()?;
         let mut reader = self.opener().open::<R>().await?;
+        let selection = self.choose(&mut reader, request).await?;
+        Ok((reader, selection))
+    }
+
+    async fn choose(&self, reader: &mut R, request: &ReadRequest) -> Result<Selection> {
         let selection =
             selection::select(&self.options, &reader.catalog().await?, request.notices())?;
         reader.choose(&selection::tables(&selection)).await?;
-        Ok((reader, selection))
+        Ok(selection)
+    }
+
+    /// The snapshot that `reader` has begun, for this many statements.
+    fn snapshot(&self, reader: R, token: Option<String>, statements: usize) -> Arc<Snapshot<R>> {
+        let connections = self.most_connections().min(statements);
+        match token.filter(|_| connections > 1) {
+            Some(token) => Snapshot::shared(reader, token, self.opener(), connections),
+            None => Snapshot::alone(reader),
+        }
     }
 
     fn opener(&self) -> Opener {
@@ -226,28 +296,29 @@ impl<R: Reader> Source for SqlSource<R> {
             let scan = self.scan(&mut reader, &relation, &survey, &request).await;
             scans.push(scan.map_err(|error| error.table(&relation.name))?);
         }
-        let connections = self.most_connections().min(scans.iter().map(Scan::statements).sum());
-        let snapshot = match token.filter(|_| connections > 1) {
-            Some(token) => Snapshot::shared(reader, token, self.opener(), connections),
-            None => Snapshot::alone(reader),
-        };
+        let snapshot = self.snapshot(reader, token, scans.iter().map(Scan::statements).sum());
         Ok(scans.into_iter().map(|scan| scan.start(&snapshot)).collect())
     }
 
     async fn offers(&self, request: ReadRequest) -> Result<Option<Vec<Offer>>> {
+        if let Some(log) = self.database_log() {
+            return log.offers(request).await.map(Some);
+        }
         let (mut reader, selection) = self.discover(&request).await?;
         let relations = Relation::describe_all(&mut reader, &selection, &self.options, &request);
         let offer = |relation: Relation<R>| {
             let cursor = Cursor::of(&relation, &request).map_err(|it| it.table(&relation.name))?;
             let rows = cursor.map_or_else(|| "all rows".to_owned(), |it| it.description());
-            let mut reads = format!("from {} {rows}", relation.origin.description());
-            reads.extend(relation.options.filter.map(|filter| format!(", where {filter}")));
-            Ok(Offer::new(relation.name, reads).with_schema(relation.schema))
+            Ok(relation.offer(&rows))
         };
         relations.await?.into_iter().map(offer).collect::<Result<_>>().map(Some)
     }
 
     async fn fingerprint(&self, table: &str) -> Result<String> {
+        // A log's position knows its server, and a table's state all else.
+        if self.options.cdc {
+            return Ok("its log".into());
+        }
         let mut facts = vec![R::description(&self.credentials()).await?];
         let ReadOptions { cursor, filter, key, .. } = self.options.of_table(table);
         let query = self.options.all_queries().find(|query| query.0 == table);
@@ -262,6 +333,17 @@ impl<R: Reader> Source for SqlSource<R> {
         }
         Ok(facts.join(", "))
     }
+
+    fn log(&self) -> Option<&dyn Log> {
+        Some(self.database_log()?)
+    }
+
+    async fn release(&self, request: ReadRequest) -> Result<()> {
+        if self.options.cdc || request.position::<IgnoredAny>()?.is_some() {
+            R::release(&self.log_setup(&request)).await?;
+        }
+        Ok(())
+    }
 }
 
 impl<R: Reader> Connector for SqlSource<R> {
@@ -270,8 +352,9 @@ impl<R: Reader> Connector for SqlSource<R> {
     type Options = SourceOptions;
 
     fn open(address: Address, options: SourceOptions) -> Result<Self> {
-        options.check()?;
-        Ok(Self { options, base: address.base().into(), ..Self::new(address) })
+        let source = Self { options, base: address.base().into(), ..Self::new(address) };
+        // A clone, since the check settles the log, and the caller may yet change the options.
+        source.clone().check().map(|()| source)
     }
 }
 
@@ -281,6 +364,7 @@ impl<R> Clone for SqlSource<R> {
             url: self.url.clone(),
             base: self.base.clone(),
             options: self.options.clone(),
+            log: OnceLock::new(),
             reader: PhantomData,
         }
     }

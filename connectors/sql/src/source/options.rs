@@ -30,6 +30,13 @@ pub struct SourceOptions {
     pub queries: IndexMap<String, String>,
     /// A column that grows as rows are written. Each run then reads only the new rows.
     pub cursor: Option<String>,
+    /// Follows the log of Postgres, MySQL or MariaDB. After the first, each run then reads only
+    /// what has changed, deletes included.
+    pub cdc: bool,
+    /// With `cdc` on Postgres, a replication slot to use. The default is one of its own.
+    pub slot: Option<String>,
+    /// With `cdc` on Postgres, a publication to use. The default is one of its own.
+    pub publication: Option<String>,
     /// What becomes of a row whose cursor is NULL.
     pub null_cursor: NullCursor,
     /// Also reads every key of a table that has a cursor, to find the rows that were deleted.
@@ -96,7 +103,31 @@ impl SourceOptions {
                 return Err(error.table(name).hint("remove one of the two"));
             }
         }
-        Ok(())
+        self.check_log()
+    }
+
+    fn check_log(&self) -> Result<()> {
+        let has_cursor = self.cursor.is_some() || self.table.values().any(|it| it.cursor.is_some());
+        let (fault, hint) = match self.cdc {
+            false if self.slot.is_some() || self.publication.is_some() => {
+                ("`slot` and `publication` are for `cdc`", "set `cdc = true`, or remove them")
+            }
+            true if self.slot.is_some() && self.publication.is_none() => (
+                "a `slot` needs a `publication` that was made before it",
+                "name both, or leave `slot` out",
+            ),
+            true if has_cursor => ("`cdc` takes the place of a `cursor`", "remove one of the two"),
+            true if self.all_queries().next().is_some() => (
+                "a query has no log for `cdc` to follow",
+                "`select` its tables and make it a transformer, or give it a publisher of its own",
+            ),
+            true if self.visible_rows => (
+                "a log has the rows that `visible_rows` would hide",
+                "sign in as a role with `bypassrls`, and choose rows with a `filter`",
+            ),
+            _ => return Ok(()),
+        };
+        Err(Error::config(fault).hint(hint))
     }
 
     /// Every query, with the name of its table.

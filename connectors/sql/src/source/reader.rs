@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use tablecast_core::{Column, ColumnType, Error, Result, Schema, State};
 
+use super::{DatabaseLog, LogSetup, SqlSource};
 use crate::{Credentials, Identifier, Quoting, TableName};
 
 /// One connection to a database, for reading.
@@ -14,9 +15,9 @@ use crate::{Credentials, Identifier, Quoting, TableName};
 /// A read lists the [catalog](SourceCatalog::catalog), [begins](ReadConnection::begin) a snapshot,
 /// describes its tables and takes their [rows](ReadConnection::rows). It ends by dropping the
 /// connection. The methods with a default are for what only some databases have.
-pub trait Reader: SourceCatalog + Cursors + Stamps {}
+pub trait Reader: SourceCatalog + Cursors + Stamps + Logs {}
 
-impl<T: SourceCatalog + Cursors + Stamps> Reader for T {}
+impl<T: SourceCatalog + Cursors + Stamps + Logs> Reader for T {}
 
 /// Connecting, and reading rows in a snapshot.
 #[async_trait]
@@ -186,6 +187,22 @@ pub trait Stamps: ReadConnection {
     fn written_since(&self, table: &TableName, stamp: &State) -> Result<Option<String>> {
         let _ = (table, stamp);
         Ok(None)
+    }
+}
+
+/// Following the database's log. One that has none keeps the defaults.
+#[async_trait]
+pub trait Logs: ReadConnection {
+    /// The log of a source, which is a [`SqlLog`](super::SqlLog).
+    fn log(source: SqlSource<Self>) -> Option<Box<dyn DatabaseLog>> {
+        let _ = source;
+        None
+    }
+
+    /// Removes all that following the log has created for a consumer.
+    async fn release(setup: &LogSetup) -> Result<()> {
+        let _ = setup;
+        Ok(())
     }
 }
 

@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 use arrow::array::AsArray;
 use futures::TryStreamExt;
 use itertools::Itertools;
-use tablecast_core::{Column, ColumnType, Error, Loss, Notices, ReadRequest, Result, Schema};
+use tablecast_core::{
+    Column, ColumnType, Error, Loss, Notices, Offer, ReadRequest, Result, Schema,
+};
 
 use super::{
     ReadOptions, Reader, SourceOptions,
@@ -116,6 +118,13 @@ impl<R: Reader> Relation<R> {
             from,
             dialect: PhantomData,
         })
+    }
+
+    /// It as an offer, of which a read would take `rows`.
+    pub(super) fn offer(self, rows: &str) -> Offer {
+        let mut reads = format!("from {} {rows}", self.origin.description());
+        reads.extend(self.options.filter.map(|filter| format!(", where {filter}")));
+        Offer::new(self.name, reads).with_schema(self.schema)
     }
 
     /// SQL for a column. It is qualified so that `order by` never takes it for a selected value.

@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use sqlx::{AssertSqlSafe, Executor, Row, SqliteConnection, sqlite::SqliteConnectOptions};
 use tablecast_core::{Column, ColumnType, Error, Result, Schema};
 use tablecast_sql::{
-    Catalog, Credentials, Cursors, Decoder, Identifier, Listing, Quoting, ReadConnection,
+    Catalog, Credentials, Cursors, Decoder, Identifier, Listing, Logs, Quoting, ReadConnection,
     SourceCatalog, SqlSource, Stamps, TableName,
 };
 
@@ -203,3 +203,5 @@ impl Cursors for SqliteReader {
 }
 
 impl Stamps for SqliteReader {}
+
+impl Logs for SqliteReader {}

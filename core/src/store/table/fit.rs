@@ -18,8 +18,11 @@ impl Fit {
         Self { from, to }
     }
 
-    /// The same conversion, for batches of the key's columns alone.
+    /// The same conversion, for batches of the key's columns alone. With no key, those are all.
     pub fn of_key(&self) -> Result<Self> {
+        if self.to.key().is_empty() {
+            return Ok(self.clone());
+        }
         let from: Vec<_> =
             self.to.key().iter().map(|name| self.from.require(name)).try_collect()?;
         let to = self.to.select(&self.to.key_indices()).with_key(self.to.key())?;

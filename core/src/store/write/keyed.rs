@@ -42,7 +42,7 @@ use crate::{
 };
 
 /// Up to this many keys are also kept in memory, to pick out the stored rows that they touch.
-const FEW_KEYS: u64 = 1 << 20;
+pub(super) const FEW_KEYS: u64 = 1 << 20;
 
 /// How the rows of a run meet those of a keyed table.
 #[derive(Clone, Copy)]
@@ -51,6 +51,8 @@ pub(super) struct Rules {
     whole: bool,
     /// A key may come twice, in an order that matters.
     ordered: bool,
+    /// A key that comes twice is an error.
+    unique: bool,
     /// The column whose highest value wins.
     rank: Option<usize>,
 }
@@ -65,8 +67,9 @@ impl Rules {
         let schema = &table.layout.schema;
         Ok(Self {
             whole: table.is_replaced,
-            ordered: table.kind == Kind::Merge
-                && (extent == Extent::Changes || read.key() != schema.key()),
+            ordered: extent.has_deletes()
+                || table.kind == Kind::Merge && read.key() != schema.key(),
+            unique: table.kind == Kind::Snapshot && extent != Extent::Edits,
             rank: options.latest_by.as_ref().map(|it| schema.require(it)).transpose()?,
         })
     }
@@ -182,7 +185,7 @@ pub(super) async fn write(
     let comparable = table.head.as_ref().is_some_and(|it| table.layout.continues(&it.layout));
     if old.count() == 0 || !comparable {
         let arrivals = hashed(reader, parts, rules, (&hasher, Hasher::keys_of));
-        let edit = load_first(table, arrivals, &hasher).await?;
+        let edit = load_first(table, arrivals, &hasher, rules).await?;
         return Ok(Edit { removed: edit.removed | old.ids(), ..edit });
     }
     let mut arrivals = hashed(reader, parts, rules, (&hasher, Hasher::rows));
@@ -222,7 +225,7 @@ pub(super) async fn write(
     matcher.add_stored(Side::Old, &hasher, &touched).await?;
     let comparison =
         matcher.fold(Comparison::default(), move |it, group| it.judge(group, unseen)).await?;
-    if let Some((place, twin)) = comparison.repeat.filter(|_| table.kind == Kind::Snapshot) {
+    if let Some((place, twin)) = comparison.repeat.filter(|_| rules.unique) {
         let row = match twin {
             Some(id) => old.only(&[id].into()).stream(),
             None => spool.take([place].into())?,
@@ -240,7 +243,12 @@ pub(super) async fn write(
 
 /// With nothing to compare with, rows go straight to their files, and any that a later row
 /// overrides is then deleted from them.
-async fn load_first(table: &OpenTable, arrivals: Hashed, hasher: &Hasher) -> Result<Edit> {
+async fn load_first(
+    table: &OpenTable,
+    arrivals: Hashed,
+    hasher: &Hasher,
+    rules: Rules,
+) -> Result<Edit> {
     let scratch = table.store.scratch();
     let (mut uniqueness, mut matcher, mut rows) =
         (UniquenessCheck::new(scratch), Matcher::new(scratch), 0);
@@ -275,7 +283,7 @@ async fn load_first(table: &OpenTable, arrivals: Hashed, hasher: &Hasher) -> Res
         }
     };
     let (lost, comparison) = matcher.fold(Default::default(), overridden).await?;
-    if let Some((place, _)) = comparison.repeat.filter(|_| table.kind == Kind::Snapshot) {
+    if let Some((place, _)) = comparison.repeat.filter(|_| rules.unique) {
         return Err(repeated(&table.layout.schema, loaded.page(place, 1).stream(), place).await?);
     }
     edit.removed = (lost - comparison.kept).iter().map(|place| first_id + place).collect();

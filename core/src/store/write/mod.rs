@@ -7,6 +7,7 @@ mod draft;
 mod in_memory;
 mod keyed;
 mod keyless;
+mod keyless_edits;
 mod open_table;
 mod parts;
 mod rollback;

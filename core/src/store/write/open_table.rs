@@ -5,7 +5,7 @@ use std::sync::Arc;
 use roaring::{MultiOps, RoaringTreemap};
 
 use super::{
-    Draft, Start,
+    Draft,
     convert::{self, Stored},
     draft::Origin,
     shape::Shape,
@@ -59,9 +59,8 @@ impl OpenTable {
     pub async fn new(
         view: &View,
         table: Name,
-        Shape { kind, schema }: Shape,
+        Shape { kind, schema, is_replaced }: Shape,
         options: &TableOptions,
-        start: Start,
     ) -> Result<Self> {
         view.store.files.keep_reserve();
         let head = view.head(&table);
@@ -70,7 +69,6 @@ impl OpenTable {
             None => Listing::default(),
         };
         let folder = view.store.files.of(&table);
-        let is_replaced = start != Start::Resume || matches!(kind, Kind::Snapshot | Kind::Blink);
         let stored = match options.columns {
             _ if is_replaced => Stored::Replaced,
             Some(_) => Stored::KeptAsDeclared,
@@ -97,6 +95,11 @@ impl OpenTable {
         !self.layout.schema.key().is_empty()
     }
 
+    /// Whether it is a keyless snapshot that is read whole, and so gets a version at every run.
+    fn is_rewritten(&self) -> bool {
+        self.kind == Kind::Snapshot && self.is_replaced && !self.is_keyed()
+    }
+
     /// The rows of some of its files.
     pub fn rows_in(&self, files: &[Arc<DataFile>]) -> RowSet {
         RowSet::new(self.folder.clone(), self.layout.clone(), files)
@@ -115,8 +118,7 @@ impl OpenTable {
         let same_rows = written == removed;
         let same_shape =
             self.head.as_ref().is_some_and(|it| it.kind == self.kind && it.layout == self.layout);
-        // Every run replaces a keyless snapshot, even an empty one with no rows.
-        if same_rows && same_shape && (self.is_keyed() || self.kind != Kind::Snapshot) {
+        if same_rows && same_shape && !self.is_rewritten() {
             return Ok(None);
         }
         let mut files = Vec::new();
@@ -173,8 +175,7 @@ impl OpenTable {
         let is_alike = |head: &Version| {
             head.is_stored() && head.kind == self.kind && head.layout == self.layout
         };
-        self.kind == Kind::Snapshot
-            && !self.is_keyed()
+        self.is_rewritten()
             && self.head.as_ref().is_some_and(is_alike)
             && self.listing.files.iter().all(is_whole)
     }

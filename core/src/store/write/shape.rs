@@ -23,6 +23,8 @@ pub enum Start {
 pub(super) struct Shape {
     pub kind: Kind,
     pub schema: Schema,
+    /// The run's rows take the place of all that it has.
+    pub is_replaced: bool,
 }
 
 impl Shape {
@@ -35,6 +37,8 @@ impl Shape {
         notices: &Notices,
     ) -> Result<Self> {
         let (kind, key) = kind_and_key(options, read, extent)?;
+        let is_replaced = start != Start::Resume
+            || matches!(kind, Kind::Snapshot | Kind::Blink) && extent != Extent::Edits;
         let head = head.filter(|_| start != Start::Reset);
         if let Some(head) = head {
             refuse_change(head, kind, key)?;
@@ -44,19 +48,17 @@ impl Shape {
             None => read.clone(),
         };
         if let Some(head) = head {
-            let keeps_rows =
-                start == Start::Resume && !matches!(kind, Kind::Snapshot | Kind::Blink);
             if options.columns.is_some() {
-                if keeps_rows {
+                if !is_replaced {
                     refuse_narrowing(head.schema(), &schema)?;
                 }
             } else if options.on_schema_change == Some(OnSchemaChange::Fail) {
                 schema = fit::unchanged(head.schema(), &schema)?;
-            } else if keeps_rows {
+            } else if !is_replaced {
                 schema = fit::evolved(head.table().bare(), head.schema(), &schema, notices)?;
             }
         }
-        Ok(Self { kind, schema: schema.with_key(key)? })
+        Ok(Self { kind, schema: schema.with_key(key)?, is_replaced })
     }
 }
 
@@ -74,7 +76,7 @@ pub(super) fn kind_and_key<'a>(
 fn kind(options: &TableOptions, extent: Extent, keyed: bool) -> Result<Kind> {
     let kind = options.kind.unwrap_or(match extent {
         _ if options.latest_by.is_some() => Kind::Merge,
-        Extent::Whole => Kind::Snapshot,
+        Extent::Whole | Extent::Edits => Kind::Snapshot,
         Extent::Additions if !keyed => Kind::Append,
         Extent::Additions | Extent::Changes => Kind::Merge,
     });
@@ -86,9 +88,9 @@ fn kind(options: &TableOptions, extent: Extent, keyed: bool) -> Result<Kind> {
         (Kind::Merge, _) if !keyed => {
             Err(Error::config("a `merge` table needs a key").hint("give the table a `key`"))
         }
-        (Kind::Append | Kind::Ring | Kind::Blink, Extent::Changes) => Err(Error::config(format!(
-            "the source has updates and deletes, which `{kind}` can't take"
-        ))
+        (Kind::Append | Kind::Ring | Kind::Blink, _) if extent.has_deletes() => Err(Error::config(
+            format!("the source has updates and deletes, which `{kind}` can't take"),
+        )
         .hint("set the table's `kind` to `merge`")),
         _ => Ok(kind),
     }

@@ -6,7 +6,7 @@ use tracing::{Instrument, debug_span};
 use super::{
     Draft, Start, in_memory,
     keyed::{self, Rules},
-    keyless,
+    keyless, keyless_edits,
     open_table::{self, Edit, OpenTable},
     parts::PartReader,
     shape::{self, Shape},
@@ -56,6 +56,11 @@ impl TableWriter {
         Self { view, table: None, options, start: Start::Reset, notices }
     }
 
+    /// As [`TableWriter::scratch`], for the rows that are left of a read with a key and deletes.
+    pub fn scratch_merge(view: &View) -> Self {
+        Self { options: TableOptions::new().kind(Kind::Merge), ..Self::scratch(view) }
+    }
+
     /// Has it say there what it finds.
     #[must_use]
     pub fn with_notices(self, notices: &Notices) -> Self {
@@ -86,6 +91,8 @@ impl TableWriter {
                 keyed::write(&table, &reader, (parts, all_keys), rules)
                     .instrument(debug_span!("compare"))
                     .await?
+            } else if extent == Extent::Edits {
+                keyless_edits::write(&table, &reader, parts).await?
             } else {
                 let edit = keyless::write(&table, &reader, parts).await?;
                 keyless::make_room(&table, edit, &self.options).await?
@@ -161,7 +168,7 @@ impl TableWriter {
         let Self { view, options, start, notices, .. } = self;
         let table = self.table()?;
         let shape = Shape::settle(view.head(&table), options, (schema, extent), *start, notices)?;
-        OpenTable::new(view, table, shape, options, *start).await
+        OpenTable::new(view, table, shape, options).await
     }
 
     fn table(&self) -> Result<Name> {

@@ -9,7 +9,7 @@ use tablecast_core::{Name, internal::Start, store::Kind};
 use crate::job::Job;
 
 /// The names by which a body knows a table of its source, and that table's key.
-pub(super) type SourceKey = (Vec<String>, Vec<String>);
+pub(in crate::job) type SourceKey = (Vec<String>, Vec<String>);
 
 /// The key to give an output of this plan. One that has been appended to so far is only warned of.
 pub(super) fn kept_key(
@@ -49,7 +49,10 @@ pub(super) fn kept_key(
 }
 
 /// The places of the key's columns among a plan's, if each of its rows is one row of the source.
-fn key_places(plan: &LogicalPlan, source_keys: &[SourceKey]) -> Option<Vec<usize>> {
+pub(in crate::job) fn key_places(
+    plan: &LogicalPlan,
+    source_keys: &[SourceKey],
+) -> Option<Vec<usize>> {
     match plan {
         LogicalPlan::TableScan(scan) => {
             let is_it =

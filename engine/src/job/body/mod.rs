@@ -10,6 +10,7 @@ use tablecast_core::{
 };
 use tracing::{Instrument, info_span};
 
+pub(super) use self::kept_key::key_places;
 use self::kept_key::{SourceKey, kept_key};
 use super::{Job, RunOutput, outputs::remote, slot::Slot};
 use crate::{

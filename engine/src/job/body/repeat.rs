@@ -47,7 +47,7 @@ fn is_as_it_last_ran(job: &Job) -> bool {
     node.role == Role::Transformer
         && matches!(job.reason, RunReason::Behind | RunReason::Look)
         && job.start() == Start::Resume
-        && job.progress.definition.as_ref() == Some(&node.definition)
+        && job.is_unedited()
         && node.copy_data
         && node.outputs.iter().all(is_own)
         && node.outputs.iter().flat_map(|it| job.engine.graph.checks(it)).all(passes_again)

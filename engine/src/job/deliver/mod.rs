@@ -41,12 +41,17 @@ impl<'a> DeliverJob<'a> {
     }
 
     pub(super) async fn run(job: &mut Job, delivering: &Delivering) -> Result<WorkResult> {
-        let Some(destination) = delivering.destination.for_one_run() else {
+        let lasting = job.engine.activity.lasting_destination(job.id);
+        let is_own = lasting.is_none();
+        let Some(destination) = lasting.or_else(|| delivering.destination.keeping_connection())
+        else {
             return DeliverJob::new(job, delivering).deliver().await;
         };
         let delivering = Delivering { destination, ..delivering.clone() };
         let result = DeliverJob::new(job, &delivering).deliver().await;
-        delivering.destination.close().await;
+        if is_own {
+            delivering.destination.close().await;
+        }
         result
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use tablecast_core::{
     Error, Extent, JsonRows, Name, Rejected, Result, Schema, TableRead,
@@ -10,7 +10,7 @@ use tablecast_core::{
     store::{Kind, RowSet, TableOptions},
 };
 
-use super::{Outputs, Written, passed};
+use super::{NetRead, Outputs, Written, passed};
 use crate::check::{Check, Checker, Keys, OnFailure, Probe, Quarantine, Rule, quarantine_of};
 
 /// The rows that this run has already staged for other tables.
@@ -25,6 +25,20 @@ pub(super) struct CheckedWrite<'a> {
 
 impl CheckedWrite<'_> {
     pub async fn run(&self, read: TableRead) -> Result<Written> {
+        let job = self.outputs.job;
+        let is_checked = !job.engine.graph.checks(self.table).is_empty();
+        let is_edited = |it: &&Schema| read.extent() == Extent::Edits && !it.key().is_empty();
+        let Some(schema) = read.schema().filter(is_edited).filter(|_| is_checked).cloned() else {
+            return self.check_and_write(read).await;
+        };
+        let net = NetRead::of(&job.view, read).await?;
+        let rows = stream::iter(net.rows()).flat_map(|rows| rows.stream()).boxed();
+        let written = self.check_and_write(net.as_read(schema, rows)).await;
+        net.discard().await;
+        written
+    }
+
+    async fn check_and_write(&self, read: TableRead) -> Result<Written> {
         let Self { outputs: Outputs { job, start }, table, fresh } = *self;
         let checks = job.engine.graph.checks(table);
         let Some(schema) = read.schema().filter(|_| !checks.is_empty()).cloned() else {
@@ -32,9 +46,11 @@ impl CheckedWrite<'_> {
         };
         let (head, writer) = (job.view.head(table), self.outputs.writer(table, Some(&schema)));
         let (kind, key) = writer.kind_and_key(&schema, read.extent())?;
+        let is_edit = read.extent() == Extent::Edits;
+        let changes_rows = matches!(kind, Kind::Merge | Kind::Ring) || job.node().takes_deletes();
         // These can only be judged once it is known which rows the table ends up with.
         let (mut late, early): (Vec<_>, Vec<_>) = checks.iter().partition(|check| {
-            matches!(check.rule, Rule::Unique(_)) && matches!(kind, Kind::Merge | Kind::Ring)
+            matches!(check.rule, Rule::Unique(_)) && changes_rows
                 || check.parent(table).is_some_and(|parent| parent.as_ref() == Ok(table))
         });
         if let Some(check) = late.iter().find(|check| check.quarantines()) {
@@ -75,7 +91,7 @@ impl CheckedWrite<'_> {
             }
         }
         if let Some(quarantine) = quarantine {
-            written.quarantine = self.write_quarantine(kind, quarantine).await?;
+            written.quarantine = self.write_quarantine((kind, is_edit), quarantine).await?;
         }
         Ok(written)
     }
@@ -183,7 +199,11 @@ impl CheckedWrite<'_> {
     }
 
     /// A quarantine is replaced when its table is, and else grows with it.
-    async fn write_quarantine(&self, kind: Kind, quarantine: Quarantine) -> Result<Option<Draft>> {
+    async fn write_quarantine(
+        &self,
+        (kind, is_edit): (Kind, bool),
+        quarantine: Quarantine,
+    ) -> Result<Option<Draft>> {
         let Self { outputs: Outputs { job, start }, table, .. } = *self;
         let name = quarantine_of(table)?;
         match (quarantine.first(), job.view.head(&name)) {
@@ -198,7 +218,8 @@ impl CheckedWrite<'_> {
         let replaced = matches!(kind, Kind::Snapshot | Kind::Blink);
         let options =
             TableOptions::new().kind(if replaced { Kind::Snapshot } else { Kind::Append });
-        let read = quarantine.into_read()?.with_extent(Extent::Whole);
+        let extent = if replaced && is_edit { Extent::Edits } else { Extent::Whole };
+        let read = quarantine.into_read()?.with_extent(extent);
         let writer = TableWriter::new(&job.view, &name, options, start).with_notices(&job.notices);
         Ok(writer.write(read).await?.draft)
     }

@@ -1,6 +1,7 @@
 //! Turns a run's reads into the next versions of its tables.
 
 mod checks;
+mod net_read;
 pub(super) mod passed;
 pub(super) mod remote;
 
@@ -9,13 +10,14 @@ use std::collections::BTreeMap;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use tablecast_core::{
-    Column, Error, Name, Result, Schema, State, TableRead,
+    Column, Error, Extent, Name, Result, Schema, State, TableRead,
     internal::{Draft, Staged, Start, TableWriter},
     store::{OnSchemaChange, RowSet, TableOptions, Version},
 };
 use tracing::{Instrument, info_span};
 
 use self::checks::{CheckedWrite, Fresh};
+pub(super) use self::net_read::NetRead;
 use super::Job;
 use crate::graph::Rules;
 
@@ -69,11 +71,10 @@ impl Outputs<'_> {
             for (at, (table, read)) in waiting.extract_if(.., |(_, (table, _))| !waits(&*table)) {
                 let fresh = &fresh;
                 wave.push(async move {
-                    let read = self.job.meter.watch(read);
-                    let done =
-                        Box::pin(CheckedWrite { outputs: self, table: &table, fresh }.run(read))
-                            .instrument(info_span!("write", %table))
-                            .await;
+                    let (outputs, read) = self.for_read(self.job.meter.watch(read));
+                    let done = Box::pin(CheckedWrite { outputs, table: &table, fresh }.run(read))
+                        .instrument(info_span!("write", %table))
+                        .await;
                     done.map_err(|error| error.table(&table)).map(|done| (at, table, done))
                 });
             }
@@ -90,6 +91,18 @@ impl Outputs<'_> {
             }
         }
         Ok(written.into_values().collect())
+    }
+
+    /// A whole table from a log replaces the stored one, and gives it the kind that changes would.
+    fn for_read(self, read: TableRead) -> (Self, TableRead) {
+        match self.job.node().log().map(|log| log.extent()) {
+            Some(extent) if read.extent() == Extent::Whole => {
+                let start = if self.start == Start::Resume { Start::Over } else { self.start };
+                let read = if extent == Extent::Edits { read } else { read.with_extent(extent) };
+                (Self { start, ..self }, read)
+            }
+            _ => (self, read),
+        }
     }
 
     /// Writes a read with no check.

@@ -12,8 +12,7 @@ use crate::job::{Job, slot::Slot};
 const PASSED: Slot<BTreeMap<String, u64>> = Slot::new("passed");
 
 fn so_far(job: &Job) -> Result<BTreeMap<String, u64>> {
-    let is_unedited = job.progress.definition.as_ref() == Some(&job.node().definition);
-    Ok(PASSED.get(&job.progress)?.filter(|_| is_unedited).unwrap_or_default())
+    Ok(PASSED.get(&job.progress)?.filter(|_| job.is_unedited()).unwrap_or_default())
 }
 
 /// Whether a table's newest version has passed the checks that it has now.

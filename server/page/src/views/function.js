@@ -2,7 +2,7 @@
 
 import * as api from "../api.js";
 import { h } from "../dom.js";
-import { moment } from "../format.js";
+import { duration, moment, size } from "../format.js";
 import { icon } from "../icons.js";
 import { badge, empty, fullName, heading, listing, runButton, tableLink } from "../parts.js";
 import { link } from "../route.js";
@@ -34,6 +34,8 @@ export async function functionView({ name }) {
         tables("Reads", fn.reads),
         tables("Runs after", others),
         tables("Writes", fn.outputs),
+        fact("Lag", fn.log && duration(fn.log.lag_seconds * 1000)),
+        fact("Log held", typeof fn.log?.held_bytes === "number" && size(fn.log.held_bytes)),
       ),
       runs.length
         ? h(
@@ -46,6 +48,9 @@ export async function functionView({ name }) {
     ),
   ];
 }
+
+/** @type {(title: string, text: string | false | undefined) => Child} */
+const fact = (title, text) => !!text && [h("dt", {}, title), h("dd", {}, text)];
 
 /** @type {(title: string, names: string[]) => Child} */
 const tables = (title, names) =>

@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// How long the runs in progress get to end. Docker kills a process ten seconds after SIGTERM.
-const GRACE: Duration = Duration::from_secs(8);
+pub(super) const GRACE: Duration = Duration::from_secs(8);
 
 #[derive(Args)]
 pub(in crate::cli) struct Serve {
@@ -95,7 +95,7 @@ async fn start(engine: Engine, tasks: &mut JoinSet<()>) -> Result<DropGuard> {
 
 /// Listens from now on for SIGTERM and Ctrl-C.
 #[cfg(unix)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
 
     let (mut term, mut int) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -109,7 +109,7 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 
 /// Listens from now on for Ctrl-C.
 #[cfg(windows)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let mut ctrl_c = tokio::signal::windows::ctrl_c()?;
     Ok(async move { _ = ctrl_c.recv().await })
 }

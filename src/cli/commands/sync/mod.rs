@@ -1,21 +1,29 @@
 //! `sync`: a publisher and a subscriber, from the command line alone.
 
+mod follow;
 mod naming;
 
-use std::str::FromStr;
+use std::{str::FromStr, time::Duration};
 
 use clap::Args;
-use tablecast_core::{Error, Mode, Result, store::TableOptions};
-use tablecast_engine::{Collection, Publisher, Selection, Subscriber};
+use tablecast_core::{
+    Error, Mode, Period, Result,
+    store::{Keep, TableOptions},
+};
+use tablecast_engine::{Collection, Engine, Publisher, Selection, Subscriber};
 
 use super::{
     check::{self, Verify},
     run,
 };
 use crate::{
-    cli::{Exit, Session, side::Side},
+    App,
+    cli::{Exit, Session, output::Format, report, side::Side},
+    project::USUAL_FOLLOW,
     workspace::IfMissing,
 };
+
+const PUBLISHER: &str = "read";
 
 #[derive(Args)]
 pub(crate) struct Sync {
@@ -32,6 +40,21 @@ pub(crate) struct Sync {
     /// A column that grows as rows are written, so that only new rows are read
     #[arg(long, value_name = "COLUMN")]
     cursor: Option<String>,
+    /// Read the database's log in place of its tables, after the first run
+    #[arg(long, conflicts_with = "cursor")]
+    cdc: bool,
+    /// Keep running: whenever the log has something new, or else once in each --every
+    #[arg(long, conflicts_with_all = ["plan", "verify"])]
+    follow: bool,
+    /// With --follow, the time from one run to the next, such as 30s. With --cdc, the least
+    #[arg(long, value_name = "PERIOD", requires = "follow", value_parser = parse_period)]
+    every: Option<Duration>,
+    /// Remove the slot and the publication that --cdc made, and read nothing
+    #[arg(long, requires = "cdc", conflicts_with_all = ["follow", "full", "plan", "verify"])]
+    stop: bool,
+    /// With --follow, how long the store keeps old versions, such as 1h [default: for ever]
+    #[arg(long, value_name = "AGE", requires = "follow", value_parser = parse_period)]
+    keep: Option<Duration>,
     /// What to do to the targets: mirror, replace, append, upsert or history
     #[arg(long, default_value_t, value_parser = parse_mode)]
     mode: Mode,
@@ -75,8 +98,11 @@ struct Table {
 }
 
 impl Sync {
-    pub(super) async fn execute(self, session: Session) -> Result<Exit> {
-        let Session { workspace, format, progress } = session;
+    pub(super) async fn execute(self, app: App, format: Format) -> Result<Exit> {
+        let Session { workspace, progress, .. } = match self.follow {
+            true => follow::session(app, format)?,
+            false => Session::open(app, format)?,
+        };
         let (connectors, variables) = (workspace.connectors(), workspace.variables());
         let mut from = Side::new(&connectors.sources, "-s", &self.source, &variables)?;
         let mut to = Side::new(&connectors.destinations, "-d", &self.destination, &variables)?;
@@ -97,14 +123,26 @@ impl Sync {
         if let Some(cursor) = &self.cursor {
             from.set_by_flag("--cursor", "cursor", cursor.as_str())?;
         }
+        if self.cdc {
+            from.set_by_flag("--cdc", "cdc", true)?;
+        }
         let (source, destination) = (from.open()?, to.open()?);
         let names = if selects { Vec::new() } else { patterns };
 
-        let mut collection = Collection::new(name);
-        if !self.key.is_empty() {
-            collection = collection.table("*", TableOptions::new().key(&self.key));
-        }
-        let publisher = Publisher::shared(source).name("read").tables(names);
+        let mut options = TableOptions::new();
+        options.key = Some(self.key.clone()).filter(|key| !key.is_empty());
+        options.keep = self.keep.map(Keep::Age);
+        let has_log = source.log().is_some();
+        let publisher = Publisher::shared(source).name(PUBLISHER).tables(names);
+        let publisher = match (self.follow, self.every) {
+            (false, _) => publisher,
+            (true, every) if has_log => publisher.watch(every.unwrap_or(USUAL_FOLLOW)),
+            (true, Some(every)) => publisher.every(every),
+            (true, None) => {
+                return Err(Error::config("`--follow` has no log to wait on, and no period")
+                    .hint("add `--cdc` for a database's log, or one such as `--every 1m`"));
+            }
+        };
         let mut subscriber = Subscriber::shared(destination)
             .name("write")
             .tables(["*"])
@@ -119,8 +157,8 @@ impl Sync {
             subscriber = target.iter().fold(subscriber, |it, target| it.rename(bare, target));
         }
 
-        let collection = collection.add(publisher).add(subscriber);
-        let only_looks = self.plan || self.verify;
+        let collection = Collection::new(name).table("*", options).add(publisher).add(subscriber);
+        let only_looks = self.plan || self.verify || self.stop;
         let if_missing = if only_looks { IfMissing::Pretend } else { IfMissing::Create };
         let engine = workspace.only(collection, if_missing).await?;
         let selection = Selection::all().full(self.full);
@@ -134,10 +172,27 @@ impl Sync {
                 format,
             )
             .await
+        } else if self.stop {
+            stop(&engine).await
+        } else if self.follow {
+            follow::follow(&engine, selection).await
         } else {
             run::cycle(&engine, selection, &progress, format).await
         }
     }
+}
+
+async fn stop(engine: &Engine) -> Result<Exit> {
+    // The slot's name comes from the store and the arguments, so with others none would be found.
+    let known = engine.graph().await?.into_iter().find(|it| it.name.bare() == PUBLISHER);
+    if engine.store().runs(known.as_ref().map(|it| &it.name), 1).await?.is_empty() {
+        return Err(Error::config("this store has never run this sync")
+            .hint("give the same store, source, destination and `--table` or `--name` as before"));
+    }
+    engine.reset(PUBLISHER).await?;
+    engine.store().close().await;
+    report::say("the source keeps no log for this sync now, and its next run reads every table");
+    Ok(Exit::Done)
 }
 
 impl FromStr for Table {
@@ -155,4 +210,8 @@ impl FromStr for Table {
 
 fn parse_mode(text: &str) -> Result<Mode, String> {
     text.parse().map_err(|error: Error| error.advice().unwrap_or(error.message()).to_owned())
+}
+
+fn parse_period(text: &str) -> Result<Duration, &'static str> {
+    Period::try_from(text.to_owned()).map(Into::into)
 }

@@ -1,34 +1,26 @@
 //! A publisher's work: asking its source for what is new, and naming and staging the tables.
 
+mod log;
+mod row_by_row;
+mod through_body;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
-    Error, Extent, Name, Offer, ReadRequest, Result, State, TableRead, TableRequest,
-    internal::{Draft, Start, TableWriter},
+    Error, Name, Offer, ReadRequest, Result, State, TableRead, TableRequest,
+    internal::{Draft, Start},
     store::{Kind, Version},
 };
 use tracing::{Instrument, info_span};
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::{
-    Job, RunOutput, RunReason, WorkResult,
-    body::{self, Given},
-    slot::Slot,
-};
-use crate::{
-    Status,
-    function::Publishing,
-    graph::Program,
-    sql::{Query, Relation},
-};
+pub(crate) use self::log::log_request;
+use super::{Job, RunOutput, RunReason, WorkResult, body, slot::Slot};
+use crate::{Status, function::Publishing, graph::Program};
 
 /// Each table has a slot within it.
 const SOURCE: Slot<Saved> = Slot::new("source");
-
-/// A hash of the queries that the source's new rows last went through.
-const QUERIES: Slot<String> = Slot::new("queries");
 
 /// Where a source left off in one table.
 #[derive(Serialize, Deserialize)]
@@ -64,7 +56,14 @@ impl<'a> PublishJob<'a> {
             self.job.progress.signature = Some(settled.clone());
         }
         self.job.announce();
-        self.read().await.map(WorkResult::Done)
+        let done = match self.publishing.source.log() {
+            Some(log) => self.read_log(log).await,
+            None => {
+                self.leave_log().await?;
+                self.read().await
+            }
+        };
+        done.map(WorkResult::Done)
     }
 
     /// The versions that it would make from the very start, and the tables that the source no
@@ -76,14 +75,21 @@ impl<'a> PublishJob<'a> {
     }
 
     async fn read(&mut self) -> Result<RunOutput> {
+        let (saved, request) = self.prepare().await?;
+        let reads = self.publishing.source.read(request).instrument(info_span!("open_source"));
+        let reads = reads.await?;
+        self.publish(reads, saved).await
+    }
+
+    /// The state to read from, and the request that has it.
+    async fn prepare(&mut self) -> Result<(AllSaved, ReadRequest)> {
         let discarded = self.discarded();
         let saved = self.resume().await?;
-        let reads = self
-            .publishing
-            .source
-            .read(self.request(&saved, &discarded)?)
-            .instrument(info_span!("open_source"))
-            .await?;
+        let request = self.request(&saved, &discarded).await?;
+        Ok((saved, request))
+    }
+
+    async fn publish(&mut self, reads: Vec<TableRead>, saved: AllSaved) -> Result<RunOutput> {
         let names = names(self.publishing, reads.iter().map(TableRead::name).collect())?;
         for (name, read) in names.iter().zip(&reads).filter(|_| names.len() > 1) {
             if let Some(saved) = saved.get(name).filter(|saved| saved.source_name != read.name()) {
@@ -92,31 +98,40 @@ impl<'a> PublishJob<'a> {
         }
         let engine = self.job.engine.clone();
         let tables = names.into_iter().zip(reads).collect();
-        Ok(match &engine.graph.nodes[self.job.id].program {
-            None => self.publish_plainly(tables, &saved).await?,
-            Some(program) => self.publish_through(program, tables, saved).await?,
-        })
+        let node = &engine.graph.nodes[self.job.id];
+        match &node.program {
+            None => self.publish_plainly(tables, &saved).await,
+            Some(Program::Sql(queries)) if node.takes_deletes() => {
+                self.publish_row_by_row(queries, tables).await
+            }
+            Some(program) => self.publish_through(program, tables, saved).await,
+        }
     }
 
-    /// What the source would give, each under the name that its table would take.
+    /// What the source would give, each under the name that its table would take. It fails if the
+    /// publisher's queries couldn't follow those tables.
     pub async fn offers(&mut self) -> Result<Option<Vec<(String, Offer)>>> {
-        let discarded = self.discarded();
-        let saved = self.resume().await?;
-        let Some(offers) = self.publishing.source.offers(self.request(&saved, &discarded)?).await?
-        else {
-            return Ok(None);
-        };
-        Ok(Some(
-            names(self.publishing, offers.iter().map(Offer::name).collect())?
-                .into_iter()
-                .zip(offers)
-                .collect(),
-        ))
+        let (_, request) = self.prepare().await?;
+        let Some(offers) = self.publishing.source.offers(request).await? else { return Ok(None) };
+        let names = names(self.publishing, offers.iter().map(Offer::name).collect())?;
+        let offers = names.into_iter().zip(offers).collect_vec();
+        if let Some(Program::Sql(queries)) = &self.job.node().program
+            && self.job.node().takes_deletes()
+        {
+            self.require_row_by_row(queries, &offers).await?;
+        }
+        Ok(Some(offers))
     }
 
     /// Tells the source what has been committed, and gives a notice for each table that it wasn't.
     pub(super) async fn acknowledge(&self) -> Vec<String> {
         let mut notices = Vec::new();
+        if let Some(log) = self.publishing.source.log() {
+            let told = self.acknowledge_log(log).await;
+            return Vec::from_iter(
+                told.err().map(|it| format!("the log was not told of the commit: {it}")),
+            );
+        }
         for (name, saved) in self.saved().unwrap_or_default() {
             if let Err(error) =
                 self.publishing.source.committed(&saved.source_name, &saved.state).await
@@ -148,6 +163,7 @@ impl<'a> PublishJob<'a> {
         if self.job.start() != Start::Resume {
             self.job.progress.slots.clear();
         }
+        self.forget_outdated_tables()?;
         let mut all = self.saved()?;
         all.retain(|name, _| {
             self.publishing.names.is_empty() || self.publishing.names.contains(name)
@@ -170,7 +186,7 @@ impl<'a> PublishJob<'a> {
         .hint(format!("point it back, or read from the start with `--full` or `reset {function}`"))
     }
 
-    fn request(&self, saved: &AllSaved, discarded: &AllSaved) -> Result<ReadRequest> {
+    async fn request(&self, saved: &AllSaved, discarded: &AllSaved) -> Result<ReadRequest> {
         let node = self.job.node();
         let known = |name: &str| {
             let state = |all: &AllSaved| all.get(name).map(|it| it.state.clone());
@@ -198,7 +214,9 @@ impl<'a> PublishJob<'a> {
                 .filter(|_| node.program.is_some()),
         );
         // A table with checks but no quarantine still wants to know each row's line.
-        let mut request = ReadRequest::default()
+        let mut request = log_request(&self.job.engine, &node.name, &self.job.progress)
+            .await?
+            .with_scratch(self.job.engine.store.scratch())
             .with_parameters(values)
             .with_quarantine(node.program.is_none() && self.job.engine.graph.has_checks(node))
             .with_notices(self.job.notices.clone());
@@ -253,7 +271,8 @@ impl<'a> PublishJob<'a> {
         for (written, (table, source_name)) in
             self.job.outputs(self.job.start()).write_all(reads).await?.into_iter().zip(names)
         {
-            if written.state.is_some() && !saved.contains_key(table.bare()) {
+            let is_first = !saved.contains_key(table.bare()) && self.job.node().log().is_none();
+            if written.state.is_some() && is_first {
                 self.refuse_doubling(&table)?;
             }
             let state = written.state.clone();
@@ -262,87 +281,6 @@ impl<'a> PublishJob<'a> {
             done.take(written, &[slot.entry(&self.job.progress)].into());
         }
         Ok(done)
-    }
-
-    async fn publish_through(
-        &mut self,
-        program: &Program,
-        tables: Vec<(String, TableRead)>,
-        mut saved: AllSaved,
-    ) -> Result<RunOutput> {
-        let advances =
-            matches!(program, Program::Rust(_)) && !self.publishing.initial_values.is_empty();
-        let partial = advances
-            || tables
-                .iter()
-                .any(|(_, read)| read.schema().is_some() && read.extent() != Extent::Whole);
-        if partial
-            && saved.is_empty()
-            && body::memory(self.job, self.job.start())?.values.is_empty()
-        {
-            self.job.node().outputs.iter().try_for_each(|output| self.refuse_doubling(output))?;
-        }
-        if let Program::Rust(body) = program
-            && body.wants.len() != tables.len()
-        {
-            let names = tables.iter().map(|(name, _)| name).join(", ");
-            return Err(Error::config(format!(
-                "its body takes {} table(s), and the source has: {names}",
-                body.wants.len()
-            )));
-        }
-        if let (Program::Sql(queries), true) = (program, partial) {
-            self.report_edit(queries)?;
-        }
-        let only_one = tables.len() == 1;
-        let (mut rows_read, mut given, mut aside) = (0, Vec::new(), Vec::<Draft>::new());
-        for (name, read) in tables {
-            let mut origins = saved.remove(&name).map(|saved| saved.origins).unwrap_or_default();
-            let source_name = read.name().to_owned();
-            let key = read.schema().filter(|_| read.extent() == Extent::Additions);
-            let key = key.map(|schema| schema.key().to_vec()).unwrap_or_default();
-            let staged = TableWriter::scratch(&self.job.view)
-                .write(self.job.meter.watch(rows_alone(read, &mut origins)?))
-                .await?;
-            self.keep(&name, source_name, staged.state, origins).await?;
-            rows_read += staged.rows;
-            let versions = staged.draft.iter().map(|draft| Relation::of(draft.rows())).collect();
-            given.push(Given {
-                names: [name].into_iter().chain(only_one.then(|| "source".into())).collect(),
-                versions,
-                key,
-            });
-            aside.extend(staged.draft);
-        }
-        let has_outputs = self.job.node().has_outputs(&self.job.view);
-        let nothing_new = aside.is_empty()
-            || partial && rows_read == 0 && has_outputs && self.job.start() == Start::Resume;
-        let mut done = Ok(RunOutput::default());
-        if !nothing_new {
-            let mut memory = body::memory(self.job, self.job.start())?;
-            memory.values =
-                self.publishing.initial_values.clone().into_iter().chain(memory.values).collect();
-            let extent = if partial { Extent::Additions } else { Extent::Whole };
-            done = body::run(self.job, program, given, memory, (extent, self.job.start())).await;
-        }
-        for draft in aside {
-            draft.discard().await;
-        }
-        Ok(RunOutput { rows_read, ..done? })
-    }
-
-    /// Says so if queries that only ever see new rows have been edited.
-    fn report_edit(&mut self, queries: &[Query]) -> Result<()> {
-        let now =
-            format!("{:x}", xxh3_64(queries.iter().map(Query::canonical).join(";").as_bytes()));
-        if QUERIES.get(&self.job.progress)?.is_some_and(|before| before != now) {
-            self.job.notices.say(format!(
-                "its `sql` has changed, and the rows that were read keep the old results; \
-                 `run --full {}` computes them again, if the source has them all",
-                self.job.node().declared_as.bare()
-            ));
-        }
-        QUERIES.set(&mut self.job.progress, &now)
     }
 
     /// Saves the state that came with a read, and returns its slot.
@@ -427,29 +365,4 @@ fn names(publishing: &Publishing, found: Vec<&str>) -> Result<Vec<String>> {
                 .hint("list `tables` in the source's order"))
         }
     }
-}
-
-/// A read for a body, which can pass rows on but can't take any back.
-fn rows_alone(read: TableRead, origins: &mut BTreeSet<String>) -> Result<TableRead> {
-    let Some(schema) = read.schema().cloned() else { return Ok(read) };
-    let (name, extent, state) = (read.name().to_owned(), read.extent(), read.state().cloned());
-    let (parts, all_keys) = read.into_parts();
-    let refuse = |why: String| {
-        Error::config(why)
-            .table(&name)
-            .hint("publish it as it is and move the body to a transformer, or use `--full`")
-    };
-    if extent == Extent::Changes || all_keys.is_some() {
-        return Err(refuse("the source reports deletes, which can't pass through a body".into()));
-    }
-    let arriving: BTreeSet<_> =
-        parts.iter().filter_map(|part| part.origin().map(String::from)).collect();
-    if let Some(again) = origins.intersection(&arriving).next() {
-        return Err(refuse(format!(
-            "`{again}` has changed, and its earlier rows can't be found behind a body"
-        )));
-    }
-    origins.extend(arriving);
-    let read = parts.into_iter().fold(TableRead::new(name, schema), TableRead::with_part);
-    Ok(state.into_iter().fold(read, TableRead::with_state))
 }

@@ -1,0 +1,115 @@
+//! A publisher's place in its source's log, which is one for all its tables and is never rewound.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use tablecast_core::{
+    Log, LogRead, Name, ReadRequest, Result, State,
+    internal::{Draft, Progress, Slots},
+};
+use tracing::{Instrument, info_span};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{PublishJob, SOURCE};
+use crate::{
+    Engine,
+    job::{RunOutput, slot::Slot},
+};
+
+const LOG: Slot<Followed> = Slot::new("log");
+
+/// How much of a function's name goes into that of a consumer.
+const NAME_CHARS: usize = 31;
+
+#[derive(Serialize, Deserialize)]
+struct Followed {
+    position: State,
+    /// A hash of all that was declared about its tables then.
+    declared: u64,
+}
+
+/// A request that names a function as its log's consumer, and has its position.
+pub(crate) async fn log_request(
+    engine: &Engine,
+    function: &Name,
+    progress: &Progress,
+) -> Result<ReadRequest> {
+    let (name, store) = (function.to_string(), engine.store.identity().await?);
+    let words = name.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+    let words = words.format("_").to_string().to_ascii_lowercase();
+    let hash = xxh3_64(format!("{name} in {store}").as_bytes());
+    Ok(ReadRequest::default()
+        .with_consumer(format!("{words:.NAME_CHARS$}_{hash:016x}"))
+        .with_position(LOG.get(progress)?.map(|it| it.position)))
+}
+
+impl PublishJob<'_> {
+    pub(super) async fn read_log(&mut self, log: &dyn Log) -> Result<RunOutput> {
+        let (saved, request) = self.prepare().await?;
+        if saved.is_empty() && self.job.node().program.is_some() {
+            self.offers().await?;
+        }
+        if LOG.get(&self.job.progress)?.is_none() {
+            let mut heads = self.job.node().heads(&self.job.view);
+            heads.try_for_each(|head| self.refuse_doubling(head.table()))?;
+        }
+        let LogRead { tables, position, .. } =
+            log.read(request).instrument(info_span!("read_log")).await?;
+        // The log moves on without a table that this read lacks, so its state would be of no use.
+        SOURCE.clear_each(&mut self.job.progress);
+        let followed = Followed { position, declared: self.declared()? };
+        LOG.set(&mut self.job.progress, &followed)?;
+        let mut done = self.publish(tables, saved).await?;
+        let all = self.saved()?.into_keys().collect_vec();
+        done.drafts = done.drafts.into_iter().map(|it| self.with_no_rewind(it, &all)).collect();
+        Ok(done)
+    }
+
+    /// Has a rollback to a version forget the state of the source's tables that it came from.
+    fn with_no_rewind(&self, draft: Draft, all: &[String]) -> Draft {
+        let own = [draft.table().bare().to_owned()];
+        let tables = if self.job.node().program.is_some() { all } else { &own };
+        let forgotten = tables.iter().map(|table| SOURCE.of(table).entry(&Progress::default()));
+        draft.with_slots(forgotten.collect::<Slots>())
+    }
+
+    pub(super) async fn acknowledge_log(&self, log: &dyn Log) -> Result<()> {
+        let Some(followed) = LOG.get(&self.job.progress)? else { return Ok(()) };
+        log.acknowledge(&followed.position).await
+    }
+
+    /// Has the source let go of a log that the publisher has stopped following.
+    pub(super) async fn leave_log(&self) -> Result<()> {
+        let job = &*self.job;
+        if LOG.get(&job.progress)?.is_some() {
+            let request = log_request(&job.engine, &job.node().name, &job.progress).await?;
+            self.publishing.source.release(request).await?;
+            job.notices.say("it no longer follows a log, so the source keeps none for it");
+        }
+        Ok(())
+    }
+
+    /// Forgets the tables' states if they were of a log and now aren't, or the reverse, or if the
+    /// stored rows were made by other options, checks or queries than changes would now go through.
+    pub(super) fn forget_outdated_tables(&mut self) -> Result<()> {
+        let was = LOG.get(&self.job.progress)?.map(|it| it.declared);
+        let now = self.job.node().log().map(|_| self.declared()).transpose()?;
+        if was != now {
+            SOURCE.clear_each(&mut self.job.progress);
+        }
+        if now.is_none() {
+            LOG.clear(&mut self.job.progress);
+        }
+        Ok(())
+    }
+
+    /// The function's definition leaves out the tables that take their names from the source.
+    fn declared(&self) -> Result<u64> {
+        let (graph, node) = (&self.job.engine.graph, self.job.node());
+        let is_own = |table: &&Name| graph.producer(table).is_some_and(|it| it.name == node.name);
+        let tables = graph.declared_tables().chain(graph.checked_tables()).filter(is_own);
+        let declared = tables.unique().map(|it| (it, graph.options(it), graph.checks(it)));
+        let usual = graph.default_options(node.name.collection());
+        let all = (&node.definition, declared.collect_vec(), usual);
+        Ok(xxh3_64(&serde_json::to_vec(&all)?))
+    }
+}
