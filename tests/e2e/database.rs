@@ -18,18 +18,25 @@ pub enum Product {
 /// An empty database, which is dropped with this value.
 pub struct Database {
     product: Product,
-    name: String,
+    /// The URL of its server, unless it is a file.
+    server: Option<String>,
+    pub name: String,
     folder: TempDir,
-    runtime: Runtime,
 }
 
 impl Database {
     pub fn new(product: Product) -> Self {
+        let url = || server(&format!("{product:?}_URL").to_uppercase());
+        Self::on(product, (product != Product::Sqlite).then(url))
+    }
+
+    /// The same on another server of that product.
+    pub fn on(product: Product, server: Option<String>) -> Self {
         let database = Self {
             product,
+            server,
             name: format!("test_{}", uuid::Uuid::new_v4().simple()),
             folder: TempDir::new().unwrap(),
-            runtime: Builder::new_current_thread().enable_all().build().unwrap(),
         };
         database.administer(&format!("create database {}", database.name));
         database
@@ -44,8 +51,8 @@ impl Database {
 
     /// Its URL, with the password.
     pub fn url(&self) -> String {
-        match self.server_url() {
-            Some(url) => self.url_at(&url),
+        match &self.server {
+            Some(url) => self.url_at(url),
             None => format!("sqlite://{}", self.folder.path().join("test.db").display()),
         }
     }
@@ -65,11 +72,16 @@ impl Database {
     /// Names may be in double quotes in every product.
     #[track_caller]
     pub fn rows(&self, sql: &str) -> Vec<String> {
-        let rows = self.runtime.block_on(fetch(self.product, &self.url(), sql)).unwrap();
-        let line = |row: Cells| {
-            row.into_iter().map(|cell| cell.unwrap_or("∅".into())).collect::<Vec<_>>().join("|")
-        };
-        rows.into_iter().map(line).collect()
+        self.try_rows(sql).unwrap_or_else(|error| panic!("{sql}: {error}"))
+    }
+
+    pub fn try_rows(&self, sql: &str) -> Fallible<Vec<String>> {
+        Session::open(self.product, &self.url())?.try_rows(sql)
+    }
+
+    /// A connection that lasts, as for a transaction that stays open.
+    pub fn connect(&self) -> Session {
+        Session::open(self.product, &self.url()).unwrap()
     }
 
     /// The only row of a query.
@@ -85,18 +97,9 @@ impl Database {
         self.row(&format!("select count(*), md5({all}) from {table} t"))
     }
 
-    fn server_url(&self) -> Option<String> {
-        match self.product {
-            Product::Postgres => Some(server("POSTGRES_URL")),
-            Product::MySql => Some(server("MYSQL_URL")),
-            Product::MariaDb => Some(server("MARIADB_URL")),
-            Product::Sqlite => None,
-        }
-    }
-
     fn administer(&self, sql: &str) {
-        if let Some(url) = self.server_url() {
-            let done = self.runtime.block_on(fetch(self.product, &url, sql));
+        if let Some(url) = &self.server {
+            let done = Session::open(self.product, url).and_then(|mut it| it.try_rows(sql));
             assert!(done.is_ok() || std::thread::panicking(), "{sql}: {done:?}");
         }
     }
@@ -109,38 +112,96 @@ impl Drop for Database {
     }
 }
 
+pub type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+
 type Cells = Vec<Option<String>>;
 
-async fn fetch(
-    product: Product,
-    url: &str,
-    sql: &str,
-) -> Result<Vec<Cells>, Box<dyn std::error::Error>> {
-    let raw = || sqlx::raw_sql(AssertSqlSafe(sql));
-    Ok(match product {
-        Product::Postgres => {
-            PgConnection::connect(url).await?.fetch_all(raw()).await?.iter().map(cells).collect()
-        }
-        Product::Sqlite => {
-            let mut connection = SqliteConnection::connect(&format!("{url}?mode=rwc")).await?;
-            let rows = connection.fetch_all(raw()).await?.iter().map(cells).collect();
-            connection.close().await?;
-            rows
-        }
-        Product::MySql | Product::MariaDb => {
-            let url = url.replacen("mariadb", "mysql", 1) + "?prefer_socket=false";
-            let mut connection = mysql_async::Conn::from_url(url).await?;
-            connection.query_drop("set sql_mode = concat(@@sql_mode, ',ANSI_QUOTES')").await?;
-            let (mut results, mut rows) = (connection.query_iter(sql).await?, Vec::new());
-            while !results.is_empty() {
-                let text =
-                    |row: mysql_async::Row| row.unwrap().into_iter().map(mysql_async::from_value);
-                rows.extend(results.map(|row| text(row).collect()).await?);
+/// One connection, which is closed with this value.
+pub struct Session {
+    link: Option<Link>,
+    runtime: Runtime,
+}
+
+enum Link {
+    Postgres(PgConnection),
+    MySql(mysql_async::Conn),
+    Sqlite(SqliteConnection),
+}
+
+impl Session {
+    pub fn open(product: Product, url: &str) -> Fallible<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        Ok(Self { link: Some(runtime.block_on(Link::open(product, url))?), runtime })
+    }
+
+    /// As [`Database::rows`].
+    #[track_caller]
+    pub fn rows(&mut self, sql: &str) -> Vec<String> {
+        self.try_rows(sql).unwrap_or_else(|error| panic!("{sql}: {error}"))
+    }
+
+    pub fn try_rows(&mut self, sql: &str) -> Fallible<Vec<String>> {
+        let rows = self.runtime.block_on(self.link.as_mut().unwrap().fetch(sql))?;
+        let line = |row: Cells| {
+            row.into_iter().map(|cell| cell.unwrap_or("∅".into())).collect::<Vec<_>>().join("|")
+        };
+        Ok(rows.into_iter().map(line).collect())
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // Its server may have been stopped.
+        self.runtime.block_on(async {
+            match self.link.take() {
+                Some(Link::Postgres(it)) => drop(it.close().await),
+                Some(Link::Sqlite(it)) => drop(it.close().await),
+                Some(Link::MySql(it)) => drop(it.disconnect().await),
+                None => {}
             }
-            connection.disconnect().await?;
-            rows
-        }
-    })
+        });
+    }
+}
+
+impl Link {
+    async fn open(product: Product, url: &str) -> Fallible<Self> {
+        Ok(match product {
+            Product::Postgres => Self::Postgres(PgConnection::connect(url).await?),
+            Product::Sqlite => {
+                Self::Sqlite(SqliteConnection::connect(&format!("{url}?mode=rwc")).await?)
+            }
+            Product::MySql | Product::MariaDb => {
+                let url = url.replacen("mariadb", "mysql", 1) + "?prefer_socket=false";
+                let mut connection = mysql_async::Conn::from_url(url).await?;
+                let settings = "set names utf8mb4, sql_mode = concat(@@sql_mode, ',ANSI_QUOTES')";
+                connection.query_drop(settings).await?;
+                Self::MySql(connection)
+            }
+        })
+    }
+
+    async fn fetch(&mut self, sql: &str) -> Fallible<Vec<Cells>> {
+        let raw = sqlx::raw_sql(AssertSqlSafe(sql));
+        Ok(match self {
+            Self::Postgres(it) => it.fetch_all(raw).await?.iter().map(cells).collect(),
+            Self::Sqlite(it) => it.fetch_all(raw).await?.iter().map(cells).collect(),
+            Self::MySql(it) => {
+                let (mut results, mut rows) = (it.query_iter(sql).await?, Vec::new());
+                let text = |value| {
+                    let bytes: Option<Vec<u8>> = mysql_async::from_value(value);
+                    bytes.map(|it| String::from_utf8_lossy(&it).into_owned())
+                };
+                while !results.is_empty() {
+                    rows.extend(
+                        results.map(|row| row.unwrap().into_iter().map(text).collect()).await?,
+                    );
+                }
+                // An error of a later statement is only given now.
+                results.drop_result().await?;
+                rows
+            }
+        })
+    }
 }
 
 fn cells<R: Row>(row: &R) -> Cells

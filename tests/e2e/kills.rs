@@ -17,7 +17,7 @@ use crate::changes::Mirror;
 /// One round in so many runs to its end, which also times a run anew.
 const UNDISTURBED: u64 = 10;
 
-fn setting(name: &str, default: u64) -> u64 {
+pub fn setting(name: &str, default: u64) -> u64 {
     env::var(name).map_or(default, |value| value.parse().expect("a whole number"))
 }
 

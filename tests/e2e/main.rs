@@ -13,6 +13,7 @@ mod daily_files;
 mod database;
 mod incremental;
 mod kills;
+mod logs;
 mod mariadb;
 mod object_stores;
 mod project_file;

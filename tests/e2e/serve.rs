@@ -11,7 +11,7 @@ use std::{
 use crate::{commands::USERS, sandbox::Sandbox};
 
 /// Only a test that is failing waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 pub const SERVE: &str = "serve --listen 127.0.0.1:0";
 
@@ -63,6 +63,12 @@ impl Running {
             said.push(line);
         }
         panic!("it never said `{text}`, only {said:#?}")
+    }
+
+    /// Kills it, and gives the lines that haven't been waited for.
+    pub fn kill(mut self) -> Vec<String> {
+        self.0.kill().unwrap();
+        self.1.iter().collect()
     }
 }
 

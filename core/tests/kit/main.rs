@@ -1,6 +1,7 @@
 //! The kit passes sound connectors, and fails those that are broken on purpose.
 
 mod destination;
+mod queue;
 mod secrets;
 mod source;
 

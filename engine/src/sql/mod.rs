@@ -42,7 +42,7 @@ use itertools::Itertools;
 use tablecast_core::{Batches, Name, Notices, Result, Schema, internal::DEFAULT_COLLECTION};
 
 #[cfg(feature = "ballista")]
-pub(crate) use postgres::runtime::wire;
+pub(crate) use postgres::{errors::arrow_failure, runtime::wire};
 pub(crate) use postgres::{external, failure};
 pub(crate) use query::Query;
 pub(crate) use relation::Relation;

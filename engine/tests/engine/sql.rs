@@ -163,6 +163,14 @@ async fn integers_that_overflow_are_an_error() {
 }
 
 #[tokio::test]
+async fn a_correlation_with_a_value_that_is_not_finite_is_an_error() {
+    let query = on_ints("select corr(n, case n when 2 then 'NaN'::float8 else 1 end) from t");
+    let batches = documents().await.query(&query).await.unwrap().into_batches();
+    let error = batches.try_collect::<Vec<_>>().await.unwrap_err();
+    assert_eq!(error.message(), "`corr` can't take NaN");
+}
+
+#[tokio::test]
 async fn arithmetic_that_fits_works_anywhere_in_a_query() {
     let engine = documents().await;
     let long = format!("select max(n{}) from t", " + n - n + n".repeat(33));

@@ -12,7 +12,10 @@ use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use tablecast_core::{Error, Result, internal::RemoteFiles};
 use tokio::net::TcpListener;
 
-use super::codec::{Codec, MESSAGE_BYTES, Site};
+use super::{
+    codec::{Codec, MESSAGE_BYTES, Site},
+    failures::Explaining,
+};
 use crate::{Settings, cluster::Cluster};
 
 /// How often an executor says that it lives, and after how long a silence its work is repeated.
@@ -88,6 +91,7 @@ impl Executor<'_> {
             grpc_max_decoding_message_size: MESSAGE_BYTES,
             grpc_max_encoding_message_size: MESSAGE_BYTES,
             override_physical_codec: Some(Arc::new(codec)),
+            override_execution_engine: Some(Arc::new(<Explaining>::default())),
             ..ExecutorProcessConfig::default()
         };
         let health = config.health.clone();

@@ -43,20 +43,25 @@ pub(crate) fn failure(error: DataFusionError) -> Error {
             Error::config("a part of this query can't be planned").hint(ANOTHER_WAY)
         }
         Fusion::Execution(message) => Error::data(plain(message)),
-        Fusion::ArrowError(cause, _) => match &**cause {
-            ArrowError::ArithmeticOverflow(what) => {
-                let operation = what.trim_start_matches("Overflow happened on: ");
-                Error::data(format!("a result doesn't fit its type: {operation}"))
-                    .hint("cast an operand to a wider type, such as `bigint` or `numeric`")
-            }
-            ArrowError::DivideByZero => {
-                Error::data("division by zero").hint("for NULL instead, divide by `nullif(x, 0)`")
-            }
-            ArrowError::ExternalError(_) | ArrowError::IoError(..) => error.into(),
-            other => Error::data(plain(&other.to_string())),
-        },
+        Fusion::ArrowError(cause, _) => arrow_failure(cause).unwrap_or_else(|| error.into()),
         _ => error.into(),
     }
+}
+
+/// `None` for one that only carries another.
+pub(crate) fn arrow_failure(error: &ArrowError) -> Option<Error> {
+    Some(match error {
+        ArrowError::ArithmeticOverflow(what) => {
+            let operation = what.trim_start_matches("Overflow happened on: ");
+            Error::data(format!("a result doesn't fit its type: {operation}"))
+                .hint("cast an operand to a wider type, such as `bigint` or `numeric`")
+        }
+        ArrowError::DivideByZero => {
+            Error::data("division by zero").hint("for NULL instead, divide by `nullif(x, 0)`")
+        }
+        ArrowError::ExternalError(_) | ArrowError::IoError(..) => return None,
+        other => Error::data(plain(&other.to_string())),
+    })
 }
 
 fn misnamed(error: &SchemaError) -> Error {

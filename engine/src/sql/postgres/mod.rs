@@ -9,7 +9,7 @@
 //! | [`runtime`] | the same, as functions and aggregates that DataFusion can call |
 
 mod columns;
-mod errors;
+pub(super) mod errors;
 mod functions;
 mod rules;
 pub(crate) mod runtime;

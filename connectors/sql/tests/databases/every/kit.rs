@@ -60,4 +60,31 @@ async fn the_source_passes<P: Product>() {
         .assert_passed();
 }
 
+async fn the_log_passes<P: Product>() {
+    let tables = "create table users (id int primary key, n int); insert into users values (1, 0)";
+    let database = Scratch::<P>::on(&format!("log_{:?}", P::KIND), tables).await;
+    let count = Cell::new(1);
+    let grow = async || {
+        let id = count.replace(count.get() + 1);
+        let (add, remove) = (id + 1, id - 1);
+        let sql = format!(
+            "insert into users values ({add}, 0); update users set n = 1 where id = {id};
+             delete from users where id = {remove}"
+        );
+        database.execute(&sql).await;
+        Ok(())
+    };
+    SourceKit::new(database.source().cdc(true))
+        .grow(grow)
+        .secret(SECRET, SqlSource::<P::Reader>::new(wrong_url(&database)).cdc(true))
+        .run()
+        .await
+        .assert_passed();
+}
+
 on_every_database!(the_destination_passes, the_source_passes);
+on!([
+    #[ignore = "needs Postgres"] postgres: Postgres,
+    #[ignore = "needs MySQL"] mysql: MySql,
+    #[ignore = "needs MariaDB"] mariadb: MariaDb
+]: the_log_passes);
