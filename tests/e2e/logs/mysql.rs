@@ -138,10 +138,11 @@ fn only_what_was_committed_arrives(server: Server) {
         assert_eq!(it.assert_same(ROWS).len(), rows);
     }
     it.follows("xa start 'y'; insert into t values (5, 'xa'); xa end 'y'; xa commit 'y' one phase");
-    it.source.execute(
-        "begin; update t set v = 'kept'; savepoint s; delete from t; insert into old values (1);
-        rollback to savepoint s; commit",
-    );
+    // With GTIDs, which version 9 has by default, the server refuses to mix engines.
+    let mixed = if server == Server::MySql { "do 1" } else { "insert into old values (1)" };
+    it.source.execute(&format!(
+        "begin; update t set v = 'kept'; savepoint s; delete from t; {mixed}; rollback to savepoint s; commit"
+    ));
     it.sync();
     assert_eq!(it.assert_same(ROWS).len(), 4);
 }
