@@ -112,6 +112,7 @@ mod manual {
 
     pages! {
         readme: "README.md",
+        cdc: "docs/cdc.md",
         checks: "docs/checks.md",
         ticking: "docs/ticking.md",
         concepts: "docs/concepts.md",
