@@ -4,7 +4,7 @@ import os
 import shlex
 import subprocess
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 from urllib.parse import SplitResult, urlsplit
@@ -17,12 +17,15 @@ class Database(ABC):
     """One database, by name."""
 
     name: str
+    # Whether it is on the server that has a log to follow.
+    has_log: bool = False
     kind: ClassVar[str]
 
     @property
     def server(self) -> SplitResult:
         """The URL of the test server."""
-        return urlsplit(os.environ[f"TABLECAST_TEST_{self.kind.upper()}_URL"])
+        server = f"log_{self.kind}" if self.has_log else self.kind
+        return urlsplit(os.environ[f"TABLECAST_TEST_{server.upper()}_URL"])
 
     @property
     def bare_url(self) -> str:
@@ -55,12 +58,14 @@ class Database(ABC):
 
     def drop(self) -> None:
         """Remove it, if it is there."""
-        type(self)(self.server.path[1:]).execute(f"drop database if exists {self.name}")
+        replace(self, name=self.server.path[1:]).execute(
+            f"drop database if exists {self.name}"
+        )
 
     def recreate(self) -> None:
         """Make it anew, empty."""
         self.drop()
-        type(self)(self.server.path[1:]).execute(f"create database {self.name}")
+        replace(self, name=self.server.path[1:]).execute(f"create database {self.name}")
 
 
 class Postgres(Database):
