@@ -4,7 +4,6 @@ use std::panic::AssertUnwindSafe;
 
 use futures::FutureExt;
 use itertools::Itertools;
-use serde::de::IgnoredAny;
 use tablecast_core::{
     Error, Name, Result,
     internal::{Commit, Effort, Point, Progress, Reference, compact, oldest_needed, rollback},
@@ -12,7 +11,11 @@ use tablecast_core::{
 };
 use tracing::{Instrument, info_span};
 
-use crate::{Engine, Event, function::Work, job::log_request};
+use crate::{
+    Engine, Event,
+    function::{Publishing, Work},
+    job,
+};
 
 /// What [`Engine::gc`] did.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -56,22 +59,41 @@ impl Engine {
             let progress = progress.forgotten();
             self.store.commit(Commit { function, progress, drafts: Vec::new(), run: None }).await?;
         }
-        released
-            .map_err(|it| it.context("it is reset, but its source may still keep a log for it"))?;
+        released?;
         names.last().cloned().ok_or_else(|| Error::bug("a function has no node"))
     }
 
     /// Has a function's source remove what it keeps for it.
     async fn release(&self, function: &Name, progress: &Progress) -> Result<()> {
-        let request = log_request(self, function, progress).await?;
-        match self.graph.nodes.iter().find(|node| node.name == *function).map(|node| &node.work) {
-            Some(Work::Publish(publishing)) => publishing.source.release(request).await,
-            _ if request.position::<IgnoredAny>()?.is_some() => {
-                Err(Error::config(format!("the project no longer says where `{function}` read"))
-                    .hint("put the publisher back, and `reset` it again"))
+        let (consumer, node) = (job::consumer(progress)?, self.graph.named(function));
+        match (node.map(|node| &node.work), consumer) {
+            (Some(Work::Publish(Publishing { source, .. })), consumer)
+                if consumer.is_some() || source.log().is_some() =>
+            {
+                let released =
+                    source.release(job::log_request(self, function, progress).await?).await;
+                released
+                    .map_err(|it| it.context("it is reset, but its source may still keep a log"))
             }
-            _ => Ok(()),
+            (_, consumer) => {
+                consumer
+                    .into_iter()
+                    .for_each(|it| self.emit(&Event::Warning(abandoned(function, &it))));
+                Ok(())
+            }
         }
+    }
+
+    /// A warning for each function that has read a log, and that this engine doesn't have.
+    #[doc(hidden)]
+    pub async fn abandoned_logs(&self) -> Result<Vec<(Name, Error)>> {
+        let mut warnings = Vec::new();
+        for (function, progress) in self.store.all_progress().await? {
+            let consumer =
+                job::consumer(&progress)?.filter(|_| self.graph.named(&function).is_none());
+            warnings.extend(consumer.map(|it| (function.clone(), abandoned(&function, &it))));
+        }
+        Ok(warnings)
     }
 
     /// Removes a table and all its versions. Its files go at the next [`Engine::gc`], and a
@@ -186,4 +208,12 @@ impl Engine {
         }
         Ok(points)
     }
+}
+
+fn abandoned(function: &Name, consumer: &str) -> Error {
+    Error::config(format!(
+        "the project doesn't say where it reads, and that source may still keep a log for `{consumer}`; \
+         if it won't run again, `reset` it with its source in place, or use `sync --stop`"
+    ))
+    .function(function)
 }

@@ -1,6 +1,5 @@
 //! Holds the place of a connector that can't be opened, so that the rest of a project still works.
 
-use serde::de::IgnoredAny;
 use tablecast_core::{
     Abilities, Batches, Delivery, Destination, Error, Mode, Offer, ReadRequest, Result, Source,
     TableDelivery, TableRead, async_trait,
@@ -27,8 +26,8 @@ impl Source for Unavailable {
         Err(self.0.clone())
     }
 
-    async fn release(&self, request: ReadRequest) -> Result<()> {
-        request.position::<IgnoredAny>()?.map_or(Ok(()), |_| Err(self.0.clone()))
+    async fn release(&self, _: ReadRequest) -> Result<()> {
+        Err(self.0.clone())
     }
 }
 

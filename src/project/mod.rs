@@ -160,13 +160,22 @@ impl Project {
             declared.add(&name, section.build(destination).name(name.bare()));
         }
         for (key, section) in &self.file.table {
-            let name = self.name("table", key, section.collection.as_deref())?;
+            // A name stands for `*`, to be given the collection.
+            let every = key.strip_suffix('*').filter(|it| it.is_empty() || it.ends_with('/'));
+            let written = every.map_or(key.clone(), |collection| format!("{collection}every"));
+            let name = self.name("table", &written, section.collection.as_deref())?;
+            let bare = if every.is_some() { "*" } else { name.bare() };
             let fault = |misfit| self.fault(misfit, &["table", key]);
             let (options, checks) =
                 (section.options().map_err(fault)?, section.checks().map_err(fault)?);
+            if every.is_some() && !checks.is_empty() {
+                return Err(fault(
+                    Error::config("a check is for one table").hint("name it").into(),
+                ));
+            }
             declared.extend(&name, |collection| {
-                let collection = collection.table(name.bare(), options);
-                checks.into_iter().fold(collection, |it, check| it.check(name.bare(), check))
+                let collection = collection.table(bare, options);
+                checks.into_iter().fold(collection, |it, check| it.check(bare, check))
             });
         }
         Ok(declared)

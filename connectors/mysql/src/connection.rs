@@ -7,7 +7,7 @@ use mysql_async::{
     prelude::{FromRow, Queryable},
 };
 use tablecast_core::{Error, Result};
-use tablecast_sql::{Credentials, Identifier, Pulse, Quoting, Watchdog};
+use tablecast_sql::{Credentials, Identifier, Login, Pulse, Quoting, Watchdog};
 
 use crate::{
     error::{self, Explain},
@@ -75,9 +75,18 @@ pub(crate) struct Session {
 impl Session {
     pub async fn open(credentials: &Credentials) -> Result<Self> {
         let login = credentials.login().await?;
-        let settings = Settings::of(&login)?;
+        Self::sign_in(&login, Settings::of(&login)?).await
+    }
+
+    /// An event has a row twice, so it may be longer than the server lets any other packet be.
+    pub async fn open_for_log(credentials: &Credentials) -> Result<Self> {
+        let login = credentials.login().await?;
+        Self::sign_in(&login, Settings::of(&login)?.with_largest_packets()).await
+    }
+
+    async fn sign_in(login: &Login, settings: Settings) -> Result<Self> {
         let connected = settings.connect(login.connect_timeout()).await;
-        let mut conn = connected.map_err(|cause| error::connecting(cause, &login))?;
+        let mut conn = connected.map_err(|cause| error::connecting(cause, login))?;
         let unknown = Watchdog::new(login.stall_timeout(), async |_| Pulse::Silent);
         let facts = unknown.guard(async {
             conn.query_drop(SETTINGS).await.explain()?;

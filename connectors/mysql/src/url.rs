@@ -62,6 +62,10 @@ impl Settings {
         Ok(Self { options, tls, tls_is_optional: mode == "preferred", local_infile })
     }
 
+    pub fn with_largest_packets(self) -> Self {
+        Self { options: self.options.max_allowed_packet(Some(1 << 30)), ..self }
+    }
+
     pub async fn connect(&self, patience: Duration) -> mysql_async::Result<Conn> {
         let connected = tokio::time::timeout(patience, self.sign_in()).await;
         connected.unwrap_or_else(|_| Err(io::Error::from(io::ErrorKind::TimedOut).into()))

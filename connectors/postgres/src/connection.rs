@@ -7,12 +7,13 @@
 use std::time::Duration;
 
 use itertools::Itertools;
+use serde::de::DeserializeOwned;
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, Executor, FromRow, PgConnection, Postgres, Row,
     postgres::{PgArguments, PgRow},
     query::QueryAs,
 };
-use tablecast_core::{Error, Result, internal::postgres::Server};
+use tablecast_core::{Error, Result, internal::postgres::Server, serde_json};
 use tablecast_sql::{Login, Pulse, Quoting, Watchdog};
 
 use crate::{
@@ -134,6 +135,14 @@ impl Session {
     {
         let rows = query.persistent(false).fetch_all(&mut self.connection);
         self.watchdog.guard(async { rows.await.explain() }).await
+    }
+
+    /// The rows of a query that gives each as JSON.
+    pub async fn records<T: DeserializeOwned>(
+        &mut self,
+        query: QueryAs<'_, Postgres, (String,), PgArguments>,
+    ) -> Result<Vec<T>> {
+        self.rows(query).await?.iter().map(|(json,)| Ok(serde_json::from_str(json)?)).collect()
     }
 
     /// The only row of a query.

@@ -115,7 +115,7 @@ pub enum Piece {
     Rows(RecordBatch),
     /// Keys to delete, with the key's columns in the key's order, in a read that
     /// [has deletes](Extent::has_deletes). With no key these are whole rows, and each removes one
-    /// that is equal to it.
+    /// that is equal to it, which must be there.
     Deletes(RecordBatch),
     /// The state to save, for a source that learns it by reading. The last one counts.
     State(State),

@@ -70,7 +70,7 @@ pub trait Source: Send + Sync + 'static {
     }
 
     /// Removes whatever the source keeps for the [consumer](ReadRequest::consumer) in `request`,
-    /// which is being reset or no longer follows its log. Finding nothing is no error.
+    /// which has read its log, and is being reset or no longer does. Finding nothing is no error.
     async fn release(&self, request: ReadRequest) -> Result<()> {
         let _ = request;
         Ok(())

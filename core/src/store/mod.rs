@@ -140,14 +140,19 @@ impl Store {
     /// Takes the sole right to follow a function's log, among all processes, once it is free.
     #[doc(hidden)]
     pub async fn hold_log(&self, function: &Name) -> Result<Hold> {
-        self.locks.hold(&format!("log of {function}"), || ()).await
+        self.locks.hold(&log_hold(function), || ()).await
+    }
+
+    /// Takes that right only if it is free.
+    #[doc(hidden)]
+    pub async fn try_hold_log(&self, function: &Name) -> Result<Option<Hold>> {
+        self.locks.try_hold(&log_hold(function)).await
     }
 
     /// As [`Store::confirm_hold`], for [`Store::hold_log`].
     #[doc(hidden)]
     pub async fn confirm_log(&self, function: &Name) -> Result<()> {
-        let name = format!("log of {function}");
-        self.locks.fence(&mut self.catalog.read().await?, &name, &[]).await
+        self.locks.fence(&mut self.catalog.read().await?, &log_hold(function), &[]).await
     }
 
     /// What tells it from any other store, and from a copy of itself in another place.
@@ -169,4 +174,8 @@ impl Store {
     fn reach(&self, step: Step) -> Result<()> {
         self.fault.as_ref().map_or(Ok(()), |fault| fault(step))
     }
+}
+
+fn log_hold(function: &Name) -> String {
+    format!("log of {function}")
 }

@@ -128,11 +128,21 @@ pub(super) fn deletes(graph: &Graph, node: &Node) -> Vec<Error> {
     });
     let is_own = |table: &&Name| graph.producer(table).is_some_and(|it| it.name == node.name);
     let tables = graph.declared_tables().chain(&node.outputs).filter(is_own).unique();
-    let kinds = tables.filter_map(|table| {
-        let kind =
-            graph.options(table).kind.filter(|it| !matches!(it, Kind::Snapshot | Kind::Merge))?;
-        let fault = format!("its source's log has updates and deletes, which `{kind}` can't take");
-        let hint = "remove its `kind`; a subscriber in the mode `history` keeps each change";
+    let usual =
+        node.is_wildcard().then(|| ("*".into(), graph.default_options(node.name.collection())));
+    let declared = tables.map(|table| (table.to_string(), graph.options(table))).chain(usual);
+    let kinds = declared.filter_map(|(table, options)| {
+        let (fault, hint) = match options.kind {
+            Some(kind @ (Kind::Append | Kind::Ring | Kind::Blink)) => (
+                format!("its source's log has updates and deletes, which `{kind}` can't take"),
+                "remove its `kind`; a subscriber in the mode `history` keeps each change",
+            ),
+            _ if options.latest_by.is_some() => (
+                "its source's log already says which row is the latest".into(),
+                "remove its `latest_by`",
+            ),
+            _ => return None,
+        };
         Some(Error::config(fault).table(table).hint(hint))
     });
     body.into_iter().chain(kinds).collect()

@@ -95,6 +95,11 @@ impl Graph {
         node::producer(&self.nodes, table).map(|id| &self.nodes[id])
     }
 
+    /// The node with just this name.
+    pub fn named(&self, name: &Name) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.name == *name)
+    }
+
     /// The nodes of the function that a user named. A subscriber with a body has two.
     pub fn find(&self, text: &str) -> Result<Vec<NodeId>> {
         let named =

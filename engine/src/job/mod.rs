@@ -18,14 +18,14 @@ mod transform;
 
 use chrono::{DateTime, Utc};
 use tablecast_core::{
-    Error, Name, Notices,
-    internal::{Draft, Progress, Slots, Start, View},
+    Error, Name, Notices, Result,
+    internal::{Commit, Draft, Progress, Slots, Start, View},
     store::Version,
 };
 
 pub(crate) use self::{
     deliver::{DeliverJob, PendingTable, needs_key, target},
-    publish::{PublishJob, log_request},
+    publish::{PublishJob, consumer, log_request},
     reason::RunReason,
     run::run,
     ticking::clear,
@@ -127,6 +127,15 @@ impl Job {
     /// Whether it last ran by the definition that it has now.
     fn is_unedited(&self) -> bool {
         self.progress.definition.as_ref() == Some(&self.node().definition)
+    }
+
+    /// Commits its progress so far, ahead of the run's own commit.
+    async fn save_progress(&mut self) -> Result<()> {
+        let (store, function) = (&self.engine.store, &self.engine.graph.nodes[self.id].name);
+        let (progress, drafts) = (self.progress.clone(), Vec::new());
+        store.commit(Commit { function: function.clone(), progress, drafts, run: None }).await?;
+        self.progress = store.progress(function).await?;
+        Ok(())
     }
 
     fn inputs(&self) -> Inputs<'_> {

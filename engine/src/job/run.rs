@@ -62,11 +62,13 @@ pub(crate) fn run<'a>(
                     Err(error) => error.function(function),
                 };
                 // We hold the function, so if its progress moved, our commit landed after all. Only
-                // a subscriber saves some as it goes, and what it has delivered is never sent again.
+                // a subscriber and the reader of a log save some as they go, and they repeat nothing.
                 let retry = error.kind() == ErrorKind::Transient && {
                     let before =
                         std::mem::replace(&mut progress, engine.store.progress(function).await?);
-                    (before == progress || matches!(node.work, Work::Deliver(_)))
+                    (before == progress
+                        || matches!(node.work, Work::Deliver(_))
+                        || node.log().is_some())
                         && engine.store.confirm_hold(function).await.is_ok()
                 };
                 let Some(delay) = delays.next().filter(|_| retry) else {

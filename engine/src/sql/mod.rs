@@ -88,9 +88,12 @@ impl Sql {
 
     /// Whether a data frame would have the same rows whenever its tables do.
     pub fn is_deterministic(&self, frame: &DataFrame) -> bool {
-        let (state, plan) = frame.clone().into_parts();
-        let typed = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| ());
-        typed.is_ok_and(|plan| determinism::is_deterministic(&plan, &self.udfs))
+        determinism::is_deterministic(frame, &self.udfs).unwrap_or(false)
+    }
+
+    /// The same, if the user's own functions stay as they are. A plan's faults show when it runs.
+    pub fn is_steady(&self, frame: &DataFrame) -> bool {
+        determinism::is_deterministic(frame, &[]).unwrap_or(true)
     }
 
     fn template(&self) -> SessionState {

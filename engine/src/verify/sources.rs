@@ -98,6 +98,10 @@ impl Engine {
         };
         let mut found: BTreeMap<_, _> =
             node.heads(&view).map(|head| (head.table().clone(), verdict(head))).collect();
+        for quarantine in node.quarantines.iter().filter(|_| node.log().is_some()) {
+            let why = "it has the rows that were turned away since their table was last read whole";
+            found.insert(quarantine.clone(), Verdict::Unchecked { why: why.into() });
+        }
         let mut outcome = Ok(());
         for draft in drafts {
             let table = draft.table().clone();

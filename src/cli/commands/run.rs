@@ -11,6 +11,9 @@ use crate::{
 pub(super) async fn run(session: Session, selection: Selection) -> Result<Exit> {
     let pipeline = session.workspace.require_functions()?.pipeline(IfMissing::Create).await?;
     pipeline.require_variables(&selection).await?;
+    for warning in super::sync::abandoned_logs(&pipeline.engine).await? {
+        report::say(format_args!("warning: {warning}"));
+    }
     cycle(&pipeline.engine, selection, &session.progress, session.format).await
 }
 

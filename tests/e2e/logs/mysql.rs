@@ -7,6 +7,7 @@ use super::{
     every::{ROWS, TABLE},
     numbers,
 };
+use crate::serve::Running;
 
 fn plan_lists_all_that_the_server_lacks(server: Server) {
     let mut it =
@@ -61,6 +62,20 @@ fn a_log_that_is_purged_or_reset_is_read_again(server: Server) {
             &format!("do sleep(1); {reset}; insert into t values ({id}, 'e')"),
             "no longer has the place",
         );
+    }
+}
+
+fn a_log_that_is_reset_under_a_follower_leaves_no_gap(server: Server) {
+    let it = Following::new(server, TABLE);
+    let reset =
+        if server == Server::MySql { "reset binary logs and gtids" } else { "reset master" };
+    it.source.execute(reset);
+    let following = Running::start(&it.sandbox, &format!("{SYNC} --follow"));
+    following.says("following");
+    for (id, then) in [(3, "do 1"), (4, "flush binary logs; delete from t where id = 1")] {
+        it.source
+            .execute(&format!("do sleep(1.5); {reset}; insert into t values ({id}, 'c'); {then}"));
+        eventually(|| it.target.rows(ROWS) == it.source.rows(ROWS));
     }
 }
 
@@ -150,15 +165,18 @@ fn only_what_was_committed_arrives(server: Server) {
 fn a_commit_that_is_logged_and_does_not_show_yet_is_waited_for(server: Server) {
     let it = Following::new(server, "create table t (id int); insert into t values (1)");
     let mut writer = it.source.connect();
-    it.source.execute("set global binlog_group_commit_sync_delay = 1000000");
+    it.source.execute(
+        "install plugin rpl_semi_sync_source soname 'semisync_source.so';
+        set global rpl_semi_sync_source_timeout = 2000, global rpl_semi_sync_source_enabled = on",
+    );
     let output = thread::scope(|scope| {
         scope.spawn(|| writer.rows("insert into t values (2)"));
         eventually(|| {
-            it.source.rows("show processlist").iter().any(|it| it.contains("handler commit"))
+            it.source.rows("show processlist").iter().any(|it| it.contains("semi-sync ACK"))
         });
         it.sandbox.command(SYNC).output().unwrap()
     });
-    it.source.execute("set global binlog_group_commit_sync_delay = 0");
+    it.source.execute("uninstall plugin rpl_semi_sync_source");
     assert!(output.status.success(), "{output:?}");
     it.follows("select 1");
     assert_eq!(it.assert_same(ROWS), ["1", "2"]);
@@ -174,7 +192,47 @@ fn a_zero_date_is_an_error_or_is_counted(server: Server) {
     );
 }
 
+fn a_row_is_fetched_by_a_key_in_any_character_set(server: Server) {
+    let it = Following::started(server, "create table t (a varchar(9) character set latin1, b decimal(30, 1), v int,
+        next int as (v + 1) virtual, primary key (a, b)); insert into t (a, b) values ('é', 1), ('z', 2)");
+    it.follows("update t set v = 2");
+    assert_eq!(it.assert_same("select * from t order by b"), ["é|1.0|2|3", "z|2.0|2|3"]);
+}
+
+fn an_event_may_be_longer_than_a_packet(server: Server) {
+    let it = Following::new(server, "create table t (id int primary key, v int, b longblob)");
+    let run = "sync ${SOURCE} sqlite://copy.db --cdc";
+    it.source.execute("insert into t values (1, 1, repeat('x', @@max_allowed_packet * 0.55))");
+    it.says(0, run);
+    it.source.execute("update t set v = 2");
+    assert!(!it.says(0, run).contains("again"));
+    assert_eq!(it.sandbox.query("select v from t"), ["2"]);
+}
+
+fn a_replica_that_logs_nothing_and_a_hidden_parent_are_refused(server: Server) {
+    let mut it = Following::new(
+        server,
+        &format!(
+            "{TABLE}; create table child (id int primary key, foreign key (id) references t (id) on delete cascade)"
+        ),
+    );
+    let (database, user) = (it.source.name.clone(), it.source.name[..30].to_owned());
+    it.source.execute(&format!(
+        "create user {user} identified by 'dummy-password'; grant select on {database}.child to {user};
+         grant replication slave, replication client, slave monitor on *.* to {user};
+         change master 'never_started' to master_host = '127.0.0.1', master_port = 1"
+    ));
+    it.sandbox.set("SOURCE", it.source.url().replace("tablecast:", &format!("{user}:")));
+    let output = it.sandbox.command(&format!("{SYNC} --plan")).output().unwrap();
+    it.source.execute(&format!("reset slave 'never_started' all; drop user {user}"));
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(said.contains("is a replica") && said.contains("can't see the foreign keys"), "{said}");
+}
+
+on!([mariadb: MariaDb]: a_replica_that_logs_nothing_and_a_hidden_parent_are_refused, an_event_may_be_longer_than_a_packet);
 on_mysql_and_mariadb!(
+    a_log_that_is_reset_under_a_follower_leaves_no_gap,
+    a_row_is_fetched_by_a_key_in_any_character_set,
     plan_lists_all_that_the_server_lacks,
     a_log_that_is_purged_or_reset_is_read_again,
     a_session_that_logs_less_is_not_trusted,

@@ -119,7 +119,37 @@ fn a_commit_that_does_not_show_yet_is_left_for_the_next_run(server: Server) {
     assert_eq!(it.assert_same(ROWS).len(), 4);
 }
 
+fn a_migration_of_several_tables_is_never_deadlocked(server: Server) {
+    let it = Following::started(
+        server,
+        "create table a (id int primary key); create table b (id int primary key)",
+    );
+    let mut migration = it.source.connect();
+    migration.rows("begin; alter table b add n int");
+    let mut running = it.sandbox.command(SYNC).spawn().unwrap();
+    eventually(|| !it.source.rows("select 1 from pg_locks where not granted").is_empty());
+    migration.rows("select pg_sleep(1.2); alter table a add n int; commit");
+    assert!(running.wait().unwrap().success());
+    it.follows("insert into a values (1, 2)");
+}
+
+fn a_generated_column_in_an_identity_lets_updates_work(server: Server) {
+    let table =
+        "create table t (id int primary key, twice int generated always as (id * 2) stored);
+        alter table t replica identity full; insert into t values (1)";
+    let it = Following::started(server, table);
+    it.follows("update t set id = 2");
+    it.source.execute("create publication given for table t");
+    let said = it.says(
+        i32::from(server == Server::Postgres18),
+        &format!("{SYNC} -s publication=given --plan"),
+    );
+    assert_eq!(said.contains("publish_generated_columns"), server == Server::Postgres18);
+}
+
 on_postgres!(
+    a_migration_of_several_tables_is_never_deadlocked,
+    a_generated_column_in_an_identity_lets_updates_work,
     a_large_value_that_an_update_leaves_alone_is_kept,
     a_table_with_no_identity_is_refused_and_never_published,
     partitions_that_come_go_or_are_emptied_are_followed,

@@ -21,6 +21,7 @@ fn deletes_pass_through_a_query_that_keeps_the_key(server: Server) {
     let mut it = project(server, TABLE, query);
     for unfit in [
         "select v from t",
+        "select *, now() as at from t",
         "select id, count(*) from t group by id",
         "select * from t where id > (select min(id) from t)",
     ] {
@@ -73,18 +74,36 @@ fn checks_judge_the_rows_that_stay(server: Server) {
         ("1,c".into(), "1".into())
     );
     assert_eq!(run(0, "insert into t values (3, null), (4, 'd')"), ("1,c 4,d".into(), "2".into()));
+    it.says(0, "verify --source");
     assert_eq!(run(1, "update t set v = 'c' where id = 4").0, "1,c 4,d");
     assert_eq!(run(0, "update t set v = 'e' where id = 1").0, "1,e 4,c");
 }
 
+fn a_table_with_no_key_gets_past_a_row_that_failed_a_check(server: Server) {
+    for on_failure in ["fail", "quarantine"] {
+        let check = format!("[[table.t.check]]\nnot_null = [\"n\"]\non_failure = \"{on_failure}\"");
+        let it =
+            project(server, "create table t (n int); alter table t replica identity full", &check);
+        it.says(0, "run");
+        it.source.execute("insert into t values (null), (1)");
+        it.says(i32::from(on_failure == "fail"), "run");
+        it.source.execute("update t set n = 2 where n is null");
+        assert!(it.says(0, "run").contains("table `t` is read again"));
+        assert_eq!(it.sandbox.query("select n from t order by n"), ["1", "2"]);
+    }
+}
+
 fn a_merge_loses_its_deleted_rows_when_it_is_read_again(server: Server) {
-    let mut it = project(server, TABLE, "[table.t]\nkind = \"merge\"");
+    let mut it = project(server, TABLE, "[table.\"*\"]\nkind = \"merge\"");
     it.says(0, "run");
     it.source.execute("truncate t; insert into t values (3, 'c')");
     it.says(0, "run");
     assert_eq!(it.sandbox.query("select * from t"), ["3,c"]);
+    assert!(it.says(0, "tables").contains("merge"));
     it.sandbox.edit("merge", "append");
     assert!(it.says(2, "run").contains("which `append` can't take"));
+    it.sandbox.write("tablecast.toml", "[generator.one]\nsql = \"select 1\"");
+    assert!(it.says(0, "run").contains("may still keep a log for `main_shop_"));
 }
 
 fn one_worker_follows_and_another_takes_over(server: Server) {
@@ -123,6 +142,7 @@ fn one_worker_follows_and_another_takes_over(server: Server) {
 on!([postgres: Postgres]:
     deletes_pass_through_a_query_that_keeps_the_key,
     checks_judge_the_rows_that_stay,
+    a_table_with_no_key_gets_past_a_row_that_failed_a_check,
     a_merge_loses_its_deleted_rows_when_it_is_read_again,
     one_worker_follows_and_another_takes_over,
 );

@@ -45,7 +45,14 @@ fn plan_lists_all_that_the_server_lacks(server: Server) {
             &format!(r#"grant select on "public"."bare" to {user};"#),
             &format!(r#"grant select on "public"."t" to {user};"#),
             "alter table public.bare replica identity full;",
-            "create publication tablecast for table public.bare, public.t;  -- and set `publication=tablecast`",
+            &format!(
+                r#"create publication "tablecast" for table only public.bare, only public.t{};  -- then use it: `-s publication=tablecast`"#,
+                if server == Server::Postgres18 {
+                    " with (publish_generated_columns = stored)"
+                } else {
+                    ""
+                }
+            ),
         ]
     );
     it.source.execute(&remedies[1..].join("\n"));
@@ -127,6 +134,7 @@ fn the_slot_advances_while_only_other_tables_are_busy(server: Server) {
         let place = write();
         eventually(|| has_passed(&place));
     }
+    assert!(it.says(2, &format!("{SYNC} --stop")).contains("another process follows"));
     assert_eq!(it.says(0, "versions shop/t --format jsonl").lines().count(), 1);
 }
 
@@ -191,7 +199,27 @@ fn a_slot_that_was_forgotten_is_warned_of_and_none_is_left(server: Server) {
     );
 }
 
+fn a_first_run_that_fails_and_a_moved_store_leave_no_slot_unsaid(server: Server) {
+    let it = Following::new(
+        server,
+        "create table t (id int primary key, n numeric(5, 2)); insert into t values (1, 'NaN')",
+    );
+    let slots = || it.source.row(&format!("select count(*) {OURS}"));
+    it.says(1, SYNC);
+    assert_eq!(slots(), "1");
+    it.says(0, &format!("{SYNC} --stop"));
+    assert_eq!(slots(), "0");
+
+    it.follows("delete from t");
+    fs_err::rename(it.sandbox.path(".tablecast"), it.sandbox.path("moved")).unwrap();
+    let said = it.says(2, &format!("{SYNC} --stop --store moved"));
+    let statements = said.rsplit('`').nth(1).unwrap();
+    it.source.execute(statements);
+    assert_eq!(slots(), "0");
+}
+
 on_postgres!(
+    a_first_run_that_fails_and_a_moved_store_leave_no_slot_unsaid,
     plan_lists_all_that_the_server_lacks,
     a_slot_that_is_lost_is_made_anew,
     another_server_or_a_restored_one_is_read_again,

@@ -12,7 +12,7 @@ use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use itertools::Itertools;
-use tablecast_core::{Column, ColumnType, ErrorKind, Result, Schema, State};
+use tablecast_core::{Column, ColumnType, ErrorKind, ReadRequest, Result, Schema, State};
 use tablecast_sql::{
     Catalog, Credentials, Cursors, DatabaseLog, LogSetup, Logs, Quoting, ReadConnection,
     SourceCatalog, SqlLog, SqlSource, Stamps, TableName, assumed_transactions,
@@ -44,6 +44,9 @@ const LEAST_SLICE_PAGES: i64 = 1024;
 /// Earlier servers would scan the whole table for each slice.
 const SCANS_PAGE_RANGES: u32 = 140_000;
 
+/// Less than the second after which the server looks for a deadlock.
+const LOCK_WAIT: &str = "200ms";
+
 /// One connection of a [`PostgresSource`].
 pub struct PostgresReader {
     session: Session,
@@ -55,6 +58,31 @@ pub struct PostgresReader {
 }
 
 impl PostgresReader {
+    /// Begins a transaction that has locked every stored table. To wait for one while holding
+    /// another could deadlock a migration, which the server would then cancel.
+    async fn lock(&mut self) -> Result<()> {
+        let stored = self.storage.keys().sorted().map(|table| table.quoted(QUOTING)).collect_vec();
+        let lock = |tables: &str| format!("lock {tables} in access share mode");
+        loop {
+            self.session.restart(Access::Snapshot).await?;
+            if stored.is_empty() {
+                return Ok(());
+            }
+            let all = lock(&stored.join(", "));
+            let all = format!(
+                "set local lock_timeout = '{LOCK_WAIT}'; {all}; set local lock_timeout to default"
+            );
+            match self.session.execute(all).await {
+                Err(error) if error.kind() == ErrorKind::Transient => {}
+                locked => return locked.map(drop),
+            }
+            for table in &stored {
+                self.session.restart(Access::Looking).await?;
+                self.session.execute(lock(table)).await?;
+            }
+        }
+    }
+
     fn stamp_for(&self, table: &TableName) -> Option<&Stamp> {
         self.stamp.as_ref().filter(|_| self.storage.contains_key(table))
     }
@@ -87,13 +115,9 @@ impl ReadConnection for PostgresReader {
     async fn begin(&mut self, tables: &[TableName]) -> Result<Option<String>> {
         let Session { connection, watchdog, .. } = &mut self.session;
         self.storage = watchdog.guard(catalog::storage(connection, tables)).await?;
-        self.session.restart(Access::Snapshot).await?;
         // A table that is truncated or rewritten looks empty to an earlier snapshot. So the locks
         // come first, and taking them doesn't start the snapshot.
-        let stored = self.storage.keys().sorted().map(|table| table.quoted(QUOTING)).join(", ");
-        if !stored.is_empty() {
-            self.session.execute(format!("lock {stored} in access share mode")).await?;
-        }
+        self.lock().await?;
         let export = sqlx::query_scalar("select pg_export_snapshot()");
         let Session { connection, watchdog, .. } = &mut self.session;
         watchdog.guard(async { export.fetch_one(connection).await.explain() }).await
@@ -254,7 +278,7 @@ impl Logs for PostgresReader {
         Some(Box::new(SqlLog::<log::PostgresLog>::new(source)))
     }
 
-    async fn release(setup: &LogSetup) -> Result<()> {
-        log::release(setup).await
+    async fn release(setup: &LogSetup, request: &ReadRequest) -> Result<()> {
+        log::release(setup, request.position()?).await
     }
 }

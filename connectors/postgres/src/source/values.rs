@@ -86,8 +86,15 @@ impl Values {
             Buffer::Int16(all) => all.push(i16::from_be_bytes(fixed(value)?)),
             Buffer::Int32(all) => all.push(i32::from_be_bytes(fixed(value)?)),
             Buffer::Int64(all) | Buffer::Time(all) => all.push(i64::from_be_bytes(fixed(value)?)),
-            Buffer::Float32(all) => all.push(f32::from_be_bytes(fixed(value)?)),
-            Buffer::Float64(all) => all.push(f64::from_be_bytes(fixed(value)?)),
+            // The server has many NaNs, which its text and so its log don't tell apart.
+            Buffer::Float32(all) => {
+                let number = f32::from_be_bytes(fixed(value)?);
+                all.push(if number.is_nan() { f32::NAN } else { number });
+            }
+            Buffer::Float64(all) => {
+                let number = f64::from_be_bytes(fixed(value)?);
+                all.push(if number.is_nan() { f64::NAN } else { number });
+            }
             Buffer::Decimal(all, scale) => all.push(decimal(value, *scale)?),
             Buffer::Date(all) => all.push(date(i32::from_be_bytes(fixed(value)?))),
             Buffer::Timestamp(all) => all.push(timestamp(i64::from_be_bytes(fixed(value)?))?),

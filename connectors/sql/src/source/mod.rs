@@ -24,7 +24,6 @@ use std::{
 };
 
 use async_trait::async_trait;
-use serde::de::IgnoredAny;
 use tablecast_core::{
     Address, Connector, Error, Log, Offer, ReadRequest, Result, Secret, Source, TableRead,
 };
@@ -339,10 +338,7 @@ impl<R: Reader> Source for SqlSource<R> {
     }
 
     async fn release(&self, request: ReadRequest) -> Result<()> {
-        if self.options.cdc || request.position::<IgnoredAny>()?.is_some() {
-            R::release(&self.log_setup(&request)).await?;
-        }
-        Ok(())
+        R::release(&self.log_setup(&request), &request).await
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use tablecast_core::{Column, ColumnType, Error, Result, Schema, State};
+use tablecast_core::{Column, ColumnType, Error, ReadRequest, Result, Schema, State};
 
 use super::{DatabaseLog, LogSetup, SqlSource};
 use crate::{Credentials, Identifier, Quoting, TableName};
@@ -200,8 +200,8 @@ pub trait Logs: ReadConnection {
     }
 
     /// Removes all that following the log has created for a consumer.
-    async fn release(setup: &LogSetup) -> Result<()> {
-        let _ = setup;
+    async fn release(setup: &LogSetup, request: &ReadRequest) -> Result<()> {
+        let _ = (setup, request);
         Ok(())
     }
 }

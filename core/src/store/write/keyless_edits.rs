@@ -17,7 +17,7 @@ use super::{
     spool::Spool,
 };
 use crate::{
-    Part, Result,
+    Error, Part, Result,
     store::{
         matching::{Entry, Hasher, Matcher, Side},
         read::Lookup,
@@ -31,6 +31,8 @@ struct Balance {
     kept: RoaringTreemap,
     /// The ids of the stored rows that go.
     removed: RoaringTreemap,
+    /// Whether a delete found nothing.
+    lacks_row: bool,
 }
 
 impl Balance {
@@ -38,7 +40,7 @@ impl Balance {
         let places = |side| equals.iter().filter(move |it| it.side == side).map(|it| it.at);
         let (new, deletes) = (places(Side::New).count(), places(Side::Delete).count());
         self.kept.extend(places(Side::New).skip(deletes));
-        // A row that a check turned away was never stored, so its delete may find nothing.
+        self.lacks_row |= deletes > new + places(Side::Old).count();
         self.removed.extend(places(Side::Old).take(deletes.saturating_sub(new)));
     }
 }
@@ -74,7 +76,12 @@ pub(super) async fn write(
         None => table.stored(),
     };
     matcher.add_stored(Side::Old, &hasher, &touched).await?;
-    let Balance { kept, removed } = matcher.fold(Balance::default(), Balance::settle).await?;
+    let Balance { kept, removed, lacks_row } =
+        matcher.fold(Balance::default(), Balance::settle).await?;
+    if lacks_row {
+        return Err(Error::data("the source deletes a row that the table doesn't have")
+            .hint("read it whole with `run --full`"));
+    }
     let written = table.folder.write(table.layout.stored(), spool.take(kept)?).await?;
     let added = open_table::number(written, table.listing.next_row_id);
     Ok(Edit { added, removed, ..Edit::default() })

@@ -7,7 +7,7 @@
 
 use tablecast_core::{
     Delivery, Mode, Name, Result, TableDelivery,
-    internal::{Commit, Deliveries, Point, Position, Reference},
+    internal::{Deliveries, Point, Position, Reference},
 };
 
 use super::{ANSWERED, Job};
@@ -29,11 +29,7 @@ pub(super) fn so_far(job: &Job, mode: Mode) -> Deliveries {
 pub(super) async fn record(job: &mut Job, delivery: &Delivery) -> Result<()> {
     let Some(record) = &mut job.progress.deliveries else { return Ok(()) };
     record.attempted.extend(delivery.tables().iter().map(position));
-    let (store, function) = (&job.engine.store, &job.engine.graph.nodes[job.id].name);
-    let (progress, drafts) = (job.progress.clone(), Vec::new());
-    store.commit(Commit { function: function.clone(), progress, drafts, run: None }).await?;
-    job.progress = store.progress(function).await?;
-    Ok(())
+    job.save_progress().await
 }
 
 /// Notes that it was answered, which is saved with the next attempt or with the run.

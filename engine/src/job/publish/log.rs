@@ -3,19 +3,22 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
-    Log, LogRead, Name, ReadRequest, Result, State,
+    ErrorKind, Extent, Log, LogRead, Name, ReadRequest, Result, State, TableRead,
     internal::{Draft, Progress, Slots},
 };
 use tracing::{Instrument, info_span};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{PublishJob, SOURCE};
+use super::{PublishJob, SOURCE, names};
 use crate::{
     Engine,
     job::{RunOutput, slot::Slot},
 };
 
 const LOG: Slot<Followed> = Slot::new("log");
+
+/// Saved before the first read, which may leave something at the source even if it fails.
+const CONSUMER: Slot<String> = Slot::new("consumer");
 
 /// How much of a function's name goes into that of a consumer.
 const NAME_CHARS: usize = 31;
@@ -25,6 +28,11 @@ struct Followed {
     position: State,
     /// A hash of all that was declared about its tables then.
     declared: u64,
+}
+
+/// The name under which a function has read a log, if its source may still keep anything for it.
+pub(crate) fn consumer(progress: &Progress) -> Result<Option<String>> {
+    CONSUMER.get(progress)
 }
 
 /// A request that names a function as its log's consumer, and has its position.
@@ -43,8 +51,44 @@ pub(crate) async fn log_request(
 }
 
 impl PublishJob<'_> {
+    /// With no key, changes can't be netted for the checks, and a delete may be of a row that a check
+    /// turned away. So such a table gets a second chance, as a whole.
     pub(super) async fn read_log(&mut self, log: &dyn Log) -> Result<RunOutput> {
+        self.enlist().await?;
+        let mut before = self.job.progress.clone();
+        loop {
+            let mut keyless = Vec::new();
+            let error = match self.read_once(log, &mut keyless).await {
+                Ok(done) => return Ok(done),
+                Err(error) => error,
+            };
+            let is_at = |table: &&Name| error.place().table == Some(table.to_string());
+            let found = keyless.iter().find(is_at).filter(|_| error.kind() == ErrorKind::Data);
+            let Some(table) = found.map(Name::bare) else { return Err(error) };
+            if SOURCE.of(table).get(&before)?.is_none() {
+                return Err(error);
+            }
+            self.job.notices.say(format!("table `{table}` is read again: {}", error.message()));
+            SOURCE.of(table).clear(&mut before);
+            self.job.progress = before.clone();
+        }
+    }
+
+    /// Records that it is about to read a log.
+    async fn enlist(&mut self) -> Result<()> {
+        if consumer(&self.job.progress)?.is_some() {
+            return Ok(());
+        }
+        let request =
+            log_request(&self.job.engine, &self.job.node().name, &self.job.progress).await?;
+        CONSUMER.set(&mut self.job.progress, &request.consumer().to_owned())?;
+        self.job.save_progress().await
+    }
+
+    /// It lists in `keyless` the tables that it gives edits with no key.
+    async fn read_once(&mut self, log: &dyn Log, keyless: &mut Vec<Name>) -> Result<RunOutput> {
         let (saved, request) = self.prepare().await?;
+        CONSUMER.set(&mut self.job.progress, &request.consumer().to_owned())?;
         if saved.is_empty() && self.job.node().program.is_some() {
             self.offers().await?;
         }
@@ -54,6 +98,12 @@ impl PublishJob<'_> {
         }
         let LogRead { tables, position, .. } =
             log.read(request).instrument(info_span!("read_log")).await?;
+        let names = names(self.publishing, tables.iter().map(TableRead::name).collect())?;
+        for (name, read) in names.iter().zip(&tables).filter(|it| it.1.extent() == Extent::Edits) {
+            if read.schema().is_some_and(|schema| schema.key().is_empty()) {
+                keyless.push(Name::parse(name, self.job.node().name.collection())?);
+            }
+        }
         // The log moves on without a table that this read lacks, so its state would be of no use.
         SOURCE.clear_each(&mut self.job.progress);
         let followed = Followed { position, declared: self.declared()? };
@@ -80,7 +130,7 @@ impl PublishJob<'_> {
     /// Has the source let go of a log that the publisher has stopped following.
     pub(super) async fn leave_log(&self) -> Result<()> {
         let job = &*self.job;
-        if LOG.get(&job.progress)?.is_some() {
+        if consumer(&job.progress)?.is_some() {
             let request = log_request(&job.engine, &job.node().name, &job.progress).await?;
             self.publishing.source.release(request).await?;
             job.notices.say("it no longer follows a log, so the source keeps none for it");
@@ -98,6 +148,7 @@ impl PublishJob<'_> {
         }
         if now.is_none() {
             LOG.clear(&mut self.job.progress);
+            CONSUMER.clear(&mut self.job.progress);
         }
         Ok(())
     }

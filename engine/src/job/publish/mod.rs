@@ -15,7 +15,7 @@ use tablecast_core::{
 };
 use tracing::{Instrument, info_span};
 
-pub(crate) use self::log::log_request;
+pub(crate) use self::log::{consumer, log_request};
 use super::{Job, RunOutput, RunReason, WorkResult, body, slot::Slot};
 use crate::{Status, function::Publishing, graph::Program};
 

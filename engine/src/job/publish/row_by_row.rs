@@ -87,6 +87,11 @@ impl PublishJob<'_> {
             if key.is_empty() {
                 return Err(unfit(&format!("`{written}` has no key")));
             }
+            if !self.job.engine.sql.is_steady(&frame) {
+                return Err(unfit(
+                    "with the clock or chance, a row may change with no word in the log",
+                ));
+            }
             let (plan, source) = (frame.logical_plan(), (vec![written.to_owned()], key.to_vec()));
             let places =
                 key_places(plan, &[source]).filter(|_| scans(plan) == 1).ok_or_else(|| {
@@ -130,6 +135,6 @@ fn scans(plan: &LogicalPlan) -> usize {
 }
 
 fn unfit(why: &str) -> Error {
-    Error::config(format!("the log's deletes can't pass through its query: {why}"))
+    Error::config(format!("the log's changes can't pass through its query: {why}"))
         .hint("publish the table as it is, and move the query to a transformer")
 }

@@ -87,6 +87,9 @@ impl Serve {
 async fn start(engine: Engine, tasks: &mut JoinSet<()>) -> Result<DropGuard> {
     let functions = engine.graph().await?.len() as u64;
     log::line(format_args!("serving {}", count(functions, "function")));
+    for warning in super::sync::abandoned_logs(&engine).await? {
+        log::trouble("warning", &warning);
+    }
     let stop = CancellationToken::new();
     let stopped = stop.clone().cancelled_owned();
     tasks.spawn(async move { engine.serve(stopped).await });

@@ -7,7 +7,7 @@ use std::{str::FromStr, time::Duration};
 
 use clap::Args;
 use tablecast_core::{
-    Error, Mode, Period, Result,
+    Error, Mode, Name, Period, Result,
     store::{Keep, TableOptions},
 };
 use tablecast_engine::{Collection, Engine, Publisher, Selection, Subscriber};
@@ -24,6 +24,15 @@ use crate::{
 };
 
 const PUBLISHER: &str = "read";
+
+/// The warnings of logs that are kept for functions which are in no project. A `sync` is in none.
+pub(super) async fn abandoned_logs(engine: &Engine) -> Result<Vec<Error>> {
+    let all = engine.abandoned_logs().await?.into_iter();
+    Ok(all
+        .filter(|(function, _)| function.bare() != PUBLISHER)
+        .map(|(_, warning)| warning)
+        .collect())
+}
 
 #[derive(Args)]
 pub(crate) struct Sync {
@@ -157,7 +166,7 @@ impl Sync {
             subscriber = target.iter().fold(subscriber, |it, target| it.rename(bare, target));
         }
 
-        let collection = Collection::new(name).table("*", options).add(publisher).add(subscriber);
+        let collection = Collection::new(&name).table("*", options).add(publisher).add(subscriber);
         let only_looks = self.plan || self.verify || self.stop;
         let if_missing = if only_looks { IfMissing::Pretend } else { IfMissing::Create };
         let engine = workspace.only(collection, if_missing).await?;
@@ -173,7 +182,7 @@ impl Sync {
             )
             .await
         } else if self.stop {
-            stop(&engine).await
+            stop(&engine, &Name::new(&name, PUBLISHER)?).await
         } else if self.follow {
             follow::follow(&engine, selection).await
         } else {
@@ -182,13 +191,16 @@ impl Sync {
     }
 }
 
-async fn stop(engine: &Engine) -> Result<Exit> {
+async fn stop(engine: &Engine, publisher: &Name) -> Result<Exit> {
     // The slot's name comes from the store and the arguments, so with others none would be found.
-    let known = engine.graph().await?.into_iter().find(|it| it.name.bare() == PUBLISHER);
-    if engine.store().runs(known.as_ref().map(|it| &it.name), 1).await?.is_empty() {
+    if !engine.store().all_progress().await?.contains_key(publisher) {
         return Err(Error::config("this store has never run this sync")
             .hint("give the same store, source, destination and `--table` or `--name` as before"));
     }
+    let Some(_hold) = engine.store().try_hold_log(publisher).await? else {
+        return Err(Error::config("another process follows its log, and would only start over")
+            .hint("stop that one first"));
+    };
     engine.reset(PUBLISHER).await?;
     engine.store().close().await;
     report::say("the source keeps no log for this sync now, and its next run reads every table");

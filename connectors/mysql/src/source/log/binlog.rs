@@ -3,12 +3,12 @@
 use std::{cmp::Ordering, collections::VecDeque, time::Duration};
 
 use futures::StreamExt;
-use mysql_async::{BinlogStream, BinlogStreamRequest, Row, binlog::events::Event};
+use mysql_async::{BinlogStream, BinlogStreamRequest, DriverError, Row, binlog::events::Event};
 use serde::{Deserialize, Serialize};
 use tablecast_core::{Error, Result};
 use tablecast_sql::Credentials;
 
-use super::events::{FORMAT, HEARTBEATS, ROTATE};
+use super::events::kind::{FORMAT, HEARTBEATS, ROTATE};
 use crate::{
     connection::{Flavor, Session},
     error::Explain,
@@ -69,13 +69,16 @@ pub(super) struct Binlog {
     pub place: Place,
     /// When that file was begun. After a reset or a restore, another may have its name.
     pub begun: u32,
+    /// The start of the file that the server was writing when this connection was made.
+    opened_in: Place,
 }
 
 impl Binlog {
     /// `None` if the server has no such place.
     pub async fn open(credentials: &Credentials, place: Place) -> Result<Option<Self>> {
-        let mut session = Session::open(credentials).await?;
+        let mut session = Session::open_for_log(credentials).await?;
         session.execute(SETTINGS).await?;
+        let opened_in = Place { offset: 0, ..end(&mut session).await? };
         // A replica that has the id of another takes its place.
         let request = BinlogStreamRequest::new(rand::random::<u32>() | 1 << 31);
         let request = request.with_filename(place.file.as_bytes()).with_pos(place.offset);
@@ -83,7 +86,8 @@ impl Binlog {
         let stream =
             watchdog.guard(async { conn.get_binlog_stream(request).await.explain() }).await?;
         let patience = credentials.login().await?.stall_timeout();
-        let mut binlog = Self { stream, patience, ahead: VecDeque::new(), place, begun: 0 };
+        let mut binlog =
+            Self { stream, patience, ahead: VecDeque::new(), place, begun: 0, opened_in };
         while let Some(event) = binlog.receive().await? {
             if event.header().event_type_raw() == FORMAT {
                 return Ok(Some(Self { begun: event.header().timestamp(), ..binlog }));
@@ -107,6 +111,11 @@ impl Binlog {
         }
         if let (ROTATE, Some((offset, file))) = (kind, data.split_first_chunk()) {
             let file = String::from_utf8_lossy(file).into_owned();
+            // Only a file from before a restart ends with no word. Any other was deleted under us.
+            let is_announced = header.flags_raw() & ARTIFICIAL == 0 || file == self.place.file;
+            if !is_announced && self.place >= self.opened_in {
+                return Err(replaced());
+            }
             self.place = Place { file, offset: u64::from_le_bytes(*offset) };
         } else if !is_unpacked
             && end != 0
@@ -134,9 +143,15 @@ impl Binlog {
         let lost = |why| Error::transient(format!("the connection to the server's log {why}"));
         match tokio::time::timeout(self.patience, self.stream.next()).await {
             Ok(Some(Err(mysql_async::Error::Server(it)))) if it.code == UNREADABLE => Ok(None),
+            Ok(Some(Err(mysql_async::Error::Driver(DriverError::PacketTooLarge)))) => Ok(None),
             Ok(Some(event)) => event.explain().map(Some),
             Ok(None) => Err(lost("was closed")),
             Err(_) => Err(lost("has passed nothing for too long")),
         }
     }
+}
+
+/// MariaDB goes on sending from a file that `reset master` has replaced. A new connection finds out.
+pub(super) fn replaced() -> Error {
+    Error::transient("the server's log isn't the one that is being sent, and may have been reset")
 }

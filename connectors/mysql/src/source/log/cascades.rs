@@ -8,6 +8,8 @@ use std::collections::HashSet;
 use itertools::Itertools;
 use tablecast_sql::{Identifier, TableName};
 
+use super::tokens::{Token, tokens};
+
 /// What happens to some rows of a table.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) enum Effect {
@@ -30,13 +32,14 @@ impl Cascade {
     /// Those in a table's `show create table`. MariaDB's catalog hides them from a user who may
     /// only read.
     pub fn all_in(child: &TableName, definition: &str) -> Vec<Self> {
-        let tokens = tokens(definition);
-        let starts = tokens.windows(2).positions(|it| it == [word("FOREIGN"), word("KEY")]);
+        let tokens = tokens(definition).collect_vec();
+        let starts =
+            tokens.windows(2).positions(|it| it == [Token::Word("FOREIGN"), Token::Word("KEY")]);
         starts.filter_map(|start| Self::parse(child, &tokens[start + 2..])).collect()
     }
 
     /// From `(a, b) REFERENCES shop.parent (a, b) ON DELETE CASCADE`.
-    fn parse(child: &TableName, tokens: &[Token]) -> Option<Self> {
+    fn parse(child: &TableName, tokens: &[Token<'_>]) -> Option<Self> {
         let mut rest = tokens;
         let mut names_until = |end: char| {
             let names = rest.split_off(..=rest.iter().position(|it| *it == Token::Sign(end))?)?;
@@ -44,8 +47,7 @@ impl Cascade {
         };
         let (columns, parent, parent_columns) =
             (names_until(')')?, names_until('(')?, names_until(')')?);
-        let words =
-            rest.iter().map_while(|it| if let Token::Word(word) = it { Some(word) } else { None });
+        let words = rest.iter().map_while(Token::word);
         let actions = words.format(" ").to_string();
         let acts = |event: &str, action: &str| actions.contains(&format!("ON {event} {action}"));
         let (update, name) = (Effect::Update(columns), parent.last()?);
@@ -88,50 +90,6 @@ pub(super) fn reach<'a>(
         }
     }
     seen.into_iter().map(|(table, _)| table).collect()
-}
-
-#[derive(Debug, PartialEq)]
-enum Token {
-    Word(String),
-    Name(String),
-    Text,
-    Sign(char),
-}
-
-impl Token {
-    fn name(&self) -> Option<&str> {
-        if let Self::Name(name) = self { Some(name) } else { None }
-    }
-}
-
-fn word(text: &str) -> Token {
-    Token::Word(text.into())
-}
-
-/// The server quotes every name, and doubles a quote within a name or a text.
-fn tokens(definition: &str) -> Vec<Token> {
-    let (mut tokens, mut chars) = (Vec::new(), definition.chars().peekable());
-    while let Some(first) = chars.next() {
-        if first == '`' || first == '\'' {
-            let mut quoted = String::new();
-            while let Some(next) =
-                chars.next().filter(|&it| it != first || chars.next_if_eq(&first).is_some())
-            {
-                quoted.extend(if next == '\\' && first == '\'' {
-                    chars.next()
-                } else {
-                    Some(next)
-                });
-            }
-            tokens.push(if first == '`' { Token::Name(quoted) } else { Token::Text });
-        } else if first.is_alphanumeric() {
-            let rest = chars.peeking_take_while(|&it| it.is_alphanumeric() || it == '_');
-            tokens.push(Token::Word([first].into_iter().chain(rest).collect()));
-        } else if !first.is_whitespace() {
-            tokens.push(Token::Sign(first));
-        }
-    }
-    tokens
 }
 
 #[cfg(test)]

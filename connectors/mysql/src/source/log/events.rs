@@ -4,12 +4,38 @@ use std::{borrow::Cow, io::Read};
 
 use flate2::read::ZlibDecoder;
 
-use super::{input::Input, statements::Statement};
+use super::{
+    input::{Bits, Input, big},
+    statements::Statement,
+};
 
-pub(super) const ROTATE: u8 = 4;
-pub(super) const FORMAT: u8 = 15;
-pub(super) const PAYLOAD: u8 = 40;
-pub(super) const HEARTBEATS: [u8; 2] = [27, 41];
+/// The kinds of event. Those from 160 on are MariaDB's own.
+pub(super) mod kind {
+    pub const QUERY: u8 = 2;
+    pub const STOP: u8 = 3;
+    pub const ROTATE: u8 = 4;
+    pub const FORMAT: u8 = 15;
+    pub const XID: u8 = 16;
+    pub const TABLE_MAP: u8 = 19;
+    pub const XA_PREPARE: u8 = 38;
+    pub const PARTIAL_UPDATE: u8 = 39;
+    pub const PAYLOAD: u8 = 40;
+    pub const COMPRESSED_QUERY: u8 = 165;
+    pub const HEARTBEATS: [u8; 2] = [27, 41];
+    /// Plain, anonymous, tagged, and MariaDB's.
+    pub const GTIDS: [u8; 4] = [33, 34, 42, 162];
+    /// The first insert, update and delete of each form, then whether it is of the second version
+    /// and whether it is compressed.
+    pub const ROWS: [(u8, bool, bool); 4] =
+        [(23, false, false), (30, true, false), (166, false, true), (169, true, true)];
+    /// What a statement that follows will need: its id, more of its file, the end of that, its
+    /// random seed, a variable, and the start of its file.
+    pub const CONTEXTS: [u8; 6] = [5, 9, 11, 13, 14, 17];
+    /// One that says it may be ignored, and each server's text of a statement whose rows follow.
+    pub const COMMENTS: [u8; 3] = [28, 29, 160];
+    /// Earlier GTIDs, a group's transaction and view, a checkpoint, a list of GTIDs, and encryption.
+    pub const BOOKKEEPING: [u8; 6] = [35, 36, 37, 161, 163, 164];
+}
 
 /// No event is longer than the largest packet.
 const MOST_BYTES: u64 = 1 << 30;
@@ -60,49 +86,53 @@ pub(super) struct Rows<'a> {
 pub(super) struct Images<'a> {
     pub columns: usize,
     /// Which columns the old and the new row have.
-    pub present: [super::input::Bits<'a>; 2],
+    pub present: [Bits<'a>; 2],
     pub bytes: Cow<'a, [u8]>,
 }
 
 impl<'a> Event<'a> {
-    /// The numbers up to 42 are MySQL's, and those from 160 are MariaDB's own.
-    pub fn parse(kind: u8, data: &'a [u8]) -> Self {
-        let mut input = Input(data);
-        let rows = |change, has_extra| {
-            let mut rest = Input(data);
-            let (table, _flags) = (rest.little(6)?, rest.take(2)?);
-            Some(Self::Rows(Rows { table, change, is_compressed: kind > 160, has_extra, rest }))
-        };
-        let event = match kind {
-            2 | 165 => statement(input, kind == 165).map(Self::Statement),
-            16 => Some(Self::Commit),
-            19 => table_map(input).map(Self::TableMap),
-            23 | 30 | 166 | 169 => rows(Change::Insert, matches!(kind, 30 | 169)),
-            24 | 31 | 167 | 170 => rows(Change::Update, matches!(kind, 31 | 170)),
-            25 | 32 | 168 | 171 => rows(Change::Delete, matches!(kind, 32 | 171)),
-            39 => rows(Change::PartialUpdate, true),
-            38 => input.byte().map(|one_phase| Self::Prepare { commits: one_phase != 0 }),
-            // The end and the start of a file, and the GTIDs of both servers.
-            3 | ROTATE | FORMAT | 33 | 34 | 42 | 162 => Some(Self::Boundary),
-            // What a statement that follows needs, comments, and the servers' own bookkeeping.
-            5
-            | 9
-            | 11
-            | 13
-            | 14
-            | 17
-            | 27..=29
-            | 35..=37
-            | PAYLOAD
-            | 41
-            | 160
-            | 161
-            | 163
-            | 164 => Some(Self::Harmless),
-            _ => None,
+    pub fn parse(number: u8, data: &'a [u8]) -> Self {
+        let is_among = |lists: &[&[u8]]| lists.iter().any(|list| list.contains(&number));
+        let input = Input(data);
+        let event = match number {
+            kind::QUERY | kind::COMPRESSED_QUERY => {
+                statement(input, number == kind::COMPRESSED_QUERY).map(Self::Statement)
+            }
+            kind::XID => Some(Self::Commit),
+            kind::TABLE_MAP => table_map(input).map(Self::TableMap),
+            kind::XA_PREPARE => {
+                data.first().map(|&one_phase| Self::Prepare { commits: one_phase != 0 })
+            }
+            _ if is_among(&[&[kind::STOP, kind::ROTATE, kind::FORMAT], &kind::GTIDS]) => {
+                Some(Self::Boundary)
+            }
+            _ if is_among(&[
+                &[kind::PAYLOAD],
+                &kind::HEARTBEATS,
+                &kind::CONTEXTS,
+                &kind::COMMENTS,
+                &kind::BOOKKEEPING,
+            ]) =>
+            {
+                Some(Self::Harmless)
+            }
+            _ => rows(number, input).map(Self::Rows),
         };
         event.unwrap_or(Self::Unknown)
     }
+}
+
+fn rows(number: u8, mut rest: Input<'_>) -> Option<Rows<'_>> {
+    let of_form = |&(first, has_extra, is_compressed): &(u8, bool, bool)| {
+        let change = [Change::Insert, Change::Update, Change::Delete]
+            .get(usize::from(number.checked_sub(first)?))?;
+        Some((*change, has_extra, is_compressed))
+    };
+    let partial = (number == kind::PARTIAL_UPDATE).then_some((Change::PartialUpdate, true, false));
+    let (change, has_extra, is_compressed) =
+        partial.or_else(|| kind::ROWS.iter().find_map(of_form))?;
+    let (table, _flags) = (rest.little(6)?, rest.take(2)?);
+    Some(Rows { table, change, is_compressed, has_extra, rest })
 }
 
 impl<'a> Rows<'a> {
@@ -138,7 +168,7 @@ fn statement(mut input: Input<'_>, is_compressed: bool) -> Option<Statement> {
 /// MariaDB puts the length before zlib's bytes, and before that a byte that says how long it is.
 fn inflate(mut input: Input<'_>) -> Option<Vec<u8>> {
     let head = input.byte().filter(|head| head & 0xF0 == 0x80)?;
-    let (length, mut bytes) = (super::input::big(input.take(usize::from(head & 7))?), Vec::new());
+    let (length, mut bytes) = (big(input.take(usize::from(head & 7))?), Vec::new());
     ZlibDecoder::new(input.0).take(MOST_BYTES).read_to_end(&mut bytes).ok()?;
     (bytes.len() as u64 == length).then_some(bytes)
 }

@@ -16,10 +16,12 @@ mod numbers;
 mod requirements;
 mod snapshot;
 mod statements;
+mod tokens;
 mod transaction;
 mod watched;
 
 use std::{
+    collections::HashSet,
     marker::PhantomData,
     time::{Duration, Instant},
 };
@@ -33,7 +35,10 @@ use tablecast_sql::{Changes, LogConnection, LogSetup, LoggedTable, TableName};
 
 use self::{
     binlog::{Binlog, Place},
-    events::{Event, HEARTBEATS, PAYLOAD},
+    events::{
+        Event,
+        kind::{HEARTBEATS, PAYLOAD},
+    },
     snapshot::Window,
     statements::Statement,
     transaction::{Prepared, Transactions},
@@ -45,8 +50,16 @@ use crate::connection::{Brand, Flavor};
 /// The catalog is looked up again after this time, for DDL that a session kept out of the log.
 const DEFINITIONS_LAST: Duration = Duration::from_mins(1);
 
+/// A quiet log is looked at after this time, since MariaDB doesn't tell a reader of a reset.
+const QUIET: Duration = Duration::from_secs(15);
+
 /// How long and how far the log may grow with nothing in it for us, before a run moves on in it.
 const IDLE: (Duration, usize) = (Duration::from_secs(5), 8 << 20);
+
+/// After this many heartbeats in a row short of the log's end, the server has no more to send. One
+/// that is there with no wait is from earlier.
+const MOST_HEARTBEATS: u32 = 3;
+const NO_WAIT: Duration = Duration::from_millis(200);
 
 /// What a store has taken from a server's log.
 #[derive(Serialize, Deserialize)]
@@ -63,9 +76,12 @@ pub(super) struct MySqlLog<B> {
     server: String,
     binlog: Binlog,
     prepared: Prepared,
+    /// The XA transactions that have committed since the last snapshot began.
+    xa_commits: HashSet<String>,
     watched: Watched,
     /// When the catalog was looked up, unless it may have changed since.
     defined: Option<Instant>,
+    /// Whether this round is one more for the sake of DDL.
     looks_again: bool,
     /// Where this round's read ends, and where its snapshot may begin, if it has one.
     cut: (Place, Option<Place>),
@@ -120,12 +136,19 @@ impl<B: Brand> LogConnection for MySqlLog<B> {
             Ok(resumed) => (resumed, None),
             Err(lost) => ((open_at(setup, end).await?, Prepared::new()), lost.map(String::from)),
         };
-        let (setup, (watched, defined, looks_again, cut, brand)) =
-            (setup.clone(), Default::default());
-        Ok((
-            Self { setup, server, binlog, prepared, watched, defined, looks_again, cut, brand },
-            lost,
-        ))
+        let log = Self {
+            setup: setup.clone(),
+            server,
+            binlog,
+            prepared,
+            xa_commits: HashSet::new(),
+            watched: Watched::default(),
+            defined: None,
+            looks_again: false,
+            cut: Default::default(),
+            brand: PhantomData,
+        };
+        Ok((log, lost))
     }
 
     fn is_outdated(&self) -> bool {
@@ -138,8 +161,9 @@ impl<B: Brand> LogConnection for MySqlLog<B> {
         _: &[TableName],
         changes: &Changes<MySqlValues>,
     ) -> Result<Option<String>> {
+        let committed = std::mem::take(&mut self.xa_commits);
         self.cut = match changes.needing_snapshot().next() {
-            Some(_) => snapshot::begin(&mut reader.session)
+            Some(_) => snapshot::begin(&mut reader.session, committed)
                 .await
                 .map(|Window { start, end }| (end, Some(start)))?,
             None => (binlog::end(&mut reader.session).await?, None),
@@ -174,11 +198,16 @@ impl<B: Brand> LogConnection for MySqlLog<B> {
         reader: &mut Self::Reader,
         changes: &mut Changes<MySqlValues>,
     ) -> Result<bool> {
+        if self.cut.1.is_none() && self.cut.0 < self.binlog.place {
+            return Err(binlog::replaced());
+        }
         let has_ddl = self.read_events(changes).await?;
         changes.set_aside()?;
         let needing =
             changes.needing_snapshot().map(|at| self.watched.tables[at].name.clone()).collect_vec();
-        self.defined.take_if(|_| has_ddl);
+        if has_ddl {
+            self.defined = None;
+        }
         let (end, Some(start)) = &self.cut else {
             // DDL may have made a table that a wildcard matches, which is worth one more round.
             self.looks_again = has_ddl && !self.looks_again;
@@ -203,7 +232,11 @@ impl<B: Brand> LogConnection for MySqlLog<B> {
 
     async fn wait(&mut self) -> Result<()> {
         let (mut moved, mut bytes) = (None::<Instant>, 0);
-        while !self.is_outdated() && moved.is_none_or(|it| it.elapsed() < IDLE.0) && bytes < IDLE.1
+        let start = Instant::now();
+        while !self.is_outdated()
+            && start.elapsed() < QUIET
+            && moved.is_none_or(|it| it.elapsed() < IDLE.0)
+            && bytes < IDLE.1
         {
             let Some(event) = self.binlog.look().await? else { continue };
             moved.get_or_insert_with(Instant::now);
@@ -237,7 +270,7 @@ impl<B: Brand> LogConnection for MySqlLog<B> {
         let unread =
             |end: Place| end.offset - if end.file == place.file { place.offset } else { 0 };
         let bytes = ends.filter(|end| *end > place).map(unread).sum();
-        Ok(Backlog::new(bytes > 0, bytes))
+        Ok(Backlog::new(binlog::end(&mut reader.session).await? != place, bytes))
     }
 }
 
@@ -246,11 +279,12 @@ impl<B> MySqlLog<B> {
     async fn read_events(&mut self, changes: &mut Changes<MySqlValues>) -> Result<bool> {
         let (end, start) = &self.cut;
         let mut transactions = Transactions::new(&self.watched, changes, &mut self.prepared);
-        let mut is_unpacking = false;
+        let (mut is_unpacking, mut heartbeats) = (false, 0);
         while is_unpacking || self.binlog.place < *end {
             if !is_unpacking && start.as_ref().is_some_and(|start| self.binlog.place >= *start) {
                 transactions.changes().enter_window();
             }
+            let waited = Instant::now();
             let Some(next) = self.binlog.next(is_unpacking).await? else {
                 transactions.changes().enter_window();
                 transactions.changes().read_all_again("the server can't read its own log");
@@ -259,6 +293,14 @@ impl<B> MySqlLog<B> {
             };
             let (kind, event) = (next.header().event_type_raw(), next.data());
             let event = Event::parse(kind, event);
+            heartbeats = if HEARTBEATS.contains(&kind) && waited.elapsed() > NO_WAIT {
+                heartbeats + 1
+            } else {
+                0
+            };
+            if heartbeats == MOST_HEARTBEATS {
+                return Err(binlog::replaced());
+            }
             // The driver gives nothing for a transaction that it can't decompress.
             if is_unpacking && (matches!(event, Event::Boundary) || HEARTBEATS.contains(&kind)) {
                 transactions.take(Event::Unknown)?;
@@ -267,6 +309,7 @@ impl<B> MySqlLog<B> {
             let has_ended = transactions.take(event)?;
             is_unpacking = kind == PAYLOAD || is_unpacking && !has_ended;
         }
+        self.xa_commits.extend(transactions.xa_commits);
         Ok(transactions.has_ddl)
     }
 }

@@ -36,8 +36,12 @@ pub(super) async fn check(
         true => format!("set persist {setting};"),
         false => format!("set global {setting};  -- and in the server's option file"),
     };
-    if is_mysql && session.conn.server_version() < (8, 0, 0) {
-        lacks.add("the server is older than MySQL 8.0", "upgrade it, or use a `cursor`");
+    let oldest = if is_mysql { (8, 0, 17) } else { (10, 11, 0) };
+    if session.conn.server_version() < oldest {
+        lacks.add(
+            "the server is older than MySQL 8.0.17 or MariaDB 10.11",
+            "upgrade it, or use a `cursor`",
+        );
     }
     if !is_logged {
         lacks.add(
@@ -51,10 +55,16 @@ pub(super) async fn check(
     if image != "FULL" {
         lacks.add(format!("`binlog_row_image` is {image}"), set("binlog_row_image = 'FULL'"));
     }
-    if !logs_replicated && is_replica(session).await? {
-        let remedy =
-            "put `log-slave-updates` in its option file and restart it, or read its source";
-        lacks.add("the server is a replica that doesn't log what it replicates", remedy);
+    match if logs_replicated { Some(false) } else { is_replica(session).await? } {
+        Some(true) => lacks.add(
+            "the server is a replica that doesn't log what it replicates",
+            "put `log-slave-updates` in its option file and restart it, or read its source",
+        ),
+        None if !is_mysql => lacks.add(
+            "this user may not ask whether the server is a replica",
+            format!("grant slave monitor on *.* to {user};"),
+        ),
+        _ => {}
     }
     let status = binlog::status(session).await?;
     let grants: Vec<Vec<u8>> = session.query("show grants", &[]).await?;
@@ -78,9 +88,13 @@ pub(super) async fn check(
         }
     }
     for table in tables {
-        of_table(session, table, status.iter().flatten().next(), &mut lacks).await?;
+        of_table(session, table, &mut lacks).await?;
     }
-    for table in Watched::load(session, tables).await?.1 {
+    let (watched, hidden) = Watched::load(session, tables).await?;
+    for table in &watched.tables {
+        of_database(catalog::parts(&table.name)[0], status.iter().flatten().next(), &mut lacks);
+    }
+    for table in hidden {
         let name = table.quoted(QUOTING);
         let fault =
             format!("this user can't see the foreign keys of {name}, whose cascades aren't logged");
@@ -89,20 +103,17 @@ pub(super) async fn check(
     lacks.refuse()
 }
 
-async fn is_replica(session: &mut Session) -> Result<bool> {
-    let is_renamed =
-        session.flavor == Flavor::MariaDb || session.conn.server_version() >= (8, 0, 22);
-    let sql = if is_renamed { "show replica status" } else { "show slave status" };
-    Ok(session.query_if_allowed::<Row>(sql).await?.is_some_and(|rows| !rows.is_empty()))
+/// `None` if this user may not ask.
+async fn is_replica(session: &mut Session) -> Result<Option<bool>> {
+    let sql = match session.flavor {
+        Flavor::MariaDb => "show all replicas status",
+        Flavor::MySql if session.conn.server_version() >= (8, 0, 22) => "show replica status",
+        Flavor::MySql => "show slave status",
+    };
+    Ok(session.query_if_allowed::<Row>(sql).await?.map(|rows| !rows.is_empty()))
 }
 
-/// `status` lists the only databases that are logged, and those that aren't.
-async fn of_table(
-    session: &mut Session,
-    table: &LoggedTable,
-    status: Option<&Row>,
-    lacks: &mut Lacks,
-) -> Result<()> {
+async fn of_table(session: &mut Session, table: &LoggedTable, lacks: &mut Lacks) -> Result<()> {
     let (name, parts) = (table.name.quoted(QUOTING), catalog::parts(&table.name));
     let (kind, engine): (String, String) =
         session.query(STORAGE, &parts).await?.pop().unwrap_or_default();
@@ -118,14 +129,18 @@ async fn of_table(
             format!("alter table {name} engine = InnoDB;"),
         );
     }
+    Ok(())
+}
+
+/// `status` lists the only databases that are logged, and those that aren't.
+fn of_database(name: &str, status: Option<&Row>, lacks: &mut Lacks) {
     let [only, never] =
         [2, 3].map(|at| status.and_then(|row| row.get::<String, _>(at)).unwrap_or_default());
-    let has = |list: &str| list.split(',').any(|it| it == parts[0]);
+    let has = |list: &str| list.split(',').any(|it| it == name);
     let is_logged = if only.is_empty() { !has(&never) } else { has(&only) };
     if !is_logged {
         let remedy =
             "change `binlog-do-db` or `binlog-ignore-db` in its option file, and restart it";
-        lacks.add(format!("the server doesn't log the database `{}`", parts[0]), remedy);
+        lacks.add(format!("the server doesn't log the database `{name}`"), remedy);
     }
-    Ok(())
 }

@@ -2,15 +2,16 @@
 
 use itertools::Itertools;
 
+use super::tokens::{is_separator, tokens};
+
 /// What these start changes no row, and no column.
-const HARMLESS: [&str; 10] = [
+const HARMLESS: [&str; 9] = [
     "begin",
     "savepoint",
     "release",
     "grant",
     "revoke",
     "flush",
-    "analyze",
     "optimize",
     "install",
     "uninstall",
@@ -50,9 +51,11 @@ impl Statement {
     /// `schema` is the session's current one.
     pub fn parse(schema: &str, text: &str) -> Self {
         let text = text.to_lowercase();
-        let start = without_comments(&text);
-        let first = words(start).take(3).collect_vec();
-        let id = |verb: &str| start.split_once(verb).unwrap_or_default().1.trim().to_owned();
+        let keywords = || tokens(&text).filter_map(|token| token.word());
+        let first = keywords().take(4).collect_vec();
+        let id = || text.find("x'").map_or("", |start| text[start..].trim_end()).to_owned();
+        // In the row format, the server logs `create table … select` without its query.
+        let mut head = keywords().take_while(|word| !PROGRAMS.contains(word));
         let alter = |is_of_schema| {
             Self::Alter(Mentions {
                 schema: schema.to_lowercase(),
@@ -63,16 +66,20 @@ impl Statement {
         match first.as_slice() {
             ["commit", ..] => Self::Commit,
             ["rollback", ..] => Self::Rollback,
-            ["xa", "end", ..] => Self::XaEnd(id("end")),
-            ["xa", "commit", ..] => Self::XaCommit(id("commit")),
-            ["xa", "rollback", ..] => Self::XaRollback(id("rollback")),
+            ["xa", "end", ..] => Self::XaEnd(id()),
+            ["xa", "commit", ..] => Self::XaCommit(id()),
+            ["xa", "rollback", ..] => Self::XaRollback(id()),
             ["xa", ..] | ["set", "password" | "default", ..] => Self::Harmless,
+            // Before any other statement, MariaDB's `analyze` runs it.
+            ["analyze", "table" | "tables", ..] => Self::Harmless,
             [word, ..] if HARMLESS.contains(word) => Self::Harmless,
             ["create" | "alter" | "drop" | "rename", "user" | "role" | "temporary", ..] => {
                 Self::Harmless
             }
-            ["create", ..] if fills_table(start) => Self::Write,
-            ["create", "or", "replace"] => alter(words(start).nth(3).is_some_and(is_schema)),
+            ["create", ..] if head.contains(&"select") => Self::Write,
+            ["create", "or", "replace", word] if *word == "table" || is_schema(word) => {
+                alter(is_schema(word))
+            }
             ["create", ..] => Self::Create,
             ["drop", word, ..] => alter(is_schema(word)),
             ["alter" | "rename" | "truncate" | "repair", ..] => alter(false),
@@ -102,29 +109,9 @@ fn is_schema(word: &str) -> bool {
     matches!(word, "database" | "schema")
 }
 
-/// In the row format, the server logs `create table … select` without its query.
-fn fills_table(text: &str) -> bool {
-    words(text).take_while(|word| !PROGRAMS.contains(word)).any(|word| word == "select")
-}
-
+/// Those within quotes and comments too.
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    let is_separator = |it: char| it.is_ascii() && !it.is_ascii_alphanumeric() && it != '_';
     text.split(is_separator).filter(|word| !word.is_empty())
-}
-
-/// From the first word that the server runs. What stands in `/*!80000 … */` is run.
-fn without_comments(text: &str) -> &str {
-    let mut text = text;
-    loop {
-        text = text.trim_start();
-        let after = |end: &str| text.split_once(end).unwrap_or_default().1;
-        text = match text.strip_prefix("/*!").or(text.strip_prefix("/*m!")) {
-            Some(rest) => rest.trim_start_matches(|it: char| it.is_ascii_digit()),
-            None if text.starts_with("/*") => after("*/"),
-            None if text.starts_with('#') || text.starts_with("--") => after("\n"),
-            None => return text,
-        };
-    }
 }
 
 #[cfg(test)]
@@ -140,7 +127,9 @@ mod tests {
             ("SELECT `shop`.`f`()", Statement::Write),
             ("SET STATEMENT max_statement_time=1 FOR truncate t", Statement::Write),
             ("create table u as select f()", Statement::Write),
-            ("create view v as select 1", Statement::Create),
+            ("create or replace view v as select 1", Statement::Create),
+            ("create table u (c enum('select'), `select` int)", Statement::Create),
+            ("analyze update t set a = 1", Statement::Write),
             ("XA COMMIT X'61',X'',1", Statement::XaCommit("x'61',x'',1".into())),
         ] {
             assert_eq!(Statement::parse("shop", text), meant, "{text}");
@@ -154,7 +143,9 @@ mod tests {
             ("other", "truncate orders", "orders", false),
             ("other", "rename table a to shop.orders", "orders", true),
             ("shop", "drop table orders_old", "orders", false),
-            ("", "drop database shop", "orders", true),
+            ("", "drop /* reset */ database shop", "orders", true),
+            ("shop", "rename /* user asked */ table a to orders", "orders", true),
+            ("shop", "create /* x */ or replace table orders (a int)", "orders", true),
             ("shop", "alter table `a``b` add c int", "a`b", true),
             ("shop", "truncate caf\u{FFFD}", "café", true),
         ] {

@@ -1,6 +1,6 @@
 //! Turns the events of one transaction after another into changes of the followed tables.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use itertools::Itertools;
 use tablecast_core::Result;
@@ -26,6 +26,8 @@ pub(super) struct Transactions<'a> {
     open: Open,
     /// Whether the catalog may have changed.
     pub has_ddl: bool,
+    /// The XA transactions that have committed.
+    pub xa_commits: HashSet<String>,
 }
 
 /// The transaction that is being read.
@@ -49,7 +51,14 @@ impl<'a> Transactions<'a> {
         changes: &'a mut Changes<MySqlValues>,
         prepared: &'a mut Prepared,
     ) -> Self {
-        Self { watched, changes, prepared, open: Open::default(), has_ddl: false }
+        Self {
+            watched,
+            changes,
+            prepared,
+            open: Open::default(),
+            has_ddl: false,
+            xa_commits: HashSet::new(),
+        }
     }
 
     pub fn changes(&mut self) -> &mut Changes<MySqlValues> {
@@ -95,12 +104,17 @@ impl<'a> Transactions<'a> {
             }
             Statement::XaEnd(id) => self.open.xa = id,
             Statement::XaRollback(id) => drop(self.prepared.remove(&id)),
-            Statement::XaCommit(id) => match self.prepared.remove(&id) {
-                Some(tables) => self.read_again(&tables, "an XA transaction on it has committed"),
-                None => self
-                    .changes
-                    .read_all_again("an XA transaction from before the first read has committed"),
-            },
+            Statement::XaCommit(id) => {
+                match self.prepared.remove(&id) {
+                    Some(tables) => {
+                        self.read_again_later(&tables, "an XA transaction on it has committed")
+                    }
+                    None => self.read_all_again_later(
+                        "an XA transaction from before the first read has committed",
+                    ),
+                }
+                self.xa_commits.insert(id);
+            }
             Statement::Create => self.has_ddl = true,
             Statement::Alter(mentions) => {
                 self.has_ddl = true;
@@ -108,29 +122,42 @@ impl<'a> Transactions<'a> {
                     let [schema, name] = catalog::parts(&it.name);
                     mentions.may_name(schema, name)
                 };
-                let named = self.watched.tables.iter().positions(is_named);
-                for table in named.flat_map(|at| self.watched.affected_by(at)) {
-                    self.changes.read_again(
-                        table,
-                        "a statement has altered, emptied or replaced it, or its parent",
-                    );
-                    // Its columns must be looked up again, before a snapshot will do.
-                    self.changes.doubt(table);
-                }
+                let named = self.watched.tables.iter().filter(|it| is_named(it));
+                let named = named.map(|it| self.watched.key_of(&it.name)).collect();
+                self.read_again_later(
+                    &named,
+                    "a statement has altered, emptied or replaced it, or its parent",
+                );
             }
             Statement::Write => {
                 self.has_ddl = true;
-                self.changes.read_all_again(
+                self.read_all_again_later(
                     "a session has logged a statement, and not the rows that it changed",
                 );
             }
         }
     }
 
+    /// Has tables read from a later snapshot than this round's, which may not show the change yet,
+    /// or was described before it.
+    fn read_again_later(&mut self, keys: &BTreeSet<String>, why: &str) {
+        self.read_again(keys, why);
+        self.watched.affected_by_any(keys).into_iter().for_each(|it| self.changes.doubt(it));
+    }
+
+    fn read_all_again_later(&mut self, why: &str) {
+        self.changes.read_all_again(why);
+        self.changes
+            .needing_snapshot()
+            .collect_vec()
+            .into_iter()
+            .for_each(|it| self.changes.doubt(it));
+    }
+
     fn read_again(&mut self, keys: &BTreeSet<String>, why: &str) {
-        let places = keys.iter().filter_map(|key| self.watched.find(key));
-        places
-            .flat_map(|at| self.watched.affected_by(at))
+        self.watched
+            .affected_by_any(keys)
+            .into_iter()
             .for_each(|it| self.changes.read_again(it, why));
     }
 

@@ -70,8 +70,7 @@ impl Watched {
         let mut watched = Self { ignores_case, ..Self::default() };
         for (at, (name, stored)) in names.into_iter().zip(stored).enumerate() {
             let table = WatchedTable::new(name, (followed, at), &stored, &cascades)?;
-            let [schema, name] = catalog::parts(&table.name);
-            watched.places.insert(watched.key(schema, name), at);
+            watched.places.insert(watched.key_of(&table.name), at);
             watched.tables.push(table);
         }
         Ok((watched, hidden))
@@ -81,6 +80,16 @@ impl Watched {
     pub fn key(&self, schema: &str, name: &str) -> String {
         let key = format!("{schema}\0{name}");
         if self.ignores_case { key.to_lowercase() } else { key }
+    }
+
+    pub fn key_of(&self, table: &TableName) -> String {
+        let [schema, name] = catalog::parts(table);
+        self.key(schema, name)
+    }
+
+    /// [`Watched::affected_by`] for the tables with these keys.
+    pub fn affected_by_any(&self, keys: &BTreeSet<String>) -> BTreeSet<usize> {
+        keys.iter().filter_map(|key| self.find(key)).flat_map(|at| self.affected_by(at)).collect()
     }
 
     pub fn find(&self, key: &str) -> Option<usize> {

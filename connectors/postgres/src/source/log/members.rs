@@ -1,11 +1,14 @@
 //! The relations whose changes the log has for a table: itself, its partitions and its heirs.
 
 use itertools::Itertools;
+use serde::Deserialize;
 use tablecast_core::Result;
 use tablecast_sql::LoggedTable;
 
 use crate::{connection::QUOTING, source::PostgresReader};
 
+/// One row of `members.sql`.
+#[derive(Deserialize)]
 pub(super) struct Member {
     /// The place of the table that it holds rows of.
     pub table: usize,
@@ -17,6 +20,7 @@ pub(super) struct Member {
     pub is_logged: bool,
     pub is_ours: bool,
     pub columns: Vec<String>,
+    pub generated: Vec<String>,
     /// The columns that the log has of an old row.
     pub identity: Vec<String>,
     /// Whether those include a virtual one, which can't be published.
@@ -24,16 +28,6 @@ pub(super) struct Member {
     pub defers_key: bool,
     pub stamp: String,
 }
-
-impl Member {
-    /// Whether the server would refuse its updates and deletes, once it was published.
-    pub fn would_refuse_updates(&self) -> bool {
-        self.identity.is_empty() || self.has_virtual_identity
-    }
-}
-
-/// One row of `members.sql`.
-type Row = (i64, i64, String, String, bool, bool, Vec<String>, Vec<String>, bool, bool, String);
 
 pub(super) async fn of(
     reader: &mut PostgresReader,
@@ -44,24 +38,10 @@ pub(super) async fn of(
     // The planner expects far more rows than there are, and would spend a second compiling.
     reader.session.execute("set local jit = off").await?;
     let query = sqlx::query_as(include_str!("members.sql")).bind(names).bind(publication);
-    let rows: Vec<Row> = reader.session.rows(query).await?;
-    let member = |row: Row| {
-        let (place, id, name, kind, is_logged, is_ours, columns, identity, ..) = row;
-        let table = usize::try_from(place - 1).ok()?;
-        let apart = reader.heirs_apart.get(&tables.get(table)?.name);
-        apart.is_none_or(|heirs| !heirs.contains(&id)).then(|| Member {
-            table,
-            id: id as u32,
-            name,
-            is_table: kind == "r",
-            is_logged,
-            is_ours,
-            columns,
-            identity,
-            has_virtual_identity: row.8,
-            defers_key: row.9,
-            stamp: row.10,
-        })
-    };
-    Ok(rows.into_iter().filter_map(member).collect())
+    let mut members: Vec<Member> = reader.session.records(query).await?;
+    members.retain(|member| {
+        let apart = reader.heirs_apart.get(&tables[member.table].name);
+        apart.is_none_or(|heirs| !heirs.contains(&member.id.into()))
+    });
+    Ok(members)
 }

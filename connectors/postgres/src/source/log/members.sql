@@ -7,18 +7,22 @@ with recursive member as (
     select m.place, i.inhrelid, concat(m.attached, ' ', i.xmin)
     from member m join pg_catalog.pg_inherits i on i.inhparent = m.id
 )
-select m.place, m.id::int8, format('%I.%I', n.nspname, c.relname), c.relkind::text,
-    c.relpersistence = 'p', pg_catalog.pg_has_role(c.relowner, 'usage'),
-    a.names,
-    case when c.relreplident = 'f' then a.names else array(
+select json_build_object(
+    'table', m.place - 1, 'id', m.id::int8, 'name', format('%I.%I', n.nspname, c.relname),
+    'is_table', c.relkind = 'r', 'is_logged', c.relpersistence = 'p',
+    'is_ours', pg_catalog.pg_has_role(c.relowner, 'usage'), 'columns', a.names,
+    'identity', case when c.relreplident = 'f' then a.names else array(
         select attname::text from pg_catalog.pg_index i
         join pg_catalog.pg_attribute on attrelid = c.oid and attnum = any(indkey[:indnkeyatts - 1])
         where indrelid = c.oid and indimmediate and indisvalid
             and case c.relreplident when 'd' then indisprimary else indisreplident end
         order by attnum
     ) end,
-    c.relreplident = 'f' and a.has_virtual,
-    exists (select from pg_catalog.pg_index where indrelid = c.oid and indisprimary and not indimmediate),
+    'generated', a.generated, 'has_virtual_identity', c.relreplident = 'f' and a.has_virtual,
+    'defers_key', exists (
+        select from pg_catalog.pg_index where indrelid = c.oid and indisprimary and not indimmediate
+    ),
+    'stamp',
     concat_ws(' ', m.id, m.attached, c.relfilenode, c.relreplident, c.relrowsecurity, a.stamp, (
         select concat_ws(' ', p.oid, p.xmin,
             array(select oid from pg_catalog.pg_publication_namespace where pnpubid = p.oid order by 1),
@@ -49,11 +53,13 @@ select m.place, m.id::int8, format('%I.%I', n.nspname, c.relname), c.relkind::te
             )), ' ' order by id)
         from used
     ))
+)::text
 from member m
 join pg_catalog.pg_class c on c.oid = m.id and c.relkind <> 'p'
 join pg_catalog.pg_namespace n on n.oid = c.relnamespace
 cross join lateral (
     select coalesce(array_agg(attname::text order by attnum), '{}') as names,
+        coalesce(array_agg(attname::text) filter (where attgenerated <> ''), '{}') as generated,
         coalesce(bool_or(attgenerated = 'v'), false) as has_virtual,
         array_agg(atttypid) filter (where atttypid >= 16384) as own_types,
         string_agg(concat_ws(' ', attnum, attname, atttypid, atttypmod, case when attgenerated <> '' then (

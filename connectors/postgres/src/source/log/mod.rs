@@ -59,6 +59,9 @@ const FLUSH: &str = "
 /// How long the end of the log is waited for, before the server is made to flush it.
 const FLUSH_WAIT: Duration = Duration::from_millis(10);
 
+const WARNING_PERIOD: Duration = Duration::from_hours(1);
+
+/// After this long with no word from the server, it is asked for one.
 const SILENCE: Duration = Duration::from_secs(1);
 
 /// How long the log may grow with nothing in it for us, before a run lets go of it. That run also
@@ -82,6 +85,8 @@ pub(super) struct PostgresLog {
     /// Whether messages were dropped that only a new connection gets again.
     is_spent: bool,
     flusher: Option<Session>,
+    /// When it last looked for forgotten slots.
+    warned: Option<Instant>,
 }
 
 /// What becomes of the transaction that is being read.
@@ -103,7 +108,7 @@ impl LogConnection for PostgresLog {
         setup: &LogSetup,
         tables: &[LoggedTable],
     ) -> Result<()> {
-        requirements::survey(reader, &Names::of(setup), tables).await?.0.refuse()
+        requirements::check(reader, &Names::of(setup), tables).await.map(drop)
     }
 
     async fn open(
@@ -129,8 +134,16 @@ impl LogConnection for PostgresLog {
             deferring_keys: HashSet::new(),
             is_spent: false,
             flusher: None,
+            warned: None,
         };
         Ok((log, lost))
+    }
+
+    async fn protect_source(setup: &LogSetup) -> Result<()> {
+        let mut session = Session::open(&setup.credentials.login().await?, Access::Looking).await?;
+        publication::withdraw(&mut session, &Names::of(setup).own).await?;
+        session.close().await;
+        Ok(())
     }
 
     /// The log has no word on a change of the catalog.
@@ -142,8 +155,12 @@ impl LogConnection for PostgresLog {
         &mut self,
         reader: &mut PostgresReader,
         tables: &[TableName],
-        _: &Changes<TextValues>,
+        changes: &Changes<TextValues>,
     ) -> Result<Option<String>> {
+        if self.warned.is_none_or(|it| it.elapsed() > WARNING_PERIOD) {
+            slot::warn_of_others(&mut reader.session, &self.names.slot, changes.notices()).await?;
+            self.warned = Some(Instant::now());
+        }
         let token = reader.begin(tables).await?;
         let (next, running, end): (_, _, String) = reader.session.row(sqlx::query_as(CUT)).await?;
         self.cut = (Visibility { next, running }, end.parse()?);
@@ -183,7 +200,7 @@ impl LogConnection for PostgresLog {
         }
         let fresh = members.iter().filter(|it| fresh.binary_search(&it.table).is_ok());
         let relations = fresh.map(|member| member.id.into()).collect_vec();
-        setup::outwait_writers(&mut reader.session, &relations).await
+        setup::outwait_writers(&mut reader.session, Some(&relations)).await
     }
 
     async fn read(

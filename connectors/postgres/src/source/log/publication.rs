@@ -12,8 +12,9 @@ use crate::connection::{Access, QUOTING, Session};
 const PUBLISHES_GENERATED: u32 = 180_000;
 
 const FIND: &str = "
-    select oid::int8, pubinsert and pubupdate and pubdelete and pubtruncate and not pubviaroot
-    from pg_catalog.pg_publication where pubname = $1";
+    select oid::int8, pubinsert and pubupdate and pubdelete and pubtruncate and not pubviaroot,
+        to_jsonb(p) ->> 'pubgencols' is distinct from 'n'
+    from pg_catalog.pg_publication p where pubname = $1";
 
 /// The relations that it has with all their rows and columns.
 const TABLES: &str = "
@@ -23,10 +24,25 @@ const TABLES: &str = "
         select from pg_catalog.pg_publication_rel
         where prpubid = $2::int8::oid and prrelid = t.relid and (prqual is not null or prattrs is not null))";
 
+/// Those whose updates fail while they are published: with no replica identity, or a virtual one.
+const HARMED: &str = "
+    select c.oid::regclass::text
+    from pg_catalog.pg_publication p
+    join pg_catalog.pg_publication_rel on prpubid = p.oid
+    join pg_catalog.pg_class c on c.oid = prrelid
+    where pubname = $1 and case relreplident
+        when 'f' then exists (select from pg_catalog.pg_attribute where attrelid = c.oid and attgenerated = 'v')
+        else not exists (
+            select from pg_catalog.pg_index where indrelid = c.oid and indimmediate and indisvalid
+                and case relreplident when 'd' then indisprimary else indisreplident end)
+    end";
+
 pub(super) struct Publication {
     pub id: i64,
     /// Whether it has all four kinds of change, each under the partition that it is in.
     pub has_every_change: bool,
+    /// Whether a replica identity may have a generated column.
+    pub suits_generated: bool,
     /// Their names as SQL, by their ids.
     relations: HashMap<u32, String>,
 }
@@ -34,11 +50,11 @@ pub(super) struct Publication {
 impl Publication {
     pub async fn find(session: &mut Session, name: &str) -> Result<Option<Self>> {
         let found = session.rows(sqlx::query_as(FIND).bind(name)).await?.pop();
-        let Some((id, has_every_change)) = found else { return Ok(None) };
+        let Some((id, has_every_change, suits_generated)) = found else { return Ok(None) };
         let relations: Vec<(i64, String)> =
             session.rows(sqlx::query_as(TABLES).bind(name).bind(id)).await?;
         let relations = relations.into_iter().map(|(id, name)| (id as u32, name)).collect();
-        Ok(Some(Self { id, has_every_change, relations }))
+        Ok(Some(Self { id, has_every_change, suits_generated, relations }))
     }
 
     pub fn has(&self, member: &Member) -> bool {
@@ -49,15 +65,13 @@ impl Publication {
 /// Gives a publication of our own just these members. It lists each partition by itself, since one
 /// that is attached later may have no replica identity.
 pub(super) async fn fill(session: &mut Session, name: &str, members: &[Member]) -> Result<()> {
-    let quoted = QUOTING.quote(name);
-    let found = Publication::find(session, name).await?.filter(|it| it.has_every_change);
-    let mut statements = Vec::new();
+    let found = Publication::find(session, name).await?;
+    let (found, mut statements) =
+        (found.filter(|it| it.has_every_change && it.suits_generated), Vec::new());
     if found.is_none() {
-        let is_new = session.connection.server_version_num() >= Some(PUBLISHES_GENERATED);
-        let options = if is_new { "with (publish_generated_columns = stored)" } else { "" };
-        statements.push(format!(
-            "drop publication if exists {quoted}; create publication {quoted} {options}"
-        ));
+        let version = session.connection.server_version_num().unwrap_or_default();
+        statements.push(format!("drop publication if exists {}", QUOTING.quote(name)));
+        statements.push(create(name, &[], version));
     }
     let mut extra = found.map(|it| it.relations).unwrap_or_default();
     let missing = members.iter().unique_by(|it| it.id).filter(|it| extra.remove(&it.id).is_none());
@@ -66,11 +80,10 @@ pub(super) async fn fill(session: &mut Session, name: &str, members: &[Member]) 
     commit(session, statements).await
 }
 
-/// Takes out of a publication of our own the members whose updates fail for as long as they are in it.
-pub(super) async fn withdraw(session: &mut Session, name: &str, members: &[Member]) -> Result<()> {
-    let Some(found) = Publication::find(session, name).await? else { return Ok(()) };
-    let harmed = members.iter().filter(|it| found.has(it) && it.would_refuse_updates());
-    let statement = alter(name, "drop", harmed.map(|it| &it.name).unique());
+/// Takes out of a publication of our own the tables whose updates fail for as long as they are in it.
+pub(super) async fn withdraw(session: &mut Session, name: &str) -> Result<()> {
+    let harmed: Vec<(String,)> = session.rows(sqlx::query_as(HARMED).bind(name)).await?;
+    let statement = alter(name, "drop", harmed.iter().map(|(table,)| table));
     commit(session, Vec::from_iter(statement)).await
 }
 
@@ -80,10 +93,29 @@ pub(super) async fn remove(session: &mut Session, name: &str) -> Result<()> {
     commit(session, Vec::from_iter(statement)).await
 }
 
-fn alter<'a>(name: &str, verb: &str, tables: impl Iterator<Item = &'a String>) -> Option<String> {
-    let tables = tables.map(|table| format!("only {table}")).join(", ");
-    (!tables.is_empty())
-        .then(|| format!("alter publication {} {verb} table {tables}", QUOTING.quote(name)))
+/// The statement that makes a publication of these members, on a server of this version.
+pub(super) fn create(name: &str, members: &[&Member], version: u32) -> String {
+    let mut statement = format!("create publication {}", QUOTING.quote(name));
+    statement.extend(only(members.iter().map(|it| &it.name)).map(|it| format!(" for table {it}")));
+    if version >= PUBLISHES_GENERATED {
+        statement += " with (publish_generated_columns = stored)";
+    }
+    statement
+}
+
+/// The statement that adds or drops some tables, if there are any.
+pub(super) fn alter<'a>(
+    name: &str,
+    verb: &str,
+    tables: impl Iterator<Item = &'a String>,
+) -> Option<String> {
+    Some(format!("alter publication {} {verb} table {}", QUOTING.quote(name), only(tables)?))
+}
+
+/// Without this word, a table's heirs would be published too.
+fn only<'a>(tables: impl Iterator<Item = &'a String>) -> Option<String> {
+    Some(tables.unique().map(|table| format!("only {table}")).join(", "))
+        .filter(|it| !it.is_empty())
 }
 
 async fn commit(session: &mut Session, statements: Vec<String>) -> Result<()> {

@@ -1,13 +1,16 @@
 //! All that a server must have before anything is created in it.
 
+use std::ops::Range;
+
 use itertools::Itertools;
-use tablecast_core::Result;
+use serde::Deserialize;
+use tablecast_core::{Error, Result};
 use tablecast_sql::{Lacks, LoggedTable};
 
 use super::{
     Names,
     members::{self, Member},
-    publication::Publication,
+    publication::{self, Publication},
     slot::Slot,
 };
 use crate::{
@@ -15,54 +18,61 @@ use crate::{
     source::PostgresReader,
 };
 
-const OLDEST_VERSION: i32 = 150_000;
+const OLDEST_VERSION: u32 = 150_000;
 
-/// One row of `server.sql`.
-type Server = (i32, bool, bool, bool, bool, bool, bool, bool, String, String);
+/// These log NULL for a column that was added with a default, in a row from before that.
+const MISLOGS_OLD_ROWS: [Range<u32>; 2] = [150_000..150_006, 160_000..160_002];
 
-/// What the server lacks, and the relations that the log must have.
-pub(super) async fn survey(
+/// The row of `server.sql`.
+#[derive(Deserialize)]
+struct Server {
+    version: u32,
+    is_standby: bool,
+    is_logical: bool,
+    has_senders: bool,
+    has_room: bool,
+    waits_for_anyone: bool,
+    may_replicate: bool,
+    may_create: bool,
+    user: String,
+    database: String,
+}
+
+/// Fails with all that the server lacks, or gives the relations that the log must have.
+pub(super) async fn check(
     reader: &mut PostgresReader,
     names: &Names,
     tables: &[LoggedTable],
-) -> Result<(Lacks, Vec<Member>)> {
-    let mut lacks = Lacks::default();
+) -> Result<Vec<Member>> {
     let query = sqlx::query_as(include_str!("server.sql")).bind(&names.slot);
-    let server: Server = reader.session.row(query).await?;
-    of_server(&server, &mut lacks);
-    let (version, .., may_create, user, database) = server;
-    if version < OLDEST_VERSION {
-        return Ok((lacks, Vec::new()));
+    let server = reader.session.records(query).await?.pop();
+    let server: Server = server.ok_or_else(|| Error::bug("the server says nothing of itself"))?;
+    if server.version < OLDEST_VERSION {
+        return Err(Error::config("`cdc` needs Postgres 15 or later")
+            .hint("upgrade the server, or use a `cursor`"));
     }
-    let members = members::of(reader, tables, &names.publication).await?;
-    let session = &mut reader.session;
+    let (members, mut lacks) =
+        (members::of(reader, tables, &names.publication).await?, Lacks::default());
+    let (session, user) = (&mut reader.session, &server.user);
+    server.add_lacks(&mut lacks);
     for table in unreadable(session, tables).await? {
         lacks.add(
             format!("{user} may not read {table}"),
             format!("grant select on {table} to {user};"),
         );
     }
-    members.iter().for_each(|it| of_member(it, &tables[it.table], &mut lacks));
-    let publication = Publication::find(session, &names.publication).await?;
-    let unpublished = members.iter().filter(|it| it.is_table);
-    let unpublished =
-        unpublished.filter(|it| publication.as_ref().is_none_or(|found| !found.has(it)));
-    let unpublished = unpublished.collect_vec();
-    if names.own != names.publication {
-        of_named_publication(&names.publication, publication.as_ref(), &unpublished, &mut lacks);
-    } else if let foreign @ [_, ..] =
-        &*unpublished.into_iter().filter(|it| !it.is_ours).collect_vec()
-    {
-        let all = listed(&members.iter().collect_vec());
-        lacks.add(
-            format!("only their owner may publish {}", listed(foreign)),
-            format!(
-                "create publication tablecast for table {all};  -- and set `publication=tablecast`"
-            ),
-        );
-    } else if publication.is_none() && !may_create {
-        let grant = format!("grant create on database {database} to {user};");
-        lacks.add(format!("{user} may not create a publication"), grant);
+    members.iter().for_each(|it| of_member(it, &tables[it.table], &server, &mut lacks));
+    let found = Publication::find(session, &names.publication).await?;
+    let publishable = members.iter().filter(|it| it.is_table).collect_vec();
+    match names.own == names.publication {
+        true => of_own_publication(found.as_ref(), &publishable, &server, &mut lacks),
+        false => of_named_publication(
+            &names.publication,
+            found.as_ref(),
+            &publishable,
+            &server,
+            &mut lacks,
+        ),
     }
     if names.own != names.slot
         && !Slot::find(session, &names.slot).await?.is_some_and(|it| it.is_usable)
@@ -70,53 +80,44 @@ pub(super) async fn survey(
         let slot = literal(&names.slot);
         lacks.add(
             format!("this database has no slot `{}` of `pgoutput` that is still valid", names.slot),
-            format!("select pg_create_logical_replication_slot({slot}, 'pgoutput');  -- after the publication"),
+            format!("select pg_create_logical_replication_slot({slot}, 'pgoutput');"),
         );
     }
-    Ok((lacks, members))
+    lacks.refuse().map(|()| members)
 }
 
-fn of_server(server: &Server, lacks: &mut Lacks) {
-    let &(
-        version,
-        is_standby,
-        is_logical,
-        has_senders,
-        has_room,
-        waits_for_anyone,
-        may_replicate,
-        _,
-        ref user,
-        _,
-    ) = server;
-    let restart = |setting| format!("alter system set {setting};  -- and restart the server");
-    let all = [
-        (
-            version < OLDEST_VERSION,
-            "the server is older than Postgres 15",
-            "upgrade it, or use a `cursor`".into(),
-        ),
-        (is_standby, "the server is a standby", "give the URL of its primary".into()),
-        (!is_logical, "`wal_level` isn't `logical`", restart("wal_level = logical")),
-        (!has_senders, "`max_wal_senders` is 0", restart("max_wal_senders = 10")),
-        (!has_room, "every replication slot is taken", restart("max_replication_slots = 50")),
-        (
-            waits_for_anyone,
-            "`synchronous_standby_names` has `*`, so commits would wait for Tablecast",
-            "alter system set synchronous_standby_names = '…';  -- with the standbys' own names"
-                .into(),
-        ),
-        (
-            !may_replicate,
-            "this user may not read the log",
-            format!("alter role {user} replication;"),
-        ),
-    ];
-    all.into_iter().filter(|it| it.0).for_each(|(_, fault, remedy)| lacks.add(fault, remedy));
+impl Server {
+    fn add_lacks(&self, lacks: &mut Lacks) {
+        let restart = |setting| format!("alter system set {setting};  -- and restart the server");
+        if self.is_standby {
+            lacks.add("the server is a standby", "give the URL of its primary");
+        }
+        if !self.is_logical {
+            lacks.add("`wal_level` isn't `logical`", restart("wal_level = logical"));
+        }
+        if !self.has_senders {
+            lacks.add("`max_wal_senders` is 0", restart("max_wal_senders = 10"));
+        }
+        if !self.has_room {
+            lacks.add("every replication slot is taken", restart("max_replication_slots = 50"));
+        }
+        if self.waits_for_anyone {
+            lacks.add(
+                "`synchronous_standby_names` has `*`, so commits would wait for Tablecast",
+                "alter system set synchronous_standby_names = '…';  -- with the standbys' own names",
+            );
+        }
+        if !self.may_replicate {
+            lacks.add(
+                "this user may not read the log",
+                format!("alter role {} replication;", self.user),
+            );
+        }
+    }
 }
 
-fn of_member(member: &Member, table: &LoggedTable, lacks: &mut Lacks) {
-    let (name, columns) = (&member.name, table.schema.columns());
+fn of_member(member: &Member, table: &LoggedTable, server: &Server, lacks: &mut Lacks) {
+    let (name, columns, key) = (&member.name, table.schema.columns(), table.schema.key());
     let is_known = |&at: &usize| member.identity.iter().any(|it| it == columns[at].name());
     if !member.is_table {
         let remedy = "`select` the tables behind it, or give it a publisher with no `cdc`";
@@ -124,47 +125,86 @@ fn of_member(member: &Member, table: &LoggedTable, lacks: &mut Lacks) {
     } else if !member.is_logged {
         lacks.add(format!("{name} is unlogged"), format!("alter table {name} set logged;"));
     } else if member.has_virtual_identity {
-        let fault = format!(
-            "with a virtual column and `replica identity full`, updates of {name} would fail"
-        );
         lacks.add(
-            fault,
+            format!(
+                "with a virtual column and `replica identity full`, updates of {name} would fail"
+            ),
             format!("alter table {name} replica identity default;  -- with a primary key"),
         );
     } else if member.identity.is_empty() || !table.identity().iter().all(is_known) {
-        let fault = match table.schema.key() {
-            [] => format!("{name} has no key, so the log can't say which row has changed"),
+        let fault = match key {
+            [] if member.identity.is_empty() => {
+                format!("{name} has no key, so the log can't say which row has changed")
+            }
+            [] => format!(
+                "{name} is read with no key, as with heirs, so the log needs its whole old rows"
+            ),
             key => format!("the log doesn't have the old ({}) of {name}", key.join(", ")),
         };
         lacks.add(fault, format!("alter table {name} replica identity full;"));
+    } else if key.is_empty() && MISLOGS_OLD_ROWS.iter().any(|it| it.contains(&server.version)) {
+        let fault =
+            format!("this version may log the old rows of {name} wrongly, and it has no key");
+        lacks.add(fault, "update the server to 15.6, 16.2 or later");
+    }
+}
+
+fn of_own_publication(
+    found: Option<&Publication>,
+    members: &[&Member],
+    server: &Server,
+    lacks: &mut Lacks,
+) {
+    let (Server { user, database, .. }, missing) = (server, unpublished(found, members));
+    if missing.iter().any(|it| !it.is_ours) {
+        let create = publication::create("tablecast", members, server.version);
+        lacks.add(
+            format!("only their owner may publish {}", listed(&missing)),
+            format!("{create};  -- then use it: `-s publication=tablecast`"),
+        );
+    } else if found.is_none() && !server.may_create {
+        let grant = format!("grant create on database {database} to {user};");
+        lacks.add(format!("{user} may not create a publication"), grant);
     }
 }
 
 fn of_named_publication(
     name: &str,
     found: Option<&Publication>,
-    missing: &[&Member],
+    members: &[&Member],
+    server: &Server,
     lacks: &mut Lacks,
 ) {
-    let (name, tables) = (QUOTING.quote(name), listed(missing));
-    match found {
-        None => {
-            let create = format!("create publication {name} for table {tables};");
-            lacks.add(format!("there is no publication {name}"), create);
-        }
-        Some(found) if !found.has_every_change => lacks.add(
-            format!("the publication {name} leaves out changes, or their partitions"),
-            format!(
-                "alter publication {name} set (publish = 'insert, update, delete, truncate', \
-                 publish_via_partition_root = false);"
-            ),
-        ),
-        Some(_) if !missing.is_empty() => lacks.add(
-            format!("the publication {name} lacks {tables}, or some of their rows or columns"),
-            format!("alter publication {name} add table {tables};  -- with no `where` or columns"),
-        ),
-        Some(_) => {}
+    let (quoted, missing) = (QUOTING.quote(name), unpublished(found, members));
+    let Some(found) = found else {
+        let create = publication::create(name, members, server.version);
+        return lacks.add(format!("there is no publication {quoted}"), create + ";");
+    };
+    let set = |options| format!("alter publication {quoted} set ({options});");
+    if !found.has_every_change {
+        lacks.add(
+            format!("the publication {quoted} leaves out changes, or their partitions"),
+            set("publish = 'insert, update, delete, truncate', publish_via_partition_root = false"),
+        );
+    } else if let Some(add) = publication::alter(name, "add", missing.iter().map(|it| &it.name)) {
+        lacks.add(
+            format!("the publication {quoted} lacks {}, or some rows or columns", listed(&missing)),
+            format!("{add};  -- with no `where` or columns"),
+        );
     }
+    let is_generated = |it: &&Member| it.generated.iter().any(|name| it.identity.contains(name));
+    if let Some(member) =
+        members.iter().copied().find(is_generated).filter(|_| !found.suits_generated)
+    {
+        lacks.add(
+            format!("updates of {} fail unless its generated columns are published", member.name),
+            set("publish_generated_columns = stored"),
+        );
+    }
+}
+
+fn unpublished<'a>(found: Option<&Publication>, members: &[&'a Member]) -> Vec<&'a Member> {
+    members.iter().copied().filter(|it| found.is_none_or(|found| !found.has(it))).collect()
 }
 
 fn listed(members: &[&Member]) -> String {

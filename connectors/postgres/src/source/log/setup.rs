@@ -22,10 +22,11 @@ const SERVER: &str = "
     select concat(system_identifier, ' ', oid), pg_catalog.pg_current_wal_flush_lsn()::text
     from pg_catalog.pg_control_system(), pg_catalog.pg_database where datname = current_database()";
 
-/// The transactions that may have written to the relations $1: among $2, or else prepared if $3.
+/// The transactions that have written to the relations $1, or with NULL to any. Once some are being
+/// waited for, $2 names them. Until then, $3 asks for just the prepared ones.
 const WRITERS: &str = "
     select distinct virtualtransaction from pg_catalog.pg_locks
-    where relation = any($1::int8[]::oid[]) and mode = 'RowExclusiveLock' and granted
+    where coalesce(relation = any($1::int8[]::oid[]), $1 is null) and mode = 'RowExclusiveLock' and granted
         and database = (select oid from pg_catalog.pg_database where datname = current_database())
         and coalesce(virtualtransaction = any($2), pid is null or not $3)";
 
@@ -58,17 +59,11 @@ pub(super) async fn publish(
     tables: &[LoggedTable],
 ) -> Result<(Vec<Member>, i64)> {
     reader.session.restart(Access::Looking).await?;
-    let (lacks, members) = requirements::survey(reader, names, tables).await?;
-    let (session, is_own) = (&mut reader.session, names.own == names.publication);
-    let checked = lacks.refuse();
-    match checked {
-        Ok(()) if is_own => publication::fill(session, &names.own, &members).await?,
-        Err(_) if is_own && !members.is_empty() => {
-            publication::withdraw(session, &names.own, &members).await?
-        }
-        _ => {}
+    let members = requirements::check(reader, names, tables).await?;
+    let session = &mut reader.session;
+    if names.own == names.publication {
+        publication::fill(session, &names.own, &members).await?;
     }
-    checked?;
     let found = Publication::find(session, &names.publication).await?;
     Ok((members, found.ok_or_else(|| Error::transient("the publication was just dropped"))?.id))
 }
@@ -106,7 +101,6 @@ pub(super) async fn prepare(
     let session = &mut reader.session;
     let slot = Slot::vacate(session, (&names.slot, &names.own), notices).await?;
     let (server, end): (String, String) = session.row(sqlx::query_as(SERVER)).await?;
-    slot::warn_of_others(session, &names.slot, notices).await?;
     let (consumer, at) = (setup.consumer.clone(), end.parse()?);
     let now =
         Position { consumer, server, slot: names.slot.clone(), publication, at, taken: Vec::new() };
@@ -121,7 +115,11 @@ pub(super) async fn prepare(
     }
     let at = match slot.filter(|_| !is_own) {
         Some(slot) => {
-            slot::advance(session, &names.slot, at).await.map(|()| at.max(slot.confirmed))?
+            // The server can't decode what a transaction wrote before the publication was made.
+            outwait_writers(session, None).await?;
+            let (_, end): (String, String) = session.row(sqlx::query_as(SERVER)).await?;
+            slot::advance(session, &names.slot, end.parse()?).await?;
+            slot.confirmed.max(end.parse()?)
         }
         None => slot::create(session, &names.slot).await?,
     };
@@ -130,19 +128,12 @@ pub(super) async fn prepare(
 
 /// Where the slot is, or why it doesn't lead on from `saved`.
 fn resume(saved: &Position, now: &Position, slot: Option<&Slot>) -> Result<Lsn, String> {
-    let left = match saved.slot == own_name(&saved.consumer) {
-        true => format!(
-            "; if nothing reads the old slot now, end it there with `{}; drop publication if exists {}`",
-            slot::drop_statement(&saved.slot),
-            saved.slot
-        ),
-        false => String::new(),
-    };
+    let left = || leftovers(saved).map(|advice| format!("; {advice}")).unwrap_or_default();
     Err(match slot {
         _ if saved.consumer != now.consumer => {
-            format!("this store is a copy, or was moved, so it gets a slot of its own{left}")
+            format!("this store is a copy, or was moved, so it gets a slot of its own{}", left())
         }
-        _ if saved.server != now.server => format!("this is another database than was last read{left}"),
+        _ if saved.server != now.server => format!("this is another database than was last read{}", left()),
         _ if saved.slot != now.slot => "it has another slot now".into(),
         None => "its slot is gone".into(),
         Some(slot) if !slot.is_usable => "the server has given up the log that its slot held".into(),
@@ -155,9 +146,21 @@ fn resume(saved: &Position, now: &Position, slot: Option<&Slot>) -> Result<Lsn, 
     })
 }
 
+/// How to remove by hand a slot that was made for a position, and that may be another store's.
+fn leftovers(position: &Position) -> Option<String> {
+    let slot = Some(&position.slot).filter(|it| **it == own_name(&position.consumer))?;
+    let drop = slot::drop_statement(slot);
+    Some(format!(
+        "if nothing reads the old slot now, end it there with `{drop}; drop publication if exists {slot}`"
+    ))
+}
+
 /// Waits for the transactions that are writing to these relations now. What one wrote before a
 /// relation was published isn't in the log, so it must be in the snapshot.
-pub(super) async fn outwait_writers(session: &mut Session, relations: &[i64]) -> Result<()> {
+pub(super) async fn outwait_writers(
+    session: &mut Session,
+    relations: Option<&[i64]>,
+) -> Result<()> {
     // A transaction gets another name when it is prepared.
     for only_prepared in [false, true] {
         let mut writers = None::<Vec<String>>;
@@ -174,11 +177,19 @@ pub(super) async fn outwait_writers(session: &mut Session, relations: &[i64]) ->
 }
 
 /// Drops the slot and the publication that were made for a consumer. Those that were named stay.
-pub(crate) async fn release(setup: &LogSetup) -> Result<()> {
+pub(crate) async fn release(setup: &LogSetup, saved: Option<Position>) -> Result<()> {
     let mut session = Session::open(&setup.credentials.login().await?, Access::Looking).await?;
     let own = own_name(&setup.consumer);
     slot::remove(&mut session, &own, &setup.notices).await?;
     publication::remove(&mut session, &own).await?;
+    let (server, _): (String, String) = session.row(sqlx::query_as(SERVER)).await?;
+    if let Some((saved, advice)) = saved.and_then(|it| leftovers(&it).map(|advice| (it, advice)))
+        && (saved.server != server || Slot::find(&mut session, &saved.slot).await?.is_some())
+    {
+        let why =
+            "its slot was made for another database, or before this store was copied or moved";
+        return Err(Error::config(why).hint(advice));
+    }
     session.close().await;
     Ok(())
 }

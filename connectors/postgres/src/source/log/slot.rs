@@ -127,8 +127,9 @@ pub(super) async fn remove(session: &mut Session, name: &str, notices: &Notices)
     Ok(())
 }
 
+/// A slot's name has only letters, digits and underscores.
 pub(super) fn drop_statement(name: &str) -> String {
-    format!("select pg_drop_replication_slot({})", literal(name).trim_start_matches('E'))
+    format!("select pg_drop_replication_slot('{name}')")
 }
 
 /// Says which other slots of ours fill the server's disk.

@@ -106,7 +106,7 @@ impl Wire {
         let given = given.into_iter().filter_map(|(key, value)| Some((key, value?)));
         let parameters = given.chain([("user", user), ("application_name", name)]).chain(SETTINGS);
         frontend::startup_message(parameters, &mut self.outgoing)?;
-        // The driver shows the password that it found only in a URL, which any name would do for.
+        // The driver gives its password away only within a URL, and panics if an odd name spoils that.
         let url = options.clone().username("user").socket("/").to_url_lossy();
         let password: Vec<u8> = percent_decode_str(url.password().unwrap_or_default()).collect();
         let mut scram = None;

@@ -23,7 +23,7 @@ use super::{
 };
 
 /// With more keys to fetch than this, a table is read whole.
-const MOST_FETCHED: usize = 500_000;
+const MOST_FETCHED: usize = 400_000;
 
 /// How much may gather for all tables together, before it is set aside.
 const GATHERED_BYTES: usize = 16 << 20;
@@ -64,8 +64,8 @@ pub(super) struct TableChanges<V> {
     /// For a table that is read whole, only those of the window.
     pub edits: Option<Edits<V>>,
     pub pieces: Vec<Spooled>,
-    /// The keys to fetch, as SQL.
-    pub wanted: BTreeSet<String>,
+    /// The keys to fetch, as constants of SQL.
+    pub wanted: BTreeSet<Vec<String>>,
     /// Whether the window has a change that the snapshot can't be brought in line with.
     is_in_doubt: bool,
 }
@@ -104,13 +104,18 @@ impl<V: LogValues> Changes<V> {
                 self.read_again(
                     at,
                     match was {
-                        Some(_) => "its columns, partitions, storage or options have changed",
+                        Some(_) => "it was emptied or rewritten, or its columns, partitions or options have changed",
                         None => "it is new, was rolled back, or is declared otherwise",
                     },
                 );
             }
         }
         fresh
+    }
+
+    /// Where this run's notices go.
+    pub fn notices(&self) -> &Notices {
+        &self.notices
     }
 
     /// Whether a change to a table is of any use.
@@ -147,7 +152,8 @@ impl<V: LogValues> Changes<V> {
             self.notices.say(format_args!("table `{name}` is read again: {why}"));
         }
         self.fetched -= table.wanted.len();
-        (table.is_whole, table.is_in_doubt) = (true, self.in_window);
+        table.is_whole = true;
+        table.is_in_doubt |= self.in_window;
         (table.edits, table.pieces, table.wanted) = Default::default();
     }
 
@@ -275,7 +281,7 @@ impl<V: LogValues> TableChanges<V> {
             let constant =
                 |&at: &usize| V::constant(row[at].as_ref()?, &table.schema.columns()[at]);
             let key: Option<Vec<_>> = identity.iter().map(constant).collect();
-            self.wanted.insert(key.ok_or("a row can't be fetched by its key")?.join(", "));
+            self.wanted.insert(key.ok_or("a row can't be fetched by its key")?);
         }
         if let Some(row) = new.filter(is_given) {
             chunks.extend(edits.put(row.iter().flatten().map(V::value)).map_err(|_| UNDECODED)?);

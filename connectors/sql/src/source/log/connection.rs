@@ -40,6 +40,12 @@ pub trait LogConnection: Sized + Send + 'static {
         position: Option<Self::Position>,
     ) -> Result<(Self, Option<String>)>;
 
+    /// Called when a run was refused, to undo whatever would harm the source until the next.
+    async fn protect_source(setup: &LogSetup) -> Result<()> {
+        let _ = setup;
+        Ok(())
+    }
+
     /// Whether the catalog may have changed since [`LogConnection::define`].
     fn is_outdated(&self) -> bool;
 
@@ -173,6 +179,6 @@ impl Lacks {
         }
         let all = self.0.iter().unique().format("");
         Err(Error::config(format!("the database isn't ready for `cdc`:{all}"))
-            .hint("have an administrator mend these, and run again"))
+            .hint("have an administrator mend these, or `exclude` a table that isn't needed"))
     }
 }

@@ -28,6 +28,8 @@ use crate::{ReadConnection, Reader};
 /// How long a run tries for a snapshot that will do.
 const PATIENCE: Duration = Duration::from_secs(30);
 
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+
 /// How many keys one statement fetches.
 const KEYS_AT_ONCE: usize = 500;
 
@@ -112,7 +114,7 @@ impl<L: LogConnection> Follower<L> {
         request: &ReadRequest,
         changes: &mut Changes<L::Values>,
     ) -> Result<Option<String>> {
-        let mut first_doubt = None;
+        let mut first_miss = None;
         loop {
             let is_outdated = self.log.is_outdated();
             if is_outdated {
@@ -129,14 +131,14 @@ impl<L: LogConnection> Follower<L> {
                 self.log.admit(&mut self.reader, &tables, &fresh).await?;
             } else if self.log.read(&mut self.reader, changes).await? {
                 return Ok(token);
-            } else if let Some(table) = changes.in_doubt()
-                && first_doubt.get_or_insert_with(Instant::now).elapsed() > PATIENCE
-            {
-                return Err(Error::transient(
-                    "it changes so often that no snapshot can be placed in the log without a lock",
-                )
-                .table(table)
-                .hint("give it a primary key and no `filter`, or run when it is less busy"));
+            } else {
+                let tried = first_miss.get_or_insert_with(Instant::now).elapsed();
+                if tried > PATIENCE {
+                    let error = Error::transient("no snapshot can be placed in the log without a lock")
+                        .hint("give a busy table a primary key and no `filter`, or run when it is quieter");
+                    return Err(changes.in_doubt().into_iter().fold(error, Error::table));
+                }
+                tokio::time::sleep((tried / 10).min(LONGEST_PAUSE)).await;
             }
             L::rest(&mut self.reader).await?;
         }
@@ -174,9 +176,9 @@ async fn fetch<R: Reader, V>(
     request: &ReadRequest,
 ) -> Result<()> {
     let schema = &relation.schema;
-    let key = schema.key().iter().map(|name| relation.column(name)).join(", ");
+    let key = schema.key().iter().map(|name| relation.column(name)).collect_vec();
     for keys in std::mem::take(&mut table.wanted).into_iter().collect_vec().chunks(KEYS_AT_ONCE) {
-        let conditions = [format!("({key}) in (({}))", keys.join("), ("))];
+        let conditions = [is_among(&key, keys)];
         relation.count_zero_dates(reader, &conditions, request.notices()).await?;
         let (select, mut seen) = (relation.select(schema.clone(), &conditions), HashSet::new());
         let mut batches = ReadConnection::rows(reader, &select.sql, schema);
@@ -193,6 +195,17 @@ async fn fetch<R: Reader, V>(
         }
     }
     Ok(())
+}
+
+/// In a list of rows, MariaDB wouldn't convert a text to its column's character set.
+fn is_among(columns: &[String], keys: &[Vec<String>]) -> String {
+    let is_key = |key: &Vec<String>| {
+        columns.iter().zip(key).map(|(column, value)| format!("{column} = {value}")).join(" and ")
+    };
+    match columns {
+        [column] => format!("{column} in ({})", keys.iter().flatten().format(", ")),
+        _ => keys.iter().map(is_key).join(" or "),
+    }
 }
 
 fn edited<V>(TableChanges { definition, pieces, .. }: TableChanges<V>) -> Result<TableRead> {

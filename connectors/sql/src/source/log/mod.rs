@@ -11,9 +11,13 @@ mod edits;
 mod follower;
 mod spool;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use futures::{StreamExt, stream, stream::BoxStream};
-use tablecast_core::{Backlog, Error, Extent, Log, LogRead, Offer, ReadRequest, Result, State};
+use tablecast_core::{
+    Backlog, Error, ErrorKind, Extent, Log, LogRead, Offer, ReadRequest, Result, State,
+};
 use tokio::sync::{Mutex, oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -23,6 +27,9 @@ pub use self::{
     connection::{Lacks, LogConnection, LogSetup, LogValues, LoggedTable},
 };
 use super::{Reader, SqlSource, relation::Relation};
+
+/// How long a follower that has told of news waits for its run. It answers no server meanwhile.
+const PARKED: Duration = Duration::from_secs(10);
 
 /// With any of these a filter may change its mind about a row that hasn't changed.
 const UNSTEADY: [&str; 17] = [
@@ -124,15 +131,15 @@ async fn wait<L: LogConnection>(
     news: watch::Sender<()>,
     recalled: oneshot::Receiver<()>,
 ) -> Option<Follower<L>> {
-    let until_lost = async {
+    let until_unused = async {
         let waited = follower.log.wait().await;
         news.send_replace(());
         if waited.is_ok() {
-            std::future::pending().await
+            tokio::time::sleep(PARKED).await;
         }
     };
     tokio::select! {
-        () = until_lost => return None,
+        () = until_unused => {}
         _ = recalled => return Some(follower),
         () = news.closed() => {}
     }
@@ -148,11 +155,19 @@ impl<L: LogConnection> Log for SqlLog<L> {
 
     async fn read(&self, request: ReadRequest) -> Result<LogRead> {
         let position = request.position::<L::Position>()?.map(|it| State::new(&it)).transpose()?;
-        let follower = match self.take(position.as_ref()).await {
-            Some(follower) => follower,
-            None => Follower::open(&self.source, &request).await?,
+        let read = async {
+            let follower = match self.take(position.as_ref()).await {
+                Some(follower) => follower,
+                None => Follower::open(&self.source, &request).await?,
+            };
+            follower.read(&self.source, &request).await
         };
-        let (read, follower) = follower.read(&self.source, &request).await?;
+        let read = read.await;
+        if read.as_ref().is_err_and(|error| error.kind() == ErrorKind::Config) {
+            // The run's own error says more than this one's would.
+            let _ = L::protect_source(&self.source.log_setup(&request)).await;
+        }
+        let (read, follower) = read?;
         let idle = follower.map(|it| (read.position.clone(), Idle::Unacknowledged(it.into())));
         *self.idle.lock().await = idle;
         Ok(read)
