@@ -2,14 +2,15 @@
 
 Usage: debezium.py URL COUNT
 
-It reads COUNT changes of `orders`, and prints the wall and CPU seconds without the start of the
-JVM. With a COUNT of 0, it only saves where the log ends now.
+It reads COUNT changes of `orders`, and writes the wall and CPU seconds to `cost`, without the
+start of the JVM. With a COUNT of 0, it only saves where the log ends now.
 """
 
 import os
 import sys
 import threading
 import time
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -91,7 +92,7 @@ def main() -> None:
         raise SystemExit(f"Debezium gave {seen} of {count} changes")
     cost = time.perf_counter() - started, time.process_time() - cpu
     engine.close()
-    print(*cost, flush=True)
+    Path("cost").write_text(" ".join(map(str, cost)))
     os._exit(0)
 
 

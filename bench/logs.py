@@ -124,8 +124,8 @@ def debezium(source: Database, folder: Path, count: int) -> Cost:
     """Time Debezium on this many changes."""
     script = Path(__file__).with_name("debezium.py").resolve()
     command: list[str | Path] = [sys.executable, script, source.bare_url, str(count)]
-    whole, printed = with_output(command, folder)
-    seconds, cpu = map(float, printed.splitlines()[-1].split())
+    whole = process(command, folder)
+    seconds, cpu = map(float, (folder / "cost").read_text().split())
     return replace(whole, seconds=seconds, cpu=cpu)
 
 

@@ -138,6 +138,29 @@ fn the_slot_advances_while_only_other_tables_are_busy(server: Server) {
     assert_eq!(it.says(0, "versions shop/t --format jsonl").lines().count(), 1);
 }
 
+fn a_backlog_is_read_in_bulk_also_from_a_slot_that_has_fallen_back(server: Server) {
+    let it =
+        Following::started(server, "create table t (n int); alter table t replica identity full");
+    let name = it.source.row(&format!("select slot_name {OURS}"));
+    it.source.execute(&format!("select pg_copy_logical_replication_slot('{name}', 'earlier')"));
+    for n in 1..=2 {
+        it.follows(&format!("insert into t values ({n})"));
+    }
+    // As after a crash, the slot is now where it was before those.
+    it.source.execute(&format!(
+        "select pg_drop_replication_slot('{name}'), pg_copy_logical_replication_slot('earlier', '{name}'),
+         pg_drop_replication_slot('earlier')"
+    ));
+    fill_log(&it, 2);
+    it.follows("set synchronous_commit = off; insert into t values (3)");
+    assert_eq!(
+        it.source.row(&format!("select pg_current_wal_lsn() - confirmed_flush_lsn < 1e6 {OURS}")),
+        "t"
+    );
+    it.follows("delete from t where n = 1");
+    assert_eq!(it.assert_same("select * from t order by n"), ["2", "3"]);
+}
+
 fn a_copy_of_the_store_never_takes_its_slot(server: Server) {
     let it = Following::started(server, TABLE);
     assert_eq!(
@@ -219,6 +242,7 @@ fn a_first_run_that_fails_and_a_moved_store_leave_no_slot_unsaid(server: Server)
 }
 
 on_postgres!(
+    a_backlog_is_read_in_bulk_also_from_a_slot_that_has_fallen_back,
     a_first_run_that_fails_and_a_moved_store_leave_no_slot_unsaid,
     plan_lists_all_that_the_server_lacks,
     a_slot_that_is_lost_is_made_anew,

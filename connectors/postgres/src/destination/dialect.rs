@@ -45,8 +45,11 @@ impl Syntax for PostgresDialect {
     fn begin(&self) -> &'static [&'static str] {
         // A delivery that is reported done must survive a crash, whatever the server's default is.
         // The pages that an index leads to are read anyway, to be changed, so they cost no more.
+        // A join that spills would change the target's pages out of their order.
         &["set constraints all deferred;
            set local random_page_cost = 1;
+           select set_config('work_mem', '64MB', true)
+           where pg_size_bytes(current_setting('work_mem')) < pg_size_bytes('64MB');
            select set_config('synchronous_commit', 'on', true)
            where current_setting('synchronous_commit') = 'off'"]
     }

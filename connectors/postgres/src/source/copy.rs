@@ -11,8 +11,8 @@ use super::values::Values;
 use crate::error::Explain;
 
 /// The signature, no flags, and no extension.
-const HEADER: &[u8] = b"PGCOPY\n\xFF\r\n\0\0\0\0\0\0\0\0\0";
-const TRAILER: &[u8] = b"\xFF\xFF";
+pub(super) const HEADER: &[u8] = b"PGCOPY\n\xFF\r\n\0\0\0\0\0\0\0\0\0";
+pub(super) const TRAILER: &[u8] = b"\xFF\xFF";
 
 /// Runs `sql`, whose columns are `schema`'s.
 pub(super) fn rows<'a>(

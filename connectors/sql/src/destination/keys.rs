@@ -49,6 +49,14 @@ pub(super) async fn check(
     spare: &TableName,
 ) -> Result<()> {
     let (all, quoting) = (target.plan.table.rows(), sql.dialect.quoting());
+    // A version's changes have each key once, and no target takes two whole numbers for one.
+    let is_exact =
+        |it: &Mapping| it.from.ty() == it.to.column.ty() && it.from.ty().integer_range().is_some();
+    if matches!(&target.plan.write, Write::Merge(it) if it.changes.is_some())
+        && keys.columns.iter().all(is_exact)
+    {
+        return Ok(());
+    }
     refuse_repeats(database, target, sql.clone(), keys).await?;
     if !may_fuse(target, keys) || matches!(target.plan.write, Write::Rewrite(_)) {
         return Ok(());

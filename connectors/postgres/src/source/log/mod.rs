@@ -1,18 +1,14 @@
 //! Following Postgres's log, through a logical slot.
 //!
-//! A run takes just the transactions that its snapshot sees, so that the log and the snapshot agree
-//! with no lock and no second slot. Those are nearly, but not quite, a prefix of the log: a commit
-//! is written before it shows, and may wait for a standby in between.
-//!
-//! Say that the log has the commits A, B and C when the snapshot begins, and B doesn't show yet. The
-//! run takes A and C. Its position is at B, and lists A and C as taken. The next run takes B from
-//! memory. After a crash it reads on from A instead, and skips A and C. If it doesn't meet both, or
-//! meets another commit before B, the server was restored or replaced, and all is read again.
+//! `setup` readies the server, a `stream` or one `bulk` query brings the log's messages, `reading`
+//! picks the transactions that the run's snapshot sees, and `pgoutput` turns them into changes.
 
+mod bulk;
 mod members;
 mod pgoutput;
 mod position;
 mod publication;
+mod reading;
 mod requirements;
 mod setup;
 mod slot;
@@ -20,10 +16,7 @@ mod stream;
 mod text;
 mod wire;
 
-use std::{
-    collections::{HashSet, VecDeque},
-    time::Duration,
-};
+use std::{collections::HashSet, time::Duration};
 
 use async_trait::async_trait;
 use itertools::Itertools;
@@ -36,7 +29,8 @@ use tokio::time::Instant;
 pub(super) use self::setup::release;
 use self::{
     pgoutput::Decoder,
-    position::{Commit, Lsn, Position, Visibility},
+    position::{Cut, Lsn, Position, Visibility},
+    reading::{Reading, Replay},
     setup::{Names, Start},
     slot::Slot,
     stream::{Next, Stream},
@@ -68,33 +62,25 @@ const SILENCE: Duration = Duration::from_secs(1);
 /// finds what isn't logged, such as a new column.
 const IDLE: Duration = Duration::from_secs(5);
 
-/// More than this of the transactions that are left for the next run isn't kept in memory.
-const DEFERRED_BYTES: usize = 8 << 20;
-
 pub(super) struct PostgresLog {
-    credentials: Credentials,
     names: Names,
-    stream: Stream,
+    /// `None` if it is to read in bulk, or has dropped messages that only a new stream gets again.
+    stream: Option<Stream>,
+    /// For what the reader's own connection can't do, since that holds the snapshot.
+    helper: Helper,
     decoder: Decoder,
     position: Position,
-    /// The transactions that were taken before this connection, and that it has yet to meet again.
-    expected: Vec<Commit>,
-    /// This round's snapshot, and where its read ends.
-    cut: (Visibility, Lsn),
+    replay: Replay,
+    cut: Cut,
     deferring_keys: HashSet<TableName>,
-    /// Whether messages were dropped that only a new connection gets again.
-    is_spent: bool,
-    flusher: Option<Session>,
     /// When it last looked for forgotten slots.
     warned: Option<Instant>,
 }
 
-/// What becomes of the transaction that is being read.
-#[derive(Clone, Copy, PartialEq)]
-enum Fate {
-    Taken,
-    Skipped,
-    Deferred,
+/// A connection that is made when it is first needed.
+struct Helper {
+    credentials: Credentials,
+    session: Option<Session>,
 }
 
 #[async_trait]
@@ -117,23 +103,27 @@ impl LogConnection for PostgresLog {
         tables: &[LoggedTable],
         saved: Option<Position>,
     ) -> Result<(Self, Option<String>)> {
-        let Start { position, confirmed, lost } =
+        let Start { position, confirmed, end, lost } =
             setup::prepare(reader, setup, tables, saved).await?;
         let last = position.taken.first().filter(|it| it.at < position.at);
         let start = confirmed.max(last.map(|it| it.at).unwrap_or_default());
         let (names, login) = (Names::of(setup), setup.credentials.login().await?);
-        let wire = Wire::open(&login, &names.own, (&names.slot, &names.publication), start).await?;
+        let mut stream = None;
+        if !bulk::SUITS.contains(&end.0.saturating_sub(confirmed.0)) {
+            let wire =
+                Wire::open(&login, &names.own, (&names.slot, &names.publication), start).await?;
+            stream = Some(Stream::new(wire, (start, confirmed), login.stall_timeout()));
+        }
+        let expected = position.taken.iter().copied().filter(|it| it.at >= start).collect();
         let log = Self {
-            credentials: setup.credentials.clone(),
             names,
-            stream: Stream::new(wire, (start, confirmed), login.stall_timeout()),
+            stream,
+            helper: Helper { credentials: setup.credentials.clone(), session: None },
             decoder: Decoder::default(),
-            expected: position.taken.iter().copied().filter(|it| it.at >= start).collect(),
             position,
-            cut: Default::default(),
+            replay: Replay { start, expected },
+            cut: Cut::default(),
             deferring_keys: HashSet::new(),
-            is_spent: false,
-            flusher: None,
             warned: None,
         };
         Ok((log, lost))
@@ -163,7 +153,7 @@ impl LogConnection for PostgresLog {
         }
         let token = reader.begin(tables).await?;
         let (next, running, end): (_, _, String) = reader.session.row(sqlx::query_as(CUT)).await?;
-        self.cut = (Visibility { next, running }, end.parse()?);
+        self.cut = Cut { snapshot: Visibility { next, running }, end: end.parse()? };
         Ok(token)
     }
 
@@ -208,61 +198,29 @@ impl LogConnection for PostgresLog {
         _: &mut PostgresReader,
         changes: &mut Changes<TextValues>,
     ) -> Result<bool> {
-        let (mut deferred, mut deferred_bytes) = (VecDeque::new(), 0);
-        let (mut fate, mut first_left, mut has_flushed) = (None, None, false);
-        let (start, end) = (self.position.at, self.cut.1);
-        let mut has_diverged = false;
-        while fate.is_some() || !self.stream.returned.is_empty() || self.stream.reached < end {
-            let message =
-                match self.stream.next(if has_flushed { SILENCE } else { FLUSH_WAIT }).await? {
-                    Next::Message(message) => message,
-                    Next::Silence if !std::mem::replace(&mut has_flushed, true) => {
-                        self.flush().await?;
-                        continue;
-                    }
-                    _ => continue,
-                };
-            if let Some((commit, id)) = pgoutput::begun(&message) {
-                if commit.at >= end {
-                    first_left.get_or_insert(commit.at);
-                    self.stream.returned.push_front(message);
-                    break;
+        let (end, replay) = (self.cut.end, std::mem::take(&mut self.replay));
+        let mut reading =
+            Reading::new((&self.cut, replay), &mut self.position, &mut self.decoder, changes);
+        let Some(stream) = &mut self.stream else {
+            bulk::read(self.helper.flush(end).await?, &self.names, end, &mut reading).await?;
+            return reading.finish(end).map(|_| true);
+        };
+        let mut has_flushed = false;
+        let mut is_past = false;
+        while !is_past && (reading.is_in_transaction() || !stream.has_given(end)) {
+            match stream.next(if has_flushed { SILENCE } else { FLUSH_WAIT }).await? {
+                Next::Message(message) => is_past = reading.take(message)?.is_break(),
+                Next::Silence if !has_flushed => {
+                    has_flushed = self.helper.flush(end).await.map(|_| true)?
                 }
-                let known = self.expected.iter().position(|it| *it == commit);
-                has_diverged |= known.is_none() && commit.at < start;
-                fate = Some(if known.map(|at| self.expected.remove(at)).is_some() {
-                    Fate::Skipped
-                } else if self.cut.0.sees(id) {
-                    self.position.take(commit, first_left.is_none());
-                    Fate::Taken
-                } else {
-                    first_left.get_or_insert(commit.at);
-                    Fate::Deferred
-                });
-            }
-            self.decoder.learn(&message)?;
-            let now = if pgoutput::committed(&message).is_some() { fate.take() } else { fate };
-            match now {
-                Some(Fate::Taken) => self.decoder.apply(&message, changes)?,
-                Some(Fate::Deferred) => {
-                    deferred_bytes += message.len() + size_of_val(&message);
-                    self.is_spent |= deferred_bytes > DEFERRED_BYTES;
-                    deferred.extend((!self.is_spent).then_some(message));
-                }
-                Some(Fate::Skipped) | None => {}
+                _ => {}
             }
         }
-        deferred.append(&mut self.stream.returned);
-        self.stream.returned = deferred;
-        if has_diverged || !self.expected.is_empty() {
-            changes.read_all_again(
-                "the server's log isn't the one that was last read, as after a restore",
-            );
-            self.position.taken.retain(|it| !self.expected.contains(it));
-            self.expected.clear();
+        match reading.finish(stream.reached)? {
+            Some(deferred) => stream.put_back(deferred),
+            None => self.stream = None,
         }
-        self.position.advance(first_left.unwrap_or(self.stream.reached));
-        changes.set_aside().map(|()| true)
+        Ok(true)
     }
 
     async fn rest(reader: &mut PostgresReader) -> Result<()> {
@@ -274,10 +232,7 @@ impl LogConnection for PostgresLog {
     }
 
     async fn acknowledge(&mut self) -> Result<()> {
-        if self.is_spent {
-            return Err(Error::transient("the connection must be made anew"));
-        }
-        self.stream.acknowledge(self.position.at).await
+        self.stream.as_mut().ok_or_else(no_stream)?.acknowledge(self.position.at).await
     }
 
     async fn acknowledge_anew(credentials: &Credentials, position: Position) -> Result<()> {
@@ -290,13 +245,13 @@ impl LogConnection for PostgresLog {
     }
 
     async fn wait(&mut self) -> Result<()> {
-        let mut moved = None;
+        let (stream, mut moved) = (self.stream.as_mut().ok_or_else(no_stream)?, None);
         while moved.is_none_or(|since: Instant| since.elapsed() < IDLE) {
-            let next = self.stream.next(SILENCE).await?;
-            let has_moved = self.stream.reached > self.position.at;
+            let next = stream.next(SILENCE).await?;
+            let has_moved = stream.reached > self.position.at;
             match next {
                 Next::Message(message) => {
-                    self.stream.returned.push_front(message);
+                    stream.put_back([message].into());
                     break;
                 }
                 Next::Urged if has_moved => break,
@@ -307,10 +262,10 @@ impl LogConnection for PostgresLog {
     }
 
     async fn close(self) -> Result<()> {
-        if let Some(flusher) = self.flusher {
-            flusher.close().await;
+        if let Some(session) = self.helper.session {
+            session.close().await;
         }
-        self.stream.close().await
+        self.stream.ok_or_else(no_stream)?.close().await
     }
 
     async fn backlog(reader: &mut PostgresReader, position: Position) -> Result<Backlog> {
@@ -321,19 +276,20 @@ impl LogConnection for PostgresLog {
     }
 }
 
-impl PostgresLog {
-    /// Has the server flush its log up to the cut. The reader's own connection holds the snapshot.
-    async fn flush(&mut self) -> Result<()> {
-        let mut flusher = match self.flusher.take() {
-            Some(flusher) => flusher,
+impl Helper {
+    /// Has the server flush its log up to `end`.
+    async fn flush(&mut self, end: Lsn) -> Result<&mut Session> {
+        let session = match self.session.take() {
+            Some(session) => session,
             None => Session::open(&self.credentials.login().await?, Access::Writing).await?,
         };
-        flusher.restart(Access::Writing).await?;
-        flusher
-            .execute(format!("{FLUSH} where pg_current_wal_flush_lsn() < '{}'", self.cut.1))
-            .await?;
-        flusher.rest().await?;
-        self.flusher = Some(flusher);
-        Ok(())
+        let session = self.session.insert(session);
+        session.restart(Access::Writing).await?;
+        session.execute(format!("{FLUSH} where pg_current_wal_flush_lsn() < '{end}'")).await?;
+        session.rest().await.map(|()| session)
     }
+}
+
+fn no_stream() -> Error {
+    Error::transient("the log must be opened anew")
 }

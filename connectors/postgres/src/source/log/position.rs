@@ -62,6 +62,14 @@ impl Position {
     }
 }
 
+/// Where a run's read ends.
+#[derive(Default)]
+pub(super) struct Cut {
+    pub snapshot: Visibility,
+    /// Every transaction that it sees has committed before this.
+    pub end: Lsn,
+}
+
 /// The transactions that a snapshot sees.
 #[derive(Default)]
 pub(super) struct Visibility {

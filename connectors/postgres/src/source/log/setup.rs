@@ -73,6 +73,8 @@ pub(super) struct Start {
     pub position: Position,
     /// Where the slot is, which is never past the position.
     pub confirmed: Lsn,
+    /// Where the log ends.
+    pub end: Lsn,
     /// Why the saved position was of no use.
     pub lost: Option<String>,
 }
@@ -105,7 +107,9 @@ pub(super) async fn prepare(
     let now =
         Position { consumer, server, slot: names.slot.clone(), publication, at, taken: Vec::new() };
     let lost = match saved.map(|saved| (resume(&saved, &now, slot.as_ref()), saved)) {
-        Some((Ok(confirmed), position)) => return Ok(Start { position, confirmed, lost: None }),
+        Some((Ok(confirmed), position)) => {
+            return Ok(Start { position, confirmed, end: at, lost: None });
+        }
         Some((Err(why), _)) => Some(why),
         None => None,
     };
@@ -123,7 +127,7 @@ pub(super) async fn prepare(
         }
         None => slot::create(session, &names.slot).await?,
     };
-    Ok(Start { position: Position { at, ..now }, confirmed: at, lost })
+    Ok(Start { position: Position { at, ..now }, confirmed: at, end: at, lost })
 }
 
 /// Where the slot is, or why it doesn't lead on from `saved`.

@@ -15,10 +15,15 @@ use super::{
 /// The server ends a connection that it hasn't heard from in a minute, or what it is set to.
 const REPORT_PERIOD: Duration = Duration::from_secs(1);
 
+/// The server sends each row by itself, and is slowed by a reader that wakes for each. So once a read
+/// has proved long, they are left to gather.
+const EAGER_WAITS: u32 = 200;
+const GATHERING: Duration = Duration::from_millis(1);
+
 pub(super) struct Stream {
     wire: Wire,
     /// Messages that were put back, to be given first.
-    pub returned: VecDeque<Bytes>,
+    returned: VecDeque<Bytes>,
     /// Every transaction that committed before this has arrived.
     pub reached: Lsn,
     /// What the server has been told is stored.
@@ -26,6 +31,8 @@ pub(super) struct Stream {
     reported: Instant,
     patience: Duration,
     silence: Duration,
+    /// How often it has waited for bytes since the last acknowledgement.
+    waits: u32,
 }
 
 /// What came of waiting for a message.
@@ -41,7 +48,7 @@ pub(super) enum Next {
 impl Stream {
     pub fn new(wire: Wire, (start, stored): (Lsn, Lsn), patience: Duration) -> Self {
         let (returned, reported, silence) = (VecDeque::new(), Instant::now(), Duration::ZERO);
-        Self { wire, returned, reached: start, stored, reported, patience, silence }
+        Self { wire, returned, reached: start, stored, reported, patience, silence, waits: 0 }
     }
 
     /// Waits for up to `time`. It may be cancelled at any point.
@@ -68,6 +75,10 @@ impl Stream {
                 None if self.reported.elapsed() > REPORT_PERIOD => self.report(false).await?,
                 None => {}
             }
+            self.waits += 1;
+            if self.waits > EAGER_WAITS && self.wire.trickles() {
+                tokio::time::sleep(GATHERING).await;
+            }
             let Ok(received) = timeout_at(Instant::now() + time, self.wire.receive()).await else {
                 self.silence += time;
                 if self.silence > self.patience {
@@ -80,7 +91,19 @@ impl Stream {
         }
     }
 
+    /// Whether it has given every transaction that committed before `end`.
+    pub fn has_given(&self, end: Lsn) -> bool {
+        self.returned.is_empty() && self.reached >= end
+    }
+
+    /// Has these messages come next.
+    pub fn put_back(&mut self, mut messages: VecDeque<Bytes>) {
+        messages.append(&mut self.returned);
+        self.returned = messages;
+    }
+
     pub async fn acknowledge(&mut self, stored: Lsn) -> Result<()> {
+        self.waits = 0;
         self.stored = stored;
         self.report(false).await
     }

@@ -43,6 +43,8 @@ const SETTINGS: [(&str, &str); 9] = [
 
 const READ_BYTES: usize = 256 << 10;
 
+const TRICKLE_BYTES: usize = 4 << 10;
+
 /// How long the server gets to finish what it is sending, once it is told to stop.
 const FAREWELL: Duration = Duration::from_secs(2);
 
@@ -59,6 +61,7 @@ pub(super) struct Wire {
     socket: Box<dyn Socket>,
     incoming: BytesMut,
     outgoing: BytesMut,
+    last_read: usize,
     server: Server,
 }
 
@@ -75,7 +78,7 @@ impl Wire {
         let open = async {
             let socket = server.socket().await.map_err(connecting)?;
             let (incoming, outgoing) = Default::default();
-            let mut wire = Self { socket, incoming, outgoing, server };
+            let mut wire = Self { socket, incoming, outgoing, last_read: 0, server };
             wire.sign_in(name).await.map_err(|error| {
                 let error = error.context("can't open a replication connection");
                 match error.kind() {
@@ -168,10 +171,13 @@ impl Wire {
         if self.incoming.capacity() - self.incoming.len() < READ_BYTES / 4 {
             self.incoming.reserve(READ_BYTES);
         }
-        match self.socket.read_buf(&mut self.incoming).await.map_err(lost)? {
-            0 => Err(lost("the server has closed it")),
-            _ => Ok(()),
-        }
+        self.last_read = self.socket.read_buf(&mut self.incoming).await.map_err(lost)?;
+        if self.last_read == 0 { Err(lost("the server has closed it")) } else { Ok(()) }
+    }
+
+    /// Whether the last bytes came in a small amount.
+    pub fn trickles(&self) -> bool {
+        self.last_read < TRICKLE_BYTES
     }
 
     /// Tells the server that all before `stored` is durable, and may ask how far it has sent.
