@@ -1,6 +1,6 @@
 //! What is peculiar to the contents of Postgres's log.
 
-use std::thread;
+use std::{process::Stdio, thread};
 
 use super::{
     Following, SYNC, Server, eventually,
@@ -126,7 +126,7 @@ fn a_migration_of_several_tables_is_never_deadlocked(server: Server) {
     );
     let mut migration = it.source.connect();
     migration.rows("begin; alter table b add n int");
-    let mut running = it.sandbox.command(SYNC).spawn().unwrap();
+    let mut running = it.sandbox.command(SYNC).stderr(Stdio::null()).spawn().unwrap();
     eventually(|| !it.source.rows("select 1 from pg_locks where not granted").is_empty());
     migration.rows("select pg_sleep(1.2); alter table a add n int; commit");
     assert!(running.wait().unwrap().success());
