@@ -163,6 +163,19 @@ impl Session {
         self.watchdog.guard(execute(&mut self.connection, sql)).await
     }
 
+    /// [`Session::execute`], or `false` if a lock wasn't free in time.
+    pub async fn execute_if_free(&mut self, sql: String) -> Result<bool> {
+        let done = async {
+            match self.connection.execute(sqlx::raw_sql(AssertSqlSafe(sql))).await {
+                Err(cause) if error::refusal(&cause).is_some_and(|it| it.code() == "55P03") => {
+                    Ok(false)
+                }
+                done => done.explain().map(|_| true),
+            }
+        };
+        self.watchdog.guard(done).await
+    }
+
     /// Ends the connection. The server cleans up after one that is already gone, too.
     pub async fn close(self) {
         let _ = self.watchdog.guard(async { self.connection.close().await.explain() }).await;

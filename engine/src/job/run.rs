@@ -14,8 +14,8 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::{Instrument, info_span};
 
 use super::{
-    DeliverJob, Job, PublishJob, RunReason, WorkResult, outputs::passed, revision, ticking,
-    transform::TransformJob,
+    DeliverJob, Job, PublishJob, RunReason, WorkResult, consumer, outputs::passed, revision,
+    ticking, transform::TransformJob,
 };
 use crate::{
     Engine, Event, Status,
@@ -62,13 +62,14 @@ pub(crate) fn run<'a>(
                     Err(error) => error.function(function),
                 };
                 // We hold the function, so if its progress moved, our commit landed after all. Only
-                // a subscriber and the reader of a log save some as they go, and they repeat nothing.
+                // a subscriber saves some as it goes, and what it has delivered is never sent again.
+                // The reader of a log saves its name before its first read.
                 let retry = error.kind() == ErrorKind::Transient && {
                     let before =
                         std::mem::replace(&mut progress, engine.store.progress(function).await?);
-                    (before == progress
-                        || matches!(node.work, Work::Deliver(_))
-                        || node.log().is_some())
+                    let has_enlisted = consumer(&before)? != consumer(&progress)?
+                        && before.ran_at == progress.ran_at;
+                    (before == progress || has_enlisted || matches!(node.work, Work::Deliver(_)))
                         && engine.store.confirm_hold(function).await.is_ok()
                 };
                 let Some(delay) = delays.next().filter(|_| retry) else {

@@ -68,7 +68,8 @@ impl Lags {
         let before = seen.asked.replace((time, has_unread));
         let (since, had_unread) = before.unwrap_or((after(progress), progress.ran_at.is_some()));
         seen.unread.extend((has_unread && had_unread).then_some(since));
-        seen.unread = seen.unread.split_off(&after(progress));
+        let is_empty = matches!(answer, Ok(Some(Backlog { has_unread: false, .. })));
+        seen.unread = seen.unread.split_off(&if is_empty { time } else { after(progress) });
         seen.held_bytes = answer.ok().flatten().map(|backlog| backlog.held_bytes);
     }
 
@@ -124,5 +125,7 @@ mod tests {
         assert_eq!([lag(100, 131), lag(130, 131)], [11.0, 0.0]);
         lags.woken(&name, at(135));
         assert_eq!(lag(130, 137), 2.0);
+        ask(130, 140, false);
+        assert_eq!(lag(130, 141), 0.0);
     }
 }

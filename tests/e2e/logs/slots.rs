@@ -159,6 +159,14 @@ fn a_backlog_is_read_in_bulk_also_from_a_slot_that_has_fallen_back(server: Serve
     );
     it.follows("delete from t where n = 1");
     assert_eq!(it.assert_same("select * from t order by n"), ["2", "3"]);
+
+    fill_log(&it, 2);
+    it.source.execute(&format!(
+        "insert into t select generate_series(1, 5000);
+         alter database {0} set work_mem = '64kB'; alter database {0} set temp_file_limit = 0",
+        it.source.name
+    ));
+    it.follows("select 1");
 }
 
 fn a_copy_of_the_store_never_takes_its_slot(server: Server) {

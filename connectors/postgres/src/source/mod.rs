@@ -72,9 +72,8 @@ impl PostgresReader {
             let all = format!(
                 "set local lock_timeout = '{LOCK_WAIT}'; {all}; set local lock_timeout to default"
             );
-            match self.session.execute(all).await {
-                Err(error) if error.kind() == ErrorKind::Transient => {}
-                locked => return locked.map(drop),
+            if self.session.execute_if_free(all).await? {
+                return Ok(());
             }
             for table in &stored {
                 self.session.restart(Access::Looking).await?;

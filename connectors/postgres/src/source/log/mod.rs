@@ -64,8 +64,7 @@ const IDLE: Duration = Duration::from_secs(5);
 
 pub(super) struct PostgresLog {
     names: Names,
-    /// `None` if it is to read in bulk, or has dropped messages that only a new stream gets again.
-    stream: Option<Stream>,
+    feed: Feed,
     /// For what the reader's own connection can't do, since that holds the snapshot.
     helper: Helper,
     decoder: Decoder,
@@ -75,6 +74,15 @@ pub(super) struct PostgresLog {
     deferring_keys: HashSet<TableName>,
     /// When it last looked for forgotten slots.
     warned: Option<Instant>,
+}
+
+/// Where the log's messages come from.
+enum Feed {
+    Stream(Box<Stream>),
+    /// Nothing has been read yet of a backlog that starts here.
+    Backlog(Lsn),
+    /// It has read in bulk, or dropped messages. Only a new connection can go on.
+    Spent,
 }
 
 /// A connection that is made when it is first needed.
@@ -107,17 +115,15 @@ impl LogConnection for PostgresLog {
             setup::prepare(reader, setup, tables, saved).await?;
         let last = position.taken.first().filter(|it| it.at < position.at);
         let start = confirmed.max(last.map(|it| it.at).unwrap_or_default());
-        let (names, login) = (Names::of(setup), setup.credentials.login().await?);
-        let mut stream = None;
-        if !bulk::SUITS.contains(&end.0.saturating_sub(confirmed.0)) {
-            let wire =
-                Wire::open(&login, &names.own, (&names.slot, &names.publication), start).await?;
-            stream = Some(Stream::new(wire, (start, confirmed), login.stall_timeout()));
-        }
+        let names = Names::of(setup);
+        let feed = match bulk::suits(confirmed, end) {
+            true => Feed::Backlog(confirmed),
+            false => Feed::stream(&setup.credentials, &names, (start, confirmed)).await?,
+        };
         let expected = position.taken.iter().copied().filter(|it| it.at >= start).collect();
         let log = Self {
             names,
-            stream,
+            feed,
             helper: Helper { credentials: setup.credentials.clone(), session: None },
             decoder: Decoder::default(),
             position,
@@ -195,16 +201,31 @@ impl LogConnection for PostgresLog {
 
     async fn read(
         &mut self,
-        _: &mut PostgresReader,
+        reader: &mut PostgresReader,
         changes: &mut Changes<TextValues>,
     ) -> Result<bool> {
-        let (end, replay) = (self.cut.end, std::mem::take(&mut self.replay));
+        let (end, start, stored) = (self.cut.end, self.replay.start, self.position.at);
+        let replay = std::mem::take(&mut self.replay);
         let mut reading =
             Reading::new((&self.cut, replay), &mut self.position, &mut self.decoder, changes);
-        let Some(stream) = &mut self.stream else {
-            bulk::read(self.helper.flush(end).await?, &self.names, end, &mut reading).await?;
-            return reading.finish(end).map(|_| true);
-        };
+        if let Feed::Backlog(confirmed) = self.feed {
+            self.feed = Feed::Spent;
+            let session = self.helper.flush(end).await?;
+            let is_read = bulk::suits(confirmed, end)
+                && bulk::read(session, &self.names, end, &mut reading).await?;
+            // Nothing of ours has held the slot since it was looked at.
+            if Slot::find(&mut reader.session, &self.names.slot)
+                .await?
+                .is_none_or(|it| it.confirmed > stored)
+            {
+                return Err(Error::transient("another reader has just moved the slot"));
+            } else if is_read {
+                return reading.finish(end).map(|_| true);
+            }
+            self.feed =
+                Feed::stream(&self.helper.credentials, &self.names, (start, confirmed)).await?;
+        }
+        let stream = self.feed.streaming()?;
         let mut has_flushed = false;
         let mut is_past = false;
         while !is_past && (reading.is_in_transaction() || !stream.has_given(end)) {
@@ -218,7 +239,7 @@ impl LogConnection for PostgresLog {
         }
         match reading.finish(stream.reached)? {
             Some(deferred) => stream.put_back(deferred),
-            None => self.stream = None,
+            None => self.feed = Feed::Spent,
         }
         Ok(true)
     }
@@ -232,7 +253,7 @@ impl LogConnection for PostgresLog {
     }
 
     async fn acknowledge(&mut self) -> Result<()> {
-        self.stream.as_mut().ok_or_else(no_stream)?.acknowledge(self.position.at).await
+        self.feed.streaming()?.acknowledge(self.position.at).await
     }
 
     async fn acknowledge_anew(credentials: &Credentials, position: Position) -> Result<()> {
@@ -245,7 +266,7 @@ impl LogConnection for PostgresLog {
     }
 
     async fn wait(&mut self) -> Result<()> {
-        let (stream, mut moved) = (self.stream.as_mut().ok_or_else(no_stream)?, None);
+        let (stream, mut moved) = (self.feed.streaming()?, None);
         while moved.is_none_or(|since: Instant| since.elapsed() < IDLE) {
             let next = stream.next(SILENCE).await?;
             let has_moved = stream.reached > self.position.at;
@@ -265,7 +286,10 @@ impl LogConnection for PostgresLog {
         if let Some(session) = self.helper.session {
             session.close().await;
         }
-        self.stream.ok_or_else(no_stream)?.close().await
+        match self.feed {
+            Feed::Stream(stream) => stream.close().await,
+            Feed::Backlog(_) | Feed::Spent => Ok(()),
+        }
     }
 
     async fn backlog(reader: &mut PostgresReader, position: Position) -> Result<Backlog> {
@@ -290,6 +314,21 @@ impl Helper {
     }
 }
 
-fn no_stream() -> Error {
-    Error::transient("the log must be opened anew")
+impl Feed {
+    async fn stream(
+        credentials: &Credentials,
+        names: &Names,
+        (start, confirmed): (Lsn, Lsn),
+    ) -> Result<Self> {
+        let login = credentials.login().await?;
+        let wire = Wire::open(&login, &names.own, (&names.slot, &names.publication), start).await?;
+        Ok(Self::Stream(Stream::new(wire, (start, confirmed), login.stall_timeout()).into()))
+    }
+
+    fn streaming(&mut self) -> Result<&mut Stream> {
+        match self {
+            Self::Stream(stream) => Ok(stream),
+            Self::Backlog(_) | Self::Spent => Err(Error::transient("the log must be opened anew")),
+        }
+    }
 }
