@@ -28,10 +28,10 @@ pub use tablecast_core::{
     TableRead, TableRequest, Unit, VersionId, arrow, async_trait, chrono, futures, object_store,
 };
 pub use tablecast_engine::{
-    Answer, Argument, Body, Check, Collected, Collection, Context, Cycle, Engine, Event, Function,
-    FunctionInfo, Generator, OnFailure, Outcome, Output, Outputs, Planned, Publisher, Ring, Role,
-    Selection, Settings, SqlSession, Status, Subscriber, Transformer, Update, Verdict, Verified,
-    datafusion,
+    Answer, Argument, Body, Changes, Check, Collected, Collection, Context, Cycle, Edits, Engine,
+    Event, Function, FunctionInfo, Generator, OnFailure, Outcome, Output, Outputs, Planned,
+    Publisher, Ring, Role, Selection, Settings, SqlSession, Status, Subscriber, Transformer,
+    Update, Verdict, Verified, datafusion,
 };
 #[cfg(feature = "files")]
 pub use tablecast_files as files;
@@ -59,8 +59,8 @@ pub use tablecast_webhook as webhook;
 /// The versioned store, and what can be declared of its tables.
 pub mod store {
     pub use tablecast_core::store::{
-        CatalogAt, Counts, DataAt, Keep, Kind, OnSchemaChange, RowSet, Run, Store, TableOptions,
-        Version,
+        CatalogAt, Computed, Counts, DataAt, Keep, Kind, OnSchemaChange, RowSet, Run, Store,
+        TableOptions, Version,
     };
 }
 
@@ -95,8 +95,9 @@ pub mod prelude {
     #[cfg(feature = "webhook")]
     pub use crate::webhook::WebhookDestination;
     pub use crate::{
-        App, Check, Collection, Column, ColumnType, Context, Error, Generator, Mode, OnFailure,
-        Publisher, Result, Ring, Schema, Secret, Selection, Settings, Subscriber, Transformer,
+        App, Changes, Check, Collection, Column, ColumnType, Context, Edits, Error, Generator,
+        Mode, OnFailure, Publisher, Result, Ring, Schema, Secret, Selection, Settings, Subscriber,
+        Transformer,
         store::{Keep, Kind, OnSchemaChange, Store, TableOptions},
     };
 }
@@ -114,6 +115,7 @@ mod manual {
         readme: "README.md",
         cdc: "docs/cdc.md",
         checks: "docs/checks.md",
+        incremental: "docs/incremental.md",
         ticking: "docs/ticking.md",
         concepts: "docs/concepts.md",
         databases: "docs/databases.md",

@@ -9,6 +9,9 @@ use crate::{Error, Result};
 /// The collection of a name that gives none.
 pub const DEFAULT_COLLECTION: &str = "main";
 
+/// The collection of the tables in which Tablecast keeps the groups of queries.
+pub const GROUPS_COLLECTION: &str = "_tablecast_groups";
+
 const MAX_BYTES: usize = 255;
 
 /// The full name of a table or a function: `collection/name`.
@@ -51,6 +54,12 @@ impl Name {
     /// Whether only its own collection may read it.
     pub fn is_private(&self) -> bool {
         self.bare.starts_with('_')
+    }
+
+    /// Whether it is one of Tablecast's own tables, which nothing lists.
+    #[doc(hidden)]
+    pub fn is_internal(&self) -> bool {
+        self.collection == GROUPS_COLLECTION
     }
 }
 

@@ -102,11 +102,14 @@ impl Engine {
         collections: Vec<Collection>,
         settings: Settings,
     ) -> Result<Self> {
-        let graph = Arc::new(Graph::new(collections, &store.view().await?)?);
+        let view = store.view().await?;
+        let graph = Arc::new(Graph::new(collections, &view)?);
         let sql =
             Arc::new(Sql::new(settings.memory_limit, store.scratch(), settings.udfs.clone())?);
         let (settings, opened) = (Arc::new(settings), store.clock().now());
-        Ok(Self { store, graph, sql, settings, activity: Arc::default(), opened })
+        let engine = Self { store, graph, sql, settings, activity: Arc::default(), opened };
+        Box::pin(engine.require_incremental(&view)).await?;
+        Ok(engine)
     }
 
     /// Its store.

@@ -11,6 +11,7 @@ mod cycle;
 mod difference;
 mod engine;
 mod event;
+mod forecast;
 mod function;
 mod graph;
 mod job;
@@ -30,8 +31,8 @@ pub use cycle::Cycle;
 pub use engine::{Answer, Engine, FunctionInfo};
 pub use event::{Event, Outcome, Status};
 pub use function::{
-    Argument, Body, Collection, Context, Function, Generator, Output, Outputs, Publisher, Ring,
-    Role, Subscriber, Transformer,
+    Argument, Body, Changes, Collection, Context, Edits, Function, Generator, Output, Outputs,
+    Publisher, Ring, Role, Subscriber, Transformer,
 };
 pub use plan::Planned;
 pub use selection::Selection;

@@ -8,8 +8,9 @@ use tablecast_core::{
 };
 
 use crate::{
-    Engine, Selection,
+    Engine, Role, Selection,
     cycle::Scope,
+    forecast,
     function::{Delivering, Publishing, Work},
     graph::NodeId,
     job::{self, DeliverJob, Job, PublishJob, RunReason},
@@ -61,13 +62,15 @@ impl Engine {
                 }
                 _ => {
                     coming.extend(node.outputs.iter().map(|output| (output.clone(), None)));
-                    let verb =
-                        |output| if view.head(output).is_some() { "compute" } else { "create" };
-                    Ok(node
-                        .outputs
-                        .iter()
-                        .map(|output| format!("{} `{output}`", verb(output)))
-                        .collect())
+                    let step = |output| match view.head(output) {
+                        Some(_) => format!("compute `{output}`"),
+                        None => format!("create `{output}`"),
+                    };
+                    let forecast = match node.role {
+                        Role::Transformer => forecast::steps(&mut job).await,
+                        _ => None,
+                    };
+                    Ok(forecast.unwrap_or_else(|| node.outputs.iter().map(step).collect()))
                 }
             };
             let error = steps.as_ref().err().map(|error| error.clone().function(&node.name));

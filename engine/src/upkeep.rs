@@ -7,14 +7,14 @@ use itertools::Itertools;
 use tablecast_core::{
     Error, Name, Result,
     internal::{Commit, Effort, Point, Progress, Reference, compact, oldest_needed, rollback},
-    store::Version,
+    store::{Keep, Version},
 };
 use tracing::{Instrument, info_span};
 
 use crate::{
     Engine, Event,
     function::{Publishing, Work},
-    job,
+    job::{self, incremental::kept_groups},
 };
 
 /// What [`Engine::gc`] did.
@@ -111,7 +111,7 @@ impl Engine {
         // Compaction needs room, so on a full disk it can't come first.
         let mut collected = Collected::default();
         self.free_space(&mut collected).await?;
-        let heads = self.store.view().await?.heads().cloned().collect_vec();
+        let heads = self.store.view().await?.all_heads().cloned().collect_vec();
         for head in heads {
             collected.compacted += self.compact_if_idle(&head, Effort::Thorough).await? as u64;
         }
@@ -123,10 +123,26 @@ impl Engine {
 
     async fn free_space(&self, collected: &mut Collected) -> Result<()> {
         self.store.release_reserve();
+        self.drop_unused_groups().await?;
         collected.versions += self.expire().await?;
         for swept in [self.store.empty_trash().await?, self.store.sweep_orphans().await?] {
             collected.files += swept.files;
             collected.bytes += swept.bytes;
+        }
+        Ok(())
+    }
+
+    /// Drops the tables of groups that no query builds on any more.
+    async fn drop_unused_groups(&self) -> Result<()> {
+        let heads = self.store.view().await?.all_heads().cloned().collect_vec();
+        for old in heads.iter().filter(|head| head.table().is_internal()) {
+            let Some(_hold) = self.store.try_hold(old.producer()).await? else { continue };
+            let (view, function) = (self.store.view().await?, old.producer());
+            let kept = kept_groups(function, &self.store.progress(function).await?, &view)?;
+            let head = view.head(old.table()).filter(|it| it.producer() == function);
+            if let Some(head) = head.filter(|it| !kept.contains(it.table())) {
+                self.store.drop_table(head).await?;
+            }
         }
         Ok(())
     }
@@ -173,8 +189,10 @@ impl Engine {
     async fn expire(&self) -> Result<u64> {
         let view = self.store.view().await?;
         let mut floors = Vec::new();
-        for head in view.heads() {
-            let Some(keep) = self.graph.options(head.table()).keep.or(head.kind().keep()) else {
+        for head in view.all_heads() {
+            let keep = self.graph.options(head.table()).keep.or(head.kind().keep());
+            let Some(keep) = keep.or(head.table().is_internal().then_some(Keep::Versions(1)))
+            else {
                 continue;
             };
             let needed = self.needed(head.table()).await?;

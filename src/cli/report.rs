@@ -46,7 +46,11 @@ pub(super) fn describe(status: &Status) -> String {
         }
         Status::Ran(run) => {
             let (read, written) = (count(run.rows_read, "row"), HumanCount(run.rows_written));
-            format!("{read} read, {written} written, in {:.2}s", seconds(run))
+            let how = match run.computed.iter().all(|it| it.in_full.is_none()) {
+                true if !run.computed.is_empty() => " incrementally",
+                _ => "",
+            };
+            format!("{read} read, {written} written{how}, in {:.2}s", seconds(run))
         }
         Status::Failed(run) => format!("failed after {:.2}s", seconds(run)),
         Status::Blocked { by, .. } => format!("not run, held up by `{by}`"),

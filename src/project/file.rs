@@ -145,6 +145,9 @@ pub(super) struct TransformerSection {
     pub(super) sql: IndexMap<String, String>,
     /// The cluster that it runs on, as `ballista://HOST:PORT`. By default it runs in this process.
     pub(super) engine: Option<String>,
+    /// By default it is incremental wherever it can be. `false` has it always run in full, and
+    /// `true` makes a query that can never be incremental an error.
+    pub(super) incremental: Option<bool>,
     /// Tables whose new versions start it. The default is its inputs, and `[]` is by hand only.
     pub(super) trigger_by: Option<Vec<String>>,
     /// Has `serve` start it once in each period, such as `"5m"`.

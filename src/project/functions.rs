@@ -65,9 +65,11 @@ impl RingSection {
 impl TransformerSection {
     pub(super) fn build(&self, variables: &Variables) -> Result<Transformer> {
         let engine = self.engine.as_deref().map(|url| variables.expand(url)).transpose()?;
+        let transformer =
+            engine.into_iter().fold(Transformer::from_sql(&self.sql), Transformer::engine);
         Ok(started_as!(
             self,
-            engine.into_iter().fold(Transformer::from_sql(&self.sql), Transformer::engine)
+            self.incremental.into_iter().fold(transformer, Transformer::incremental)
         ))
     }
 }

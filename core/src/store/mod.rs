@@ -37,7 +37,7 @@ pub use self::{
     catalog::{Counts, Version},
     files::{DataAt, RowSet},
     open::CatalogAt,
-    progress::Run,
+    progress::{Computed, Run},
     table::{Keep, Kind, OnSchemaChange, TableOptions},
 };
 
@@ -49,7 +49,7 @@ pub(crate) mod internal {
         locks::Hold,
         open::DEFAULT_LEASE,
         progress::{Deliveries, Progress},
-        read::{Changes, Lookup, Mismatch, ROWS_PER_LOOKUP, View, prune},
+        read::{Changes, Lookup, Mismatch, ROWS_PER_LOOKUP, Turnover, View, prune},
         table::{Point, Reference},
         upkeep::{Damage, Effort, Flaw, Tally, compact, oldest_needed},
         write::{Commit, Draft, Staged, Start, Step, TableWriter, rollback},

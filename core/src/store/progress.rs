@@ -1,6 +1,9 @@
 //! What the store remembers of a function: how far it has come, and its runs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -103,14 +106,53 @@ pub struct Run {
     pub notices: Vec<String>,
     /// Why it failed, if it did.
     pub error: Option<Error>,
+    /// For a transformer, how each of its tables was computed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub computed: Vec<Computed>,
+}
+
+/// How a transformer computed one table.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Computed {
+    /// The table.
+    pub table: Name,
+    /// Why it was computed in full, and what would change that. `None` if it was incremental.
+    pub in_full: Option<String>,
+}
+
+impl Computed {
+    #[doc(hidden)]
+    pub fn new(table: Name, in_full: Option<String>) -> Self {
+        Self { table, in_full }
+    }
+}
+
+impl fmt::Display for Computed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.in_full {
+            None => write!(f, "`{}` incrementally", self.table),
+            Some(why) => write!(f, "`{}` in full, since {why}", self.table),
+        }
+    }
 }
 
 impl Run {
     /// A run that did nothing, and didn't fail.
     #[doc(hidden)]
     pub fn new(function: Name, started: DateTime<Utc>, finished: DateTime<Utc>) -> Self {
-        let (rows_read, rows_written, tables, notices, error) = Default::default();
-        Self { function, started, finished, rows_read, rows_written, tables, notices, error }
+        let (rows_read, rows_written, tables, notices, error, computed) = Default::default();
+        Self {
+            function,
+            started,
+            finished,
+            rows_read,
+            rows_written,
+            tables,
+            notices,
+            error,
+            computed,
+        }
     }
 
     pub(super) async fn save(&self, catalog: &mut Connection) -> Result<()> {

@@ -9,7 +9,7 @@ use datafusion::{arrow::array::RecordBatch, prelude::DataFrame};
 use futures::{FutureExt, future::BoxFuture};
 use tablecast_core::{Error, Result};
 
-use super::Context;
+use super::{Changes, Context, Edits};
 
 /// An async function that can be a body.
 ///
@@ -20,8 +20,8 @@ use super::Context;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` can't be the body of a Tablecast function",
     label = "not a body",
-    note = "a body is an `async fn` of up to 12 arguments, each a `DataFrame`, an `Option<DataFrame>`, a `Vec<DataFrame>` or a `Context`",
-    note = "it returns `tablecast::Result` of a `DataFrame`, a `RecordBatch`, an `Option` of either, or a tuple of those",
+    note = "a body is an `async fn` of up to 12 arguments, each a `DataFrame`, an `Option<DataFrame>`, a `Vec<DataFrame>`, `Changes` or a `Context`",
+    note = "it returns `tablecast::Result` of a `DataFrame`, a `RecordBatch`, `Edits`, an `Option` of one, or a tuple of those",
     note = "whatever it holds across an `.await` must be `Send`"
 )]
 pub trait Body<Arguments>: Send + 'static {
@@ -33,7 +33,7 @@ pub trait Body<Arguments>: Send + 'static {
         &mut self,
         frames: Frames,
         context: Context,
-    ) -> BoxFuture<'static, Result<Vec<Option<DataFrame>>>>;
+    ) -> BoxFuture<'static, Result<Vec<Option<Returned>>>>;
 }
 
 /// What a body can take.
@@ -43,6 +43,7 @@ pub trait Body<Arguments>: Send + 'static {
 /// | `DataFrame` | a table. The body waits until it has been produced |
 /// | `Option<DataFrame>` | a table that may never have been produced |
 /// | `Vec<DataFrame>` | a range of versions, oldest first |
+/// | [`Changes`] | the old and new rows of a `TABLE@CHANGES` |
 /// | [`Context`] | the time, saved state and SQL session |
 pub trait Argument: Sized {
     #[doc(hidden)]
@@ -52,11 +53,11 @@ pub trait Argument: Sized {
     fn take(frames: &mut Frames, context: &Context) -> Result<Self>;
 }
 
-/// One table that a body returns: a `DataFrame`, a `RecordBatch`, or an `Option` of either, in
+/// One table that a body returns: a `DataFrame`, a `RecordBatch`, [`Edits`], or an `Option` of one, in
 /// which `None` means that nothing is new.
 pub trait Output {
     #[doc(hidden)]
-    fn into_frame(self, context: &Context) -> Result<Option<DataFrame>>;
+    fn into_frame(self, context: &Context) -> Result<Option<Returned>>;
 }
 
 /// All that a body returns: one [`Output`], or a tuple of them.
@@ -65,7 +66,7 @@ pub trait Outputs {
     const COUNT: usize;
 
     #[doc(hidden)]
-    fn into_frames(self, context: &Context) -> Result<Vec<Option<DataFrame>>>;
+    fn into_frames(self, context: &Context) -> Result<Vec<Option<Returned>>>;
 }
 
 /// How many versions of its input an argument takes.
@@ -74,6 +75,20 @@ pub enum Wants {
     One,
     Optional,
     Many,
+    /// The old rows, and the new.
+    Changes,
+}
+
+/// One table that a body has returned. With `deletes`, its rows are edits.
+pub struct Returned {
+    pub rows: DataFrame,
+    pub deletes: Option<DataFrame>,
+}
+
+impl From<DataFrame> for Returned {
+    fn from(rows: DataFrame) -> Self {
+        Self { rows, deletes: None }
+    }
 }
 
 /// The versions of each input, in the inputs' order.
@@ -106,6 +121,16 @@ impl Argument for DataFrame {
     }
 }
 
+impl Argument for Changes {
+    const WANTS: Option<Wants> = Some(Wants::Changes);
+
+    fn take(frames: &mut Frames, context: &Context) -> Result<Self> {
+        let [old, new] = <[_; 2]>::try_from(Vec::take(frames, context)?)
+            .map_err(|_| Error::config("only a function that reads tables can take `Changes`"))?;
+        Ok(Self { old, new })
+    }
+}
+
 impl Argument for Context {
     const WANTS: Option<Wants> = None;
 
@@ -115,19 +140,25 @@ impl Argument for Context {
 }
 
 impl Output for DataFrame {
-    fn into_frame(self, _: &Context) -> Result<Option<DataFrame>> {
-        Ok(Some(self))
+    fn into_frame(self, _: &Context) -> Result<Option<Returned>> {
+        Ok(Some(self.into()))
+    }
+}
+
+impl Output for Edits {
+    fn into_frame(self, _: &Context) -> Result<Option<Returned>> {
+        Ok(Some(Returned { rows: self.upserts, deletes: Some(self.deletes) }))
     }
 }
 
 impl Output for RecordBatch {
-    fn into_frame(self, context: &Context) -> Result<Option<DataFrame>> {
-        Ok(Some(context.session().read_batch(self)?))
+    fn into_frame(self, context: &Context) -> Result<Option<Returned>> {
+        Ok(Some(context.session().read_batch(self)?.into()))
     }
 }
 
 impl<T: Output> Output for Option<T> {
-    fn into_frame(self, context: &Context) -> Result<Option<DataFrame>> {
+    fn into_frame(self, context: &Context) -> Result<Option<Returned>> {
         self.map_or(Ok(None), |output| output.into_frame(context))
     }
 }
@@ -135,7 +166,7 @@ impl<T: Output> Output for Option<T> {
 impl<T: Output> Outputs for T {
     const COUNT: usize = 1;
 
-    fn into_frames(self, context: &Context) -> Result<Vec<Option<DataFrame>>> {
+    fn into_frames(self, context: &Context) -> Result<Vec<Option<Returned>>> {
         Ok(vec![self.into_frame(context)?])
     }
 }
@@ -155,26 +186,26 @@ macro_rules! tuples {
             const COUNT: usize = [$(stringify!($T)),+].len();
 
             #[expect(non_snake_case)]
-            fn into_frames(self, context: &Context) -> Result<Vec<Option<DataFrame>>> {
+            fn into_frames(self, context: &Context) -> Result<Vec<Option<Returned>>> {
                 let ($($T,)+) = self;
                 Ok(vec![$($T.into_frame(context)?),+])
             }
         }
     };
     (@body $($T:ident)*) => {
-        impl<Function, Running, Returned, $($T: Argument),*> Body<($($T,)*)> for Function
+        impl<Function, Running, Tables, $($T: Argument),*> Body<($($T,)*)> for Function
         where
             Function: FnMut($($T),*) -> Running + Send + 'static,
-            Running: Future<Output = Result<Returned>> + Send + 'static,
-            Returned: Outputs,
+            Running: Future<Output = Result<Tables>> + Send + 'static,
+            Tables: Outputs,
         {
             fn signature() -> (Vec<Wants>, usize) {
                 let wants: &[Option<Wants>] = &[$($T::WANTS),*];
-                (wants.iter().flatten().copied().collect(), Returned::COUNT)
+                (wants.iter().flatten().copied().collect(), Tables::COUNT)
             }
 
             #[allow(unused_mut, unused_variables, reason = "a body may have no arguments")]
-            fn call(&mut self, mut frames: Frames, context: Context) -> BoxFuture<'static, Result<Vec<Option<DataFrame>>>> {
+            fn call(&mut self, mut frames: Frames, context: Context) -> BoxFuture<'static, Result<Vec<Option<Returned>>>> {
                 let mut start = || Ok::<_, Error>(self($($T::take(&mut frames, &context)?),*));
                 let running = start();
                 async move { running?.await?.into_frames(&context) }.boxed()
@@ -185,7 +216,7 @@ macro_rules! tuples {
 tuples!(A B C D E F G H I J K L);
 
 type Call =
-    dyn Fn(Frames, Context) -> BoxFuture<'static, Result<Vec<Option<DataFrame>>>> + Send + Sync;
+    dyn Fn(Frames, Context) -> BoxFuture<'static, Result<Vec<Option<Returned>>>> + Send + Sync;
 
 /// A body with its types erased.
 #[derive(Clone)]

@@ -2,6 +2,7 @@
 
 mod body;
 mod context;
+mod edits;
 mod generator;
 mod publisher;
 mod ring;
@@ -14,9 +15,10 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use tablecast_core::{Destination, Mode, Source, store::TableOptions};
 
 pub use body::{Argument, Body, Output, Outputs};
-pub(crate) use body::{RustBody, Wants};
+pub(crate) use body::{Returned, RustBody, Wants};
 pub use context::Context;
 pub(crate) use context::Memory;
+pub use edits::{Changes, Edits};
 pub use generator::Generator;
 pub use publisher::Publisher;
 pub use ring::Ring;
@@ -82,6 +84,8 @@ pub struct Function {
     pub(crate) copy_data: bool,
     /// For a transformer, the URL of the cluster that it runs on.
     pub(crate) engine: Option<String>,
+    /// For a transformer, whether it must be incremental, or must not.
+    pub(crate) incremental: Option<bool>,
 }
 
 impl Function {
@@ -99,6 +103,7 @@ impl Function {
             table: TableOptions::new(),
             copy_data: true,
             engine: None,
+            incremental: None,
         }
     }
 }

@@ -45,6 +45,14 @@ impl Transformer {
         self
     }
 
+    /// By default its SQL is incremental wherever it can be. `false` has it always run in full, and
+    /// `true` makes a query that can never be incremental an error.
+    #[must_use]
+    pub fn incremental(mut self, incremental: bool) -> Self {
+        self.function.incremental = Some(incremental);
+        self
+    }
+
     /// Computes its outputs on the cluster at `ballista://HOST:PORT`. That needs the cargo feature
     /// `ballista`.
     #[must_use]

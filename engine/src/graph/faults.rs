@@ -94,6 +94,12 @@ pub(super) fn signature(node: &Node) -> Vec<Error> {
             (Some(_), _) if input.tables.one().is_none() => {
                 fault(format!("a body can't read the wildcard `{input}`"), "name each table");
             }
+            (Some(Wants::Changes), reference) if reference != Reference::Changes => {
+                fault(
+                    format!("its body takes `Changes` of `{input}`"),
+                    &format!("write that input as `{}@CHANGES`", input.tables),
+                );
+            }
             (Some(Wants::One | Wants::Optional), Reference::Range(..)) => {
                 fault(
                     format!("`{input}` is a range"),

@@ -57,6 +57,8 @@ pub(crate) struct Node {
     pub copy_data: bool,
     /// Where its outputs are computed, if not here.
     pub cluster: Option<Cluster>,
+    /// Whether its SQL must be incremental, or must not.
+    pub incremental: Option<bool>,
     /// All that decides its result, and then the hash of that.
     pub definition: String,
     /// Whether its body may do more than select columns, as any in Rust may.
@@ -155,6 +157,7 @@ impl Node {
             table: function.table,
             copy_data: function.copy_data,
             cluster: sift(function.engine.as_deref().map(Cluster::parse), faults).pop(),
+            incremental: function.incremental,
             definition,
             computes,
             earlier: None,
@@ -206,6 +209,7 @@ impl Node {
             table: TableOptions::new(),
             copy_data: true,
             cluster: None,
+            incremental: None,
             definition: String::new(),
             computes: false,
             earlier: None,
@@ -217,6 +221,12 @@ impl Node {
     /// The tables that it is known to produce.
     pub fn tables(&self) -> impl Iterator<Item = &Name> {
         self.outputs.iter().chain(&self.quarantines)
+    }
+
+    /// The query of one of its outputs, if its body is SQL.
+    pub fn query_of(&self, output: &Name) -> Option<&Query> {
+        let Some(Program::Sql(queries)) = &self.program else { return None };
+        queries.get(self.outputs.iter().position(|it| it == output)?)
     }
 
     /// The newest version of each table that it has produced.

@@ -5,6 +5,7 @@
 
 mod body;
 mod deliver;
+pub(crate) mod incremental;
 mod inputs;
 mod meter;
 mod outputs;
@@ -20,7 +21,7 @@ use chrono::{DateTime, Utc};
 use tablecast_core::{
     Error, Name, Notices, Result,
     internal::{Commit, Draft, Progress, Slots, Start, View},
-    store::Version,
+    store::{Computed, Version},
 };
 
 pub(crate) use self::{
@@ -29,6 +30,7 @@ pub(crate) use self::{
     reason::RunReason,
     run::run,
     ticking::clear,
+    transform::TransformJob,
 };
 
 use self::{
@@ -61,6 +63,7 @@ struct RunOutput {
     uncopied: Vec<Version>,
     /// The tables whose drafts have passed checks of the table as a whole.
     checked_whole: Vec<Name>,
+    computed: Vec<Computed>,
     delivered: Vec<Name>,
     /// The tables that a source no longer has.
     vanished: Vec<Name>,
@@ -80,7 +83,8 @@ impl RunOutput {
 
     /// Each table that gets a version, with how many of its rows change.
     fn changed(&self) -> impl Iterator<Item = (&Name, u64)> {
-        let stored = self.drafts.iter().map(|draft| (draft.table(), draft.counts().total()));
+        let stored = self.drafts.iter().filter(|draft| !draft.table().is_internal());
+        let stored = stored.map(|draft| (draft.table(), draft.counts().total()));
         stored.chain(self.uncopied.iter().map(|it| (it.table(), it.counts().total())))
     }
 }

@@ -28,7 +28,8 @@ pub(crate) enum RunReason {
     Asked,
     /// As `Asked`, and from the very start.
     Full,
-    /// A subscriber is to send these tables whole, over whatever their targets hold.
+    /// A subscriber is to send these tables whole, over whatever their targets hold. A transformer
+    /// is to run in full.
     Repair(BTreeSet<Name>),
 }
 

@@ -14,8 +14,8 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::{Instrument, info_span};
 
 use super::{
-    DeliverJob, Job, PublishJob, RunReason, WorkResult, consumer, outputs::passed, revision,
-    ticking, transform::TransformJob,
+    DeliverJob, Job, PublishJob, RunReason, TransformJob, WorkResult, consumer, outputs::passed,
+    revision, ticking,
 };
 use crate::{
     Engine, Event, Status,
@@ -153,7 +153,7 @@ async fn attempt(
     run.rows_read = done.rows_read;
     run.rows_written = done.rows_delivered + done.changed().map(|(_, rows)| rows).sum::<u64>();
     run.tables = done.changed().map(|(table, _)| table).chain(&done.delivered).cloned().collect();
-    run.notices = job.notices.all();
+    (run.notices, run.computed) = (job.notices.all(), done.computed);
     let (function, drafts) = (node.name.clone(), done.drafts);
     let commit = Commit { function, progress, drafts, run: Some(run.clone()) };
     let versions = engine.commit(commit, done.uncopied).instrument(info_span!("commit")).await?;

@@ -4,13 +4,16 @@ mod confined;
 mod determinism;
 mod execution;
 mod filters;
+pub(crate) mod incremental;
 mod postgres;
 mod query;
 mod relation;
 mod revision;
+mod rounding;
 mod semi_joins;
 mod session;
 mod size;
+mod ties;
 
 use std::{
     path::Path,
@@ -23,14 +26,14 @@ use datafusion::{
         CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList,
         MemorySchemaProvider,
     },
-    common::{DFSchema, TableReference},
+    common::{DFSchema, DFSchemaRef, TableReference},
     datasource::provider_as_source,
     execution::{
         SessionState, SessionStateBuilder,
         memory_pool::FairSpillPool,
         runtime_env::{RuntimeEnv, RuntimeEnvBuilder},
     },
-    logical_expr::{LogicalPlanBuilder, ScalarUDF, simplify::SimplifyContext},
+    logical_expr::{Expr, LogicalPlanBuilder, ScalarUDF, simplify::SimplifyContext},
     optimizer::simplify_expressions::ExprSimplifier,
     physical_expr::PhysicalExpr,
     prelude::{DataFrame, SessionConfig, SessionContext},
@@ -104,6 +107,7 @@ impl Sql {
         config.options_mut().optimizer.enable_round_robin_repartition = false;
         let builder = SessionStateBuilder::new()
             .with_optimizer_rules(semi_joins::optimizer_rules())
+            .with_optimizer_rule(Arc::new(ties::SettleTies))
             .with_physical_optimizer_rule(Arc::new(execution::OrderConditions))
             .with_physical_optimizer_rule(Arc::new(execution::SeparateThresholds))
             .with_physical_optimizer_rule(Arc::new(execution::Supervise::new(&self.runtime)))
@@ -157,15 +161,8 @@ impl Session {
         columns: &Schema,
         notices: &Notices,
     ) -> Result<Arc<dyn PhysicalExpr>> {
-        size::require_short(sql)?;
-        let mut expr = postgres::syntax::parse_expression(sql)?;
-        size::require_few_parts(&expr, size::MAX_PARTS)?;
-        postgres::syntax::amend(&mut expr)?;
+        let (condition, names) = self.typed_condition(sql, columns, notices)?;
         let plan = || {
-            let names = Arc::new(DFSchema::try_from(columns.arrow())?);
-            let written = ExprWithAlias { expr, alias: None };
-            let written = self.state.create_logical_expr_from_sql_expr(written, &names)?;
-            let condition = postgres::condition(&written, columns, notices)?;
             // Only the simplifier gives `now()` its value.
             let simplifier = ExprSimplifier::new(
                 SimplifyContext::builder()
@@ -177,6 +174,31 @@ impl Session {
             );
             let condition = simplifier.simplify(simplifier.coerce(condition, &names)?)?;
             self.state.create_physical_expr(condition, &names)
+        };
+        plan().map_err(failure)
+    }
+
+    /// Whether a condition may turn out otherwise on the same row.
+    pub fn condition_varies(&self, sql: &str, columns: &Schema, udfs: &[ScalarUDF]) -> bool {
+        let typed = self.typed_condition(sql, columns, &Notices::default());
+        !typed.is_ok_and(|(it, _)| matches!(determinism::varying_in(&it, udfs), Ok(None)))
+    }
+
+    fn typed_condition(
+        &self,
+        sql: &str,
+        columns: &Schema,
+        notices: &Notices,
+    ) -> Result<(Expr, DFSchemaRef)> {
+        size::require_short(sql)?;
+        let mut expr = postgres::syntax::parse_expression(sql)?;
+        size::require_few_parts(&expr, size::MAX_PARTS)?;
+        postgres::syntax::amend(&mut expr)?;
+        let plan = || {
+            let names = Arc::new(DFSchema::try_from(columns.arrow())?);
+            let written = ExprWithAlias { expr, alias: None };
+            let written = self.state.create_logical_expr_from_sql_expr(written, &names)?;
+            Ok((postgres::condition(&written, columns, notices)?, names))
         };
         plan().map_err(failure)
     }
@@ -198,10 +220,21 @@ pub(crate) fn execute(
 ) -> BoxFuture<'_, Result<(Schema, Batches)>> {
     Box::pin(async move {
         let schema = columns(&frame, notices)?;
-        let batches = frame.execute_stream().await.map_err(failure)?.map_err(failure);
-        let columns = schema.clone();
-        Ok((schema, batches.map(move |batch| columns.conform(&batch?)).boxed()))
+        Ok((schema.clone(), start(frame, schema).await?))
     })
+}
+
+/// Starts a data frame whose columns are known.
+pub(crate) fn start(frame: DataFrame, columns: Schema) -> BoxFuture<'static, Result<Batches>> {
+    Box::pin(async move {
+        let batches = frame.execute_stream().await.map_err(failure)?.map_err(failure);
+        Ok(batches.map(move |batch| columns.conform(&batch?)).boxed())
+    })
+}
+
+/// For each of a data frame's columns, whether it comes from adding floats.
+pub(crate) fn rounded_columns(frame: &DataFrame) -> Result<Vec<bool>> {
+    Ok(rounding::columns(&frame.clone().into_optimized_plan().map_err(failure)?))
 }
 
 fn is_for_a_cluster(config: &datafusion::config::ConfigOptions) -> bool {

@@ -23,7 +23,7 @@ use datafusion::{
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
-    Batches, Column, ColumnType, Result, Schema, internal::Changes, store::RowSet,
+    Batches, Column, ColumnType, Name, Result, Schema, internal::Changes, store::RowSet,
 };
 
 use super::{external, filters};
@@ -33,6 +33,8 @@ use super::{external, filters};
 pub(crate) struct Relation {
     schema: Schema,
     pieces: Vec<(Option<Op>, RowSet)>,
+    /// The table, if these are all the rows of its newest version.
+    table: Option<Name>,
 }
 
 /// What became of a changed row.
@@ -55,7 +57,22 @@ impl Op {
 
 impl Relation {
     pub fn of(rows: RowSet) -> Self {
-        Self { schema: rows.schema().clone(), pieces: vec![(None, rows)] }
+        Self { schema: rows.schema().clone(), pieces: vec![(None, rows)], table: None }
+    }
+
+    pub fn of_newest(table: &Name, rows: RowSet) -> Self {
+        Self { table: Some(table.clone()), ..Self::of(rows) }
+    }
+
+    /// The rows of two sets that have the same columns.
+    pub fn of_both(first: RowSet, second: RowSet) -> Self {
+        let mut both = Self::of(first);
+        both.pieces.push((None, second));
+        both
+    }
+
+    pub fn table(&self) -> Option<&Name> {
+        self.table.as_ref()
     }
 
     pub fn of_changes(Changes { inserted, updated, deleted, .. }: Changes) -> Result<Self> {
@@ -67,7 +84,7 @@ impl Relation {
     pub fn of_piece(op: Option<Op>, rows: RowSet) -> Result<Self> {
         let label = op.map(|_| Column::new("_op", ColumnType::Text));
         let schema = Schema::new(label.into_iter().chain(rows.schema().columns().iter().cloned()))?;
-        Ok(Self { schema, pieces: vec![(op, rows)] })
+        Ok(Self { schema, pieces: vec![(op, rows)], table: None })
     }
 
     pub fn pieces(&self) -> &[(Option<Op>, RowSet)] {

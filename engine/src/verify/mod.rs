@@ -1,6 +1,7 @@
 //! Compares each target with the store, value by value, and mends those that differ.
 
 mod sources;
+mod transformers;
 
 use std::collections::BTreeSet;
 
@@ -21,11 +22,11 @@ use crate::{
 /// How many keys of each sort of difference are shown.
 const SHOWN: u64 = 3;
 
-/// How one target compares with its table, or one table with its source.
+/// How one target compares with its table, or one table with its source or its query.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Verified {
-    /// The subscriber, or the publisher.
+    /// The subscriber, the publisher or the transformer.
     pub function: Name,
     /// The table.
     pub table: Name,

@@ -11,6 +11,7 @@ mod generators;
 mod graph;
 mod incremental;
 mod lookups;
+mod maintenance;
 mod postgres;
 mod repeats;
 mod rings;

@@ -8,7 +8,8 @@
  * @typedef {{ name: string, type: string, nullable: boolean, key: boolean,
  *   native_type: string | null }} Column
  * @typedef {{ function: string, started: string, finished: string, rows_read: number,
- *   rows_written: number, tables: string[], notices: string[], error: Fault | null }} Run
+ *   rows_written: number, tables: string[], notices: string[], error: Fault | null,
+ *   computed: { table: string, incremental: boolean, why_not: string | null }[] }} Run
  * @typedef {"fresh" | "running" | "behind" | "failed" | "new"} State
  * @typedef {{ name: string, declared_as: string, role: string, state: State,
  *   schedule: string | null, reads: string[], triggers: string[], outputs: string[],

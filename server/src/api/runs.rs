@@ -40,6 +40,24 @@ pub(crate) struct Run {
     notices: Vec<String>,
     /// Why it failed, if it did.
     error: Option<Fault>,
+    /// For a transformer, how each of its tables was computed.
+    computed: Vec<Computed>,
+}
+
+/// How a transformer computed one table.
+#[derive(Serialize, ToSchema)]
+struct Computed {
+    #[schema(value_type = String)]
+    table: Name,
+    incremental: bool,
+    /// If it wasn't, why not, and what would change that.
+    why_not: Option<String>,
+}
+
+impl From<store::Computed> for Computed {
+    fn from(store::Computed { table, in_full, .. }: store::Computed) -> Self {
+        Self { table, incremental: in_full.is_none(), why_not: in_full }
+    }
 }
 
 impl From<store::Run> for Run {
@@ -53,9 +71,21 @@ impl From<store::Run> for Run {
             rows_written,
             tables,
             notices,
+            computed,
             ..
         } = run;
-        Self { function, started, finished, rows_read, rows_written, tables, notices, error }
+        let computed = computed.into_iter().map(Computed::from).collect();
+        Self {
+            function,
+            started,
+            finished,
+            rows_read,
+            rows_written,
+            tables,
+            notices,
+            error,
+            computed,
+        }
     }
 }
 

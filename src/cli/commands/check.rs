@@ -59,6 +59,7 @@ pub(super) async fn show_verdicts(
         true => engine.verify_sources(selection.clone(), repair).await?,
         false => Vec::new(),
     };
+    targets.extend(engine.verify_transformers(selection.clone(), repair).await?);
     let tables = targets.len();
     targets.extend(engine.verify(selection, repair).await?);
     engine.store().close().await;

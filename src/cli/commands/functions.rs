@@ -44,6 +44,7 @@ pub(super) async fn runs(session: Session, function: Option<&str>, limit: u32) -
         .list("tables", |(_, run)| &run.tables)
         .optional("error", |(_, run)| run.error.as_ref())
         .list("notices", |(_, run)| &run.notices)
+        .list("computed", |(_, run)| &run.computed)
         .print()
         .await?;
     Ok(Exit::Done)

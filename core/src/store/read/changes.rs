@@ -33,6 +33,30 @@ impl Changes {
     }
 }
 
+/// The rows that left a table between two versions, and those that entered it. An update is one of
+/// each, and so is a row that was only written again.
+#[derive(Clone)]
+pub struct Turnover {
+    /// Those that left, as the earlier version's columns.
+    pub went: RowSet,
+    /// Those that entered.
+    pub came: RowSet,
+    /// All the rows of the later version.
+    pub rows: RowSet,
+}
+
+impl Turnover {
+    /// That of a table that has stayed as it was.
+    pub fn none(rows: RowSet) -> Self {
+        Self { went: rows.with_slices([]), came: rows.with_slices([]), rows }
+    }
+
+    /// How many rows went or came.
+    pub fn count(&self) -> u64 {
+        self.went.count() + self.came.count()
+    }
+}
+
 /// How a copy of a table differs from the table.
 pub struct Mismatch {
     /// Rows that the copy lacks.
@@ -76,6 +100,31 @@ impl View {
     /// `None` means that the two can't be compared, since the key or a column's type has changed.
     pub async fn changes(&self, from: Option<&Version>, to: &Version) -> Result<Option<Changes>> {
         self.pair(from, to, !to.schema().key().is_empty()).await
+    }
+
+    /// What went and came from one version to another, which reads no row. `None` if these columns
+    /// aren't the very same in both, or a version is only in memory.
+    pub async fn turnover(
+        &self,
+        (from, to): (&Version, &Version),
+        columns: &[String],
+    ) -> Result<Option<Turnover>> {
+        let column = |version: &Version, name| {
+            let at = version.schema().index_of(name)?;
+            Some((version.layout.ids[at], version.schema().columns()[at].clone()))
+        };
+        let rows = self.rows(to).await?;
+        if from.has_rows_of(to) {
+            return Ok(Some(Turnover::none(rows)));
+        } else if !(from.is_stored() && to.is_stored())
+            || columns.iter().any(|name| column(from, name) != column(to, name))
+        {
+            return Ok(None);
+        }
+        let old = self.rows(from).await?;
+        let (old_ids, new_ids) = (old.ids(), rows.ids());
+        let went = old.only(&(&old_ids - &new_ids));
+        Ok(Some(Turnover { went, came: rows.only(&(new_ids - old_ids)), rows }))
     }
 
     /// As [`View::changes`], except that with no key identical rows cancel out too.

@@ -46,8 +46,13 @@ impl View {
         &self.store
     }
 
-    /// The newest version of every table, by name.
+    /// The newest version of every table that users know, by name.
     pub fn heads(&self) -> impl Iterator<Item = &Version> {
+        self.all_heads().filter(|head| !head.table.is_internal())
+    }
+
+    /// The same, and of Tablecast's own tables too.
+    pub fn all_heads(&self) -> impl Iterator<Item = &Version> {
         self.heads.values()
     }
 

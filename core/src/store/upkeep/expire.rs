@@ -84,9 +84,11 @@ impl Store {
     pub async fn drop_table(&self, head: &Version) -> Result<()> {
         let (slots, mut progress) =
             (self.catalog.slots(head).await?, self.progress(&head.producer).await?);
-        progress.slots.retain(|slot, _| !slots.contains_key(slot));
-        // A transformer is then behind, and makes the table again from the start of its inputs.
-        progress.definition = None;
+        if !head.table.is_internal() {
+            progress.slots.retain(|slot, _| !slots.contains_key(slot));
+            // A transformer is then behind, and makes the table again from the start of its inputs.
+            progress.definition = None;
+        }
 
         let mut catalog = self.catalog.write().await?;
         self.locks.fence(&mut catalog, &head.producer.to_string(), &[]).await?;

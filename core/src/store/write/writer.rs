@@ -15,7 +15,7 @@ use crate::{
     Error, Extent, Name, Notices, Result, Schema, State, TableRead,
     store::{
         catalog::Version,
-        files::{WriteSpec, WrittenFile},
+        files::{RowSet, WriteSpec, WrittenFile},
         read::View,
         table::{Fit, Kind, TableOptions},
     },
@@ -107,6 +107,15 @@ impl TableWriter {
         Box::pin(async { write.await.map_err(|error| error.table(place)) })
     }
 
+    /// Puts a read's rows in the place of some stored ones, in a table with no key.
+    pub async fn replace(&self, stored: &RowSet, read: TableRead) -> Result<Option<Draft>> {
+        let schema = read.schema.ok_or_else(|| Error::bug("a read has no columns"))?;
+        let table = self.open(&schema, Extent::Edits).await?;
+        let reader = PartReader::new(Fit::new(schema, table.layout.schema.clone()));
+        let edit = keyless::write(&table, &reader, read.parts).await?;
+        table.draft(Edit { removed: stored.ids(), ..edit }).await
+    }
+
     /// As [`write`](Self::write) for a table with no key, and a read that has only its columns.
     /// `write` has other machines write the rows, and gives their files in order.
     pub async fn write_remotely<F: Future<Output = Result<Vec<WrittenFile>>>>(
@@ -177,6 +186,7 @@ impl TableWriter {
 
     /// The table that an error names.
     fn place(&self, read: &TableRead) -> String {
-        self.table.as_ref().map_or_else(|| read.name.clone(), Name::to_string)
+        let known = self.table.as_ref().filter(|table| !table.is_internal());
+        known.map_or_else(|| read.name.clone(), Name::to_string)
     }
 }

@@ -17,6 +17,7 @@ use tablecast_core::{
 };
 
 use super::{
+    envelope,
     scan::{Reading, Scan},
     write::Write,
 };
@@ -106,6 +107,7 @@ impl PhysicalExtensionCodec for Codec {
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> FusionResult<Arc<dyn ExecutionPlan>> {
         match bytes {
+            [envelope::MARK, plan @ ..] => Ok(envelope::open(plan, context, self)),
             [0, ..] => self.decode(bytes, inputs).map_err(sealed),
             _ => self.ballista.try_decode(bytes, inputs, context, converter),
         }

@@ -21,7 +21,10 @@ use datafusion::{
     prelude::SessionConfig,
 };
 
-use super::codec::{sealed, unsealed};
+use super::{
+    codec::{sealed, unsealed},
+    envelope,
+};
 use crate::sql;
 
 /// Ballista's own engine, or one of its stages, with failures explained.
@@ -39,6 +42,9 @@ impl ExecutionEngine for Explaining {
         folder: &str,
         config: &SessionConfig,
     ) -> Result<Arc<dyn QueryStageExecutor>> {
+        if let Some(error) = envelope::failure(&*plan) {
+            return Err(sealed(error));
+        }
         let stage =
             self.0.create_query_stage_exec(job, stage, task, partitions, plan, folder, config);
         Ok(Arc::new(Explaining(stage?)))

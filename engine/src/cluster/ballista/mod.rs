@@ -5,6 +5,7 @@
 //! in-memory table with one value in each partition.
 
 mod codec;
+mod envelope;
 mod failures;
 mod processes;
 mod scan;

@@ -8,12 +8,13 @@ use ballista_scheduler::{
     config::SchedulerConfig,
     scheduler_process::{create_scheduler, start_grpc_service_with_listener},
 };
-use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
+use datafusion_proto::protobuf::LogicalPlanNode;
 use tablecast_core::{Error, Result, internal::RemoteFiles};
 use tokio::net::TcpListener;
 
 use super::{
     codec::{Codec, MESSAGE_BYTES, Site},
+    envelope::Envelope,
     failures::Explaining,
 };
 use crate::{Settings, cluster::Cluster};
@@ -42,8 +43,7 @@ impl Scheduler {
             ..SchedulerConfig::default()
         };
         let cluster = BallistaCluster::new_from_config(&config).await?;
-        let scheduler =
-            create_scheduler::<LogicalPlanNode, PhysicalPlanNode>(cluster, Arc::new(config));
+        let scheduler = create_scheduler::<LogicalPlanNode, Envelope>(cluster, Arc::new(config));
         Ok(start_grpc_service_with_listener(listener, scheduler.await?).await?)
     }
 }

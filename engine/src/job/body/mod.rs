@@ -1,5 +1,6 @@
 //! Runs a function's body, in SQL or Rust, and stages what it returns.
 
+mod edits;
 mod kept_key;
 mod repeat;
 
@@ -7,17 +8,18 @@ use datafusion::prelude::DataFrame;
 use tablecast_core::{
     Error, Extent, Name, Result, TableRead,
     internal::{Progress, Start},
+    store::Computed,
 };
 use tracing::{Instrument, info_span};
 
 pub(super) use self::kept_key::key_places;
 use self::kept_key::{SourceKey, kept_key};
-use super::{Job, RunOutput, outputs::remote, slot::Slot};
+use super::{Job, RunOutput, incremental, outputs::Produced, slot::Slot};
 use crate::{
     Context, Role,
-    function::Memory,
-    graph::Program,
-    sql::{self, Relation},
+    function::{Memory, Returned},
+    graph::{Input, Program},
+    sql::{self, Query, Relation, Session, incremental::FullRun},
 };
 
 /// The slot of what a body saves through its [`Context`].
@@ -43,6 +45,33 @@ pub(super) fn memory(job: &Job, start: Start) -> Result<Memory> {
     Ok(MEMORY.get(&job.progress)?.filter(|_| start == Start::Resume).unwrap_or_default())
 }
 
+/// A session in which a body's tables are known.
+pub(super) fn session(job: &Job, given: &[Given]) -> Result<Session> {
+    let session = job.engine.sql.session(job.node().name.collection(), job.time);
+    for Given { names, versions, .. } in given {
+        for (name, newest) in
+            names.iter().zip(std::iter::repeat(versions.last()).map_while(|it| it))
+        {
+            session.register(name, newest.clone())?;
+        }
+    }
+    Ok(session)
+}
+
+/// The data frame of each of a function's queries.
+pub(super) async fn plan(
+    job: &Job,
+    session: &Session,
+    queries: &[Query],
+) -> Result<Vec<(Name, DataFrame)>> {
+    let mut frames = Vec::new();
+    for (query, output) in queries.iter().zip(&job.node().outputs) {
+        let frame = session.query(query).instrument(info_span!("plan", table = %output)).await;
+        frames.push((output.clone(), frame.map_err(|error| error.table(output))?));
+    }
+    Ok(frames)
+}
+
 /// Returns the new versions of the function's outputs, each carrying all its saved state.
 pub(super) async fn run(
     job: &mut Job,
@@ -51,31 +80,20 @@ pub(super) async fn run(
     memory: Memory,
     (extent, start): (Extent, Start),
 ) -> Result<RunOutput> {
-    let outputs = job.node().outputs.clone();
-    let session = job.engine.sql.session(job.node().name.collection(), job.time);
-    for Given { names, versions, .. } in &given {
-        for (name, newest) in
-            names.iter().zip(std::iter::repeat(versions.last()).map_while(|it| it))
-        {
-            session.register(name, newest.clone())?;
-        }
-    }
-    let rows_given = given.iter().flat_map(|given| &given.versions).map(Relation::count).sum();
+    let session = session(job, &given)?;
+    let rows_read = given.iter().flat_map(|given| &given.versions).map(Relation::count).sum();
     let keyed = given.iter().filter(|it| !it.key.is_empty());
     let source_keys: Vec<_> = keyed.map(|it| (it.names.clone(), it.key.clone())).collect();
-    let mut frames = Vec::new();
-    let mut context = None;
-    match program {
+    let (returned, context) = match program {
         Program::Sql(queries) => {
-            for (query, output) in queries.iter().zip(&outputs) {
-                frames.push(Some(
-                    session
-                        .query(query)
-                        .instrument(info_span!("plan", table = %output))
-                        .await
-                        .map_err(|error| error.table(output))?,
-                ));
+            let frames = plan(job, &session, queries).await?;
+            if job.node().role == Role::Transformer {
+                return match repeat::repeat(job, &frames).await? {
+                    Some(repeated) => Ok(repeated),
+                    None => Box::pin(incremental::run(job, &frames, start, rows_read)).await,
+                };
             }
+            (frames.into_iter().map(|(_, frame)| Some(frame.into())).collect(), None)
         }
         Program::Rust(body) => {
             let arguments = given.into_iter().map(|Given { names, versions, .. }| {
@@ -84,64 +102,72 @@ pub(super) async fn run(
                 versions.into_iter().map(|version| session.frame(name, version)).collect()
             });
             let arguments = arguments.collect::<Result<_>>()?;
-            let context = context.insert(Context::new(
-                job.time,
-                session.context(),
-                job.notices.clone(),
-                memory,
-            ));
-            frames = (body.call)(arguments, context.clone()).instrument(info_span!("body")).await?;
+            let context = Context::new(job.time, session.context(), job.notices.clone(), memory);
+            let called = (body.call)(arguments, context.clone()).instrument(info_span!("body"));
+            (called.await?, Some(context))
         }
-    }
+    };
 
-    let frames: Vec<_> = outputs.into_iter().zip(frames).collect();
-    let repeated = match program {
-        Program::Sql(_) => repeat::repeat(job, &frames).await?,
-        Program::Rust(_) => None,
-    };
-    let rows_read = if repeated.is_some() { 0 } else { rows_given };
-    let staged = match (repeated, &job.node().cluster) {
-        (Some(repeated), _) => repeated,
-        (None, Some(cluster)) => {
-            let frames = frames.into_iter().filter_map(|(output, frame)| Some((output, frame?)));
-            Box::pin(remote::write(job.outputs(start), cluster, frames.collect())).await?
-        }
-        (None, None) => {
-            let reads = execute(job, frames, extent, &source_keys).await?;
-            job.outputs(start).write_all(reads).await?
-        }
-    };
+    let (mut done, mut all) = (RunOutput { rows_read, ..RunOutput::default() }, Vec::new());
+    for (output, returned) in job.node().outputs.iter().zip(returned) {
+        let produced = match returned {
+            Some(returned) => {
+                done.computed.extend(how_computed(job, output, &returned, start));
+                let produced = produce(job, output, returned, (extent, &source_keys)).await;
+                produced.map_err(|error| error.table(output))?
+            }
+            None if job.node().role == Role::Generator && !job.node().has_outputs(&job.view) => {
+                Produced::Read(no_rows_yet(job, output)?)
+            }
+            None => continue,
+        };
+        all.push((output.clone(), produced));
+    }
+    let staged = job.outputs(start).write_produced(all).await?;
     if let Some(context) = context {
         let memory = context.memory().clone();
         MEMORY.set(&mut job.progress, &memory)?;
     }
-    let mut done = RunOutput { rows_read, ..RunOutput::default() };
     staged.into_iter().for_each(|written| done.take(written, &job.progress.slots));
     Ok(done)
 }
 
-/// Starts the frames in this process.
-async fn execute(
+/// What the record of a Rust transformer's run says of a table. One that returns whole tables made
+/// of only new rows is neither incremental nor in full.
+fn how_computed(job: &Job, table: &Name, returned: &Returned, start: Start) -> Option<Computed> {
+    let in_full = match (&returned.deletes, start) {
+        _ if job.node().role != Role::Transformer => return None,
+        (None, _) if job.node().inputs.iter().any(Input::is_incremental) => return None,
+        (None, _) => Some(FullRun::RustBody),
+        (Some(_), Start::Resume) => None,
+        (Some(_), _) => Some(FullRun::StartsOver),
+    };
+    Some(Computed::new(table.clone(), in_full.map(|why| why.to_string())))
+}
+
+/// Starts what a body returned for one table.
+async fn produce(
     job: &Job,
-    frames: Vec<(Name, Option<DataFrame>)>,
-    extent: Extent,
-    source_keys: &[SourceKey],
-) -> Result<Vec<(Name, TableRead)>> {
-    let mut reads = Vec::new();
-    for (output, frame) in frames {
-        if let Some(frame) = frame {
-            let key = kept_key(job, &output, frame.logical_plan(), source_keys);
-            let (schema, batches) =
-                sql::execute(frame, &job.notices).await.map_err(|error| error.table(&output))?;
-            let read = TableRead::new(output.bare(), schema.with_key(key)?)
-                .with_extent(extent)
-                .with_rows(batches);
-            reads.push((output, read));
-        } else if job.node().role == Role::Generator && !job.node().has_outputs(&job.view) {
-            reads.push((output.clone(), no_rows_yet(job, &output)?));
-        }
+    output: &Name,
+    Returned { rows, deletes }: Returned,
+    (extent, source_keys): (Extent, &[SourceKey]),
+) -> Result<Produced> {
+    let key = kept_key(job, output, rows.logical_plan(), source_keys);
+    let columns = sql::columns(&rows, &job.notices)?;
+    if job.node().cluster.is_some() && deletes.is_none() {
+        return Produced::whole(job, output, rows, columns).await;
     }
-    Ok(reads)
+    let read = match deletes {
+        None => TableRead::new(output.bare(), columns.clone().with_key(key)?).with_extent(extent),
+        Some(deletes) => {
+            let key = job.engine.graph.options(output).key.unwrap_or(key);
+            let extent = if extent == Extent::Additions { Extent::Changes } else { Extent::Edits };
+            let schema = columns.clone().with_key(key)?;
+            let deletes = edits::deletes(deletes, &columns, schema.key()).await?;
+            TableRead::new(output.bare(), schema).with_extent(extent).with_part(deletes)
+        }
+    };
+    Ok(Produced::Read(read.with_rows(sql::start(rows, columns).await?)))
 }
 
 /// What the table of a generator starts as, if its first run declines.

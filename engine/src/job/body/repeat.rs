@@ -7,33 +7,29 @@ use datafusion::prelude::DataFrame;
 use tablecast_core::{
     Name, Result,
     internal::{Reference, Start},
+    store::Computed,
 };
 
 use crate::{
-    Role,
     check::{Check, OnFailure, Rule},
-    job::{Job, RunReason, outputs::Written},
+    job::{Job, RunOutput, RunReason, incremental},
 };
 
 /// The versions that a run of these frames would make, if they are known without one.
-pub(super) async fn repeat(
-    job: &Job,
-    frames: &[(Name, Option<DataFrame>)],
-) -> Result<Option<Vec<Written>>> {
-    let is_fixed = |(_, frame): &(_, Option<DataFrame>)| {
-        frame.as_ref().is_some_and(|it| job.engine.sql.is_deterministic(it))
-    };
+pub(super) async fn repeat(job: &Job, frames: &[(Name, DataFrame)]) -> Result<Option<RunOutput>> {
+    let is_fixed = |(_, frame): &(_, DataFrame)| job.engine.sql.is_deterministic(frame);
     if !is_as_it_last_ran(job) || !has_same_inputs(job).await? || !frames.iter().all(is_fixed) {
         return Ok(None);
     }
-    let mut written = Vec::new();
+    let (mut done, slots) = (RunOutput::default(), incremental::slots_for_versions(&job.progress));
     for (table, _) in frames {
         let Some(repeated) = job.outputs(Start::Resume).repeat(table).await? else {
             return Ok(None);
         };
-        written.push(repeated);
+        done.computed.push(Computed::new(table.clone(), None));
+        done.take(repeated, &slots);
     }
-    Ok(Some(written))
+    Ok(Some(done))
 }
 
 /// Whether it is unedited and unasked, and its tables are what its last run made of them.
@@ -44,7 +40,7 @@ fn is_as_it_last_ran(job: &Job) -> bool {
             .head(table)
             .is_some_and(|it| *it.producer() == node.name && it.restores().is_none())
     };
-    node.role == Role::Transformer
+    node.incremental != Some(false)
         && matches!(job.reason, RunReason::Behind | RunReason::Look)
         && job.start() == Start::Resume
         && job.is_unedited()

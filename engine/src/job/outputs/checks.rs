@@ -11,7 +11,10 @@ use tablecast_core::{
 };
 
 use super::{NetRead, Outputs, Written, passed};
-use crate::check::{Check, Checker, Keys, OnFailure, Probe, Quarantine, Rule, quarantine_of};
+use crate::{
+    Role,
+    check::{Check, Checker, Keys, OnFailure, Probe, Quarantine, Rule, quarantine_of},
+};
 
 /// The rows that this run has already staged for other tables.
 pub(super) type Fresh = BTreeMap<Name, RowSet>;
@@ -47,10 +50,14 @@ impl CheckedWrite<'_> {
         let (head, writer) = (job.view.head(table), self.outputs.writer(table, Some(&schema)));
         let (kind, key) = writer.kind_and_key(&schema, read.extent())?;
         let is_edit = read.extent() == Extent::Edits;
-        let changes_rows = matches!(kind, Kind::Merge | Kind::Ring) || job.node().takes_deletes();
+        let changes_rows =
+            matches!(kind, Kind::Merge | Kind::Ring) || job.node().takes_deletes() || is_edit;
+        // A full run would judge the rows that stay again, too.
+        let is_recomputed = is_edit && job.node().role == Role::Transformer;
         // These can only be judged once it is known which rows the table ends up with.
         let (mut late, early): (Vec<_>, Vec<_>) = checks.iter().partition(|check| {
             matches!(check.rule, Rule::Unique(_)) && changes_rows
+                || is_recomputed && self.may_turn_on_old_rows(check, &schema)
                 || check.parent(table).is_some_and(|parent| parent.as_ref() == Ok(table))
         });
         if let Some(check) = late.iter().find(|check| check.quarantines()) {
@@ -74,10 +81,17 @@ impl CheckedWrite<'_> {
         let mut quarantine = checker.await.map_err(Error::bug)?.finish(table, &job.notices);
         written.rows_read += quarantine.as_ref().map_or(0, Quarantine::count);
 
+        let (unique, mut whole): (Vec<_>, Vec<_>) = late.iter().partition(|check| {
+            matches!(check.rule, Rule::Unique(_)) && check.on_failure == OnFailure::Fail
+        });
+        if let Some(head) = head.filter(|_| is_recomputed && written.rows.is_none()) {
+            self.check_whole(&whole, &job.view.rows(head).await?).await?;
+        }
         if let Some(rows) = written.rows.clone() {
-            if !self.stays_unique(&late, &written).await? {
-                self.check_whole(&late, &rows).await?;
+            if !self.stays_unique(&unique, &written).await? {
+                whole.clone_from(&late);
             }
+            self.check_whole(&whole, &rows).await?;
             written.is_checked_whole = !late.is_empty();
             if let Some((on_failure, error)) = self.shrinkage(&rows) {
                 match (on_failure, &mut quarantine) {
@@ -94,6 +108,18 @@ impl CheckedWrite<'_> {
             written.quarantine = self.write_quarantine((kind, is_edit), quarantine).await?;
         }
         Ok(written)
+    }
+
+    /// Whether a check may have something to say of a row that has been through it before.
+    fn may_turn_on_old_rows(&self, check: &Check, schema: &Schema) -> bool {
+        let Self { outputs: Outputs { job, .. }, table, .. } = *self;
+        match &check.rule {
+            Rule::MaxShrink(_) => false,
+            _ if check.on_failure != OnFailure::Fail => check.on_failure == OnFailure::Warn,
+            Rule::Condition(sql) => (job.engine.sql.session(table.collection(), job.time))
+                .condition_varies(sql, schema, &job.engine.settings.udfs),
+            rule => matches!(rule, Rule::References { .. }),
+        }
     }
 
     /// Binds checks to a run's columns. `staying` are the table's rows that outlast the run.
@@ -146,16 +172,14 @@ impl CheckedWrite<'_> {
         Ok(probes)
     }
 
-    /// Whether these checks are sure to pass, since the last version did and no new row repeats
+    /// Whether these `unique` checks are sure to pass, since the last version did and no new row repeats
     /// another's values.
     async fn stays_unique(&self, checks: &[&Check], written: &Written) -> Result<bool> {
         let Self { outputs: Outputs { job, .. }, table, fresh } = *self;
         let Some((head, draft)) = job.view.head(table).zip(written.draft.as_ref()) else {
             return Ok(false);
         };
-        let is_strict =
-            |it: &&Check| matches!(it.rule, Rule::Unique(_)) && it.on_failure == OnFailure::Fail;
-        if checks.is_empty() || !checks.iter().all(is_strict) || !passed::has(job, head)? {
+        if checks.is_empty() || !passed::has(job, head)? {
             return Ok(false);
         }
         let (added, kept) = draft.added_and_kept();
@@ -172,7 +196,8 @@ impl CheckedWrite<'_> {
         if checks.is_empty() {
             return Ok(());
         }
-        let own = Fresh::from([(table.clone(), rows.clone())]);
+        let mut own = self.fresh.clone();
+        own.insert(table.clone(), rows.clone());
         let mut probes = self.probes(checks, rows.schema(), None, &own).await?;
         probes.iter_mut().for_each(|(_, probe)| probe.forgo_lookups());
         let mut checker = Checker::new(rows.schema().clone(), probes, false);

@@ -3,7 +3,7 @@
 mod checks;
 mod net_read;
 pub(super) mod passed;
-pub(super) mod remote;
+mod remote;
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ use tablecast_core::{
 use tracing::{Instrument, info_span};
 
 use self::checks::{CheckedWrite, Fresh};
-pub(super) use self::net_read::NetRead;
+pub(super) use self::{net_read::NetRead, remote::Produced};
 use super::Job;
 use crate::graph::Rules;
 

@@ -36,8 +36,10 @@ use tablecast_core::{Notices, Schema};
 
 pub(crate) use self::{
     errors::{external, failure},
+    functions::math::Numeric,
     rules::condition,
     runtime::can_fail,
+    subqueries::{pack, unpack},
 };
 
 /// A session that plans by these rules.

@@ -7,7 +7,7 @@ import { icon } from "../icons.js";
 import { badge, empty, fullName, heading, listing, runButton, tableLink } from "../parts.js";
 import { link } from "../route.js";
 import { session } from "../session.js";
-import { FIGURES, figures, remarks } from "./runs.js";
+import { FIGURES, figures, notes, remarks } from "./runs.js";
 
 /** @typedef {import("../dom.js").Child} Child */
 
@@ -58,7 +58,8 @@ const tables = (title, names) =>
 
 /** @type {(run: api.Run, index: number, runs: api.Run[]) => Child} */
 function line(run, index, runs) {
-  const said = (/** @type {api.Run | undefined} */ it) => JSON.stringify([it?.error, it?.notices]);
+  const said = (/** @type {api.Run | undefined} */ it) =>
+    it && JSON.stringify([it.error, notes(it)]);
   const isRepeat = said(run) === said(runs[index - 1]);
   return [
     h(
@@ -74,6 +75,6 @@ function line(run, index, runs) {
       ),
       figures(run),
     ),
-    !isRepeat && remarks(run.notices, run.error),
+    !isRepeat && remarks(notes(run), run.error),
   ];
 }

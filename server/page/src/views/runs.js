@@ -33,6 +33,19 @@ export function figures(run) {
 }
 
 /**
+ * How each of a transformer's tables was computed, and then the run's notices.
+ * @type {(run: Run) => string[]}
+ */
+export function notes(run) {
+  const how = run.computed.map(({ table, why_not }) =>
+    why_not
+      ? `\`${table}\` was computed in full, since ${why_not}`
+      : `\`${table}\` was computed incrementally`,
+  );
+  return [...how, ...run.notices];
+}
+
+/**
  * A line under a run's own, for its error and its notices.
  * @type {(notices: string[], error?: import("../api.js").Fault | null) => Child}
  */
@@ -109,5 +122,5 @@ const latest = (fn) => [
     figures(fn.last_run),
     h("td.act", {}, runButton(fn)),
   ),
-  remarks(fn.last_run?.notices ?? []),
+  remarks(fn.last_run ? notes(fn.last_run) : []),
 ];

@@ -21,7 +21,7 @@ use tablecast_core::Error;
 
 /// Bytes that are equal only if all the values are the very same. They are never NULL, and they
 /// tell -0 from 0, as a subquery can.
-pub(super) fn pack(values: Vec<Expr>, schema: &DFSchema) -> Result<Expr> {
+pub(crate) fn pack(values: Vec<Expr>, schema: &DFSchema) -> Result<Expr> {
     let typed = |value: Expr| {
         let ty = packed_type(&value.get_type(schema)?);
         value.cast_to(&ty, schema)
@@ -36,7 +36,7 @@ fn packed_type(ty: &DataType) -> DataType {
 }
 
 /// The value at `index` among those that were packed, which had these types.
-pub(super) fn unpack(packed: Expr, index: usize, types: &[DataType]) -> Result<Expr> {
+pub(crate) fn unpack(packed: Expr, index: usize, types: &[DataType]) -> Result<Expr> {
     if types[index].is_null() {
         return Ok(lit(ScalarValue::Null));
     }

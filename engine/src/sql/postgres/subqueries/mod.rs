@@ -35,6 +35,7 @@ use tablecast_core::Error;
 
 #[cfg(feature = "ballista")]
 pub(crate) use functions::functions;
+pub(crate) use functions::{pack, unpack};
 use lateral::Lateral;
 
 /// It must be the last rule: it takes every type as settled, and compares values as Arrow does.

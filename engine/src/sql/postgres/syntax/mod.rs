@@ -21,8 +21,9 @@ pub(crate) use amend::amend;
 pub(crate) use dialect::{parse, parse_expression};
 pub(super) use joins::{MergingJoins, merged_rows};
 pub(crate) use names::plan;
+pub(crate) use pending::builtin;
 pub(super) use pending::{
-    Form, Pending, PendingAggregate, PendingWindow, builtin, builtin_aggregate, is_builtin,
+    Form, Pending, PendingAggregate, PendingWindow, builtin_aggregate, is_builtin,
     is_builtin_aggregate, is_builtin_window, is_window, register,
 };
 pub(super) use planner::{Planner, operator_named, symbol_of};

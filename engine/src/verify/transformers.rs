@@ -1,0 +1,170 @@
+//! Compares each transformer's tables with a full run of its queries.
+
+use std::sync::Arc;
+
+use datafusion::arrow::{
+    array::{AsArray, RecordBatch},
+    datatypes::Float64Type,
+};
+use futures::{StreamExt, TryStreamExt};
+use itertools::Itertools;
+use tablecast_core::{
+    Batches, Error, Mode, Name, Result, TableRead,
+    internal::{Draft, Reference, TableWriter, View},
+    store::{Kind, RowSet},
+};
+
+use super::{Verdict, Verified, judge};
+use crate::{
+    Engine, Role, Selection,
+    graph::{Node, NodeId, Program},
+    job::{Job, RunReason, TransformJob},
+    sql::{self, incremental::FullRun},
+};
+
+impl Engine {
+    /// Computes the selected SQL transformers in full, on the versions that they last read, and
+    /// compares their tables with that. With `repair`, one that differs runs in full, with all
+    /// that is downstream of it.
+    pub async fn verify_transformers(
+        &self,
+        selection: Selection,
+        repair: bool,
+    ) -> Result<Vec<Verified>> {
+        let differs = |(_, verdict): &(Name, Verdict)| matches!(verdict, Verdict::Differs { .. });
+        let mut all = Vec::new();
+        for id in self.select(&selection)?.into_keys() {
+            let node = &self.graph.nodes[id];
+            if node.role != Role::Transformer || !matches!(node.program, Some(Program::Sql(_))) {
+                continue;
+            }
+            let check = async || self.recompute(id).await.map_err(|it| it.function(&node.name));
+            let mut found = check().await?;
+            if repair && found.iter().any(differs) {
+                let below = self.graph.downstream([id].into()).into_iter();
+                let repair = (id, RunReason::Repair(node.outputs.iter().cloned().collect()));
+                let scope = below.map(|id| (id, RunReason::Behind)).chain([repair]).collect();
+                if let Some(error) = self.cycle(scope).await?.errors().next() {
+                    return Err(error.clone());
+                }
+                for ((_, verdict), now) in found.iter_mut().zip(check().await?) {
+                    if let Verdict::Differs { repaired, .. } = verdict {
+                        *repaired = !differs(&now);
+                    }
+                }
+            }
+            let verified =
+                |(table, verdict)| Verified { function: node.name.clone(), table, verdict };
+            all.extend(found.into_iter().map(verified));
+        }
+        Ok(all)
+    }
+
+    async fn recompute(&self, id: NodeId) -> Result<Vec<(Name, Verdict)>> {
+        let node = &self.graph.nodes[id];
+        let unchecked = |why: &str| {
+            let verdict = Verdict::Unchecked { why: why.to_owned() };
+            Ok(node.outputs.iter().map(|table| (table.clone(), verdict.clone())).collect())
+        };
+        let _hold = self.hold([&node.name].into()).await?;
+        let mut job = self.dry_job(id, RunReason::Look, &self.view().await?).await?;
+        if let Some(why) = self.rewind(&mut job, node).await? {
+            return unchecked(why);
+        }
+        let frames = TransformJob::new(&mut job).queries().await?.unwrap_or_default();
+        let stages = frames.iter().map(|(table, frame)| self.sql.stages(frame, table));
+        let obstacles =
+            stages.map(|it| it.and_then(|it| it.require_delta(&[])).err()).collect_vec();
+        if obstacles.iter().any(|it| matches!(it, Some(FullRun::Varies(_)))) {
+            return unchecked("it calls a function whose value may differ at each run");
+        }
+        let drafts = TransformJob::new(&mut job).rehearse(frames.clone()).await?;
+        let mut found = Vec::new();
+        for ((table, frame), obstacle) in frames.iter().zip(obstacles) {
+            let mut verdict = Verdict::Equal;
+            if let Some(draft) = drafts.iter().find(|draft| draft.table() == table) {
+                let names = frame.schema().fields().iter().zip(sql::rounded_columns(frame)?);
+                let rounded = names.filter(|(_, is_rounded)| *is_rounded).map(|(it, _)| it.name());
+                let stored = job.view.rows(job.view.require(table)?).await?;
+                verdict = compare(&job.view, &draft.rows(), &stored, rounded.collect()).await?;
+            }
+            if matches!(verdict, Verdict::Differs { .. })
+                && matches!(
+                    obstacle,
+                    Some(FullRun::Limit | FullRun::Unordered(_) | FullRun::WholeWindow)
+                )
+            {
+                let why =
+                    "it differs, but it is never incremental and may depend on its rows' order";
+                verdict = Verdict::Unchecked { why: why.into() };
+            }
+            found.push((table.clone(), verdict));
+        }
+        futures::future::join_all(drafts.into_iter().map(Draft::discard)).await;
+        Ok(found)
+    }
+
+    /// Takes a job's inputs back to the versions that it last read, or says why no run of it now
+    /// could be expected to give its tables.
+    async fn rewind(&self, job: &mut Job, node: &Node) -> Result<Option<&'static str>> {
+        let progress = self.store.progress(&node.name).await?;
+        let heads = node.heads(&job.view).collect_vec();
+        if heads.len() < node.outputs.len() || progress.definition != Some(node.definition.clone())
+        {
+            return Ok(Some("it has yet to run as it is defined now"));
+        } else if heads.iter().any(|head| head.restores().is_some()) {
+            return Ok(Some("it was rolled back"));
+        } else if heads.iter().any(|head| head.kind() != Kind::Snapshot)
+            || node.reads_own_output()
+            || node.inputs.iter().any(|input| input.reference != Reference::HEAD)
+        {
+            return Ok(Some("its rows depend on earlier versions"));
+        }
+        for table in node.inputs.iter().filter_map(|input| input.tables.one()) {
+            let Some(seen) = progress.cursor(table) else { continue };
+            let Some(seen) = job.view.find(table, seen.id).await? else {
+                return Ok(Some("a version that it read is gone"));
+            };
+            job.view.advance([seen]);
+        }
+        Ok(None)
+    }
+}
+
+/// Sums of floats are compared to the 24 bits of a `real`, if they differ in the 53 of a `double`.
+async fn compare(
+    view: &View,
+    computed: &RowSet,
+    stored: &RowSet,
+    rounded: Vec<&String>,
+) -> Result<Verdict> {
+    if computed.schema() != stored.schema() {
+        return Ok(Verdict::Unchecked { why: "a run would change its columns".into() });
+    }
+    let exact = judge(view, computed, stored, Mode::Mirror).await?;
+    if rounded.is_empty() || matches!(exact, Verdict::Equal) {
+        return Ok(exact);
+    }
+    let places = rounded.iter().filter_map(|name| stored.schema().index_of(name)).collect_vec();
+    let read =
+        TableRead::new("", computed.schema().clone()).with_rows(coarse(computed, places.clone()));
+    let aside = TableWriter::scratch(view).write(read).await?.draft;
+    let aside = aside.ok_or_else(|| Error::bug("rows that were set aside are missing"))?;
+    let mismatch = view.compare(&aside.rows(), coarse(stored, places)).await;
+    aside.discard().await;
+    let mismatch = mismatch?;
+    Ok(if mismatch.missing.count() + mismatch.extra.len() == 0 { Verdict::Equal } else { exact })
+}
+
+fn coarse(rows: &RowSet, places: Vec<usize>) -> Batches {
+    let round = move |batch: RecordBatch| {
+        let (schema, mut columns, _) = batch.into_parts();
+        for &at in &places {
+            if let Some(floats) = columns[at].as_primitive_opt::<Float64Type>() {
+                columns[at] = Arc::new(floats.unary::<_, Float64Type>(|it| f64::from(it as f32)));
+            }
+        }
+        std::future::ready(RecordBatch::try_new(schema, columns).map_err(Error::from))
+    };
+    rows.stream().and_then(round).boxed()
+}
