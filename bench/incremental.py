@@ -117,10 +117,19 @@ class Project:
         """What a command prints."""
         return with_output([self.binary, *command, "--format=csv"], self.folder)[1]
 
+    def last(self, function: str) -> dict[str, str]:
+        """The record of a function's last run."""
+        return next(csv.DictReader(self.csv("runs", function).splitlines()))
+
     def how(self, function: str) -> str:
         """How a function's last run computed its table."""
-        last = next(csv.DictReader(self.csv("runs", function).splitlines()))
-        return last["computed"].split("` ", 1)[1]
+        return self.last(function)["computed"].split("` ", 1)[1]
+
+    def run_both(self, name: str) -> tuple[float, ...]:
+        """Time a model and its full run: as whole processes, and then by their records."""
+        both = [name, f"full_{name}"]
+        whole = [self.run(it) for it in both]
+        return (*whole, *(float(self.last(it)["seconds"]) for it in both))
 
     def require_same(self, names: Iterable[str]) -> None:
         """Stop unless each model's table is that of its full run."""
@@ -257,16 +266,21 @@ def tpch_speed(bench: Bench) -> None:
 
     project, chosen = tpch_project(bench, models)
     project.run(*(f"full_{name}" for name in chosen))
-    times: dict[str, list[tuple[float, float]]] = {name: [] for name in chosen}
+    times: dict[str, list[tuple[float, ...]]] = {name: [] for name in chosen}
     for _ in range(bench.turns + 1):
         change_newest(project)
         for name, own in times.items():
-            own.append((project.run(name), project.run(f"full_{name}")))
+            own.append(project.run_both(name))
     project.require_same(chosen)
     for name, own in times.items():
-        ours, full = map(statistics.median, zip(*own[1:], strict=True))
-        figures = f"{ours:.3f} s {project.how(name)}, {ours / full:.2f} of {full:.2f} s"
-        print_row(f"TPC-H {name}", figures)
+        ours, full, our_run, full_run = map(
+            statistics.median, zip(*own[1:], strict=True)
+        )
+        print_row(
+            f"TPC-H {name}",
+            f"{ours:.3f} s {project.how(name)}, {ours / full:.2f} of {full:.2f} s; "
+            f"up to the commit {our_run:.3f} s, {our_run / full_run:.2f} of {full_run:.2f} s",
+        )
 
 
 def tpch_answers(bench: Bench) -> None:

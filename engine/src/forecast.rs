@@ -25,9 +25,9 @@ impl Engine {
                     Some(frames) => incremental::obstacle(&job, table, &frames[place].1),
                     None => self.foresee(node, table),
                 };
-                match obstacle {
-                    Ok(()) | Err(FullRun::Failed(_)) => {}
-                    Err(why) => return Err(why.refusal().table(table).function(&node.name)),
+                // Any other is left to its run, or nothing could be run to mend its inputs.
+                if let Some(why) = obstacle.err().filter(FullRun::is_inherent) {
+                    return Err(why.refusal().table(table).function(&node.name));
                 }
             }
         }

@@ -14,6 +14,7 @@ mod database;
 mod incremental;
 mod kills;
 mod logs;
+mod maintenance;
 mod mariadb;
 mod object_stores;
 mod project_file;

@@ -17,11 +17,12 @@ pub(super) fn adds(function: &str) -> bool {
 pub(super) fn columns(node: &LogicalPlan) -> Vec<bool> {
     let (fields, inputs) = (node.schema().fields(), node.inputs());
     let below: Vec<_> = inputs.iter().map(|input| columns(input)).collect();
+    let is_any_below = below.iter().any(|it| it.contains(&true));
     let computed = |at: usize, expr: &Expr| {
         let aggregate = ties::aggregate_call(expr).map(|call| call.func.name());
         let function = aggregate.or_else(|| ties::window_call(expr).map(ties::name));
         function.is_some_and(adds) && fields[at].data_type().is_floating()
-            || uses(expr, inputs[0], &below[0])
+            || is_any_below && uses(expr, inputs[0], &below[0])
     };
     let by_name = |at: usize| {
         let name = node.schema().qualified_field(at).into();
@@ -38,7 +39,7 @@ pub(super) fn columns(node: &LogicalPlan) -> Vec<bool> {
         },
         LogicalPlan::Unnest(unnest) => below[0][unnest.dependency_indices[at]],
         LogicalPlan::SubqueryAlias(_) | LogicalPlan::Union(_) => below.iter().any(|it| it[at]),
-        _ => below.iter().any(|it| it.contains(&true)) && by_name(at),
+        _ => is_any_below && by_name(at),
     };
     (0..fields.len()).map(is_rounded).collect()
 }

@@ -99,23 +99,23 @@ pub(super) fn is_aggregate_settled(call: &AggregateFunction) -> bool {
 
 /// The columns that could tell a function's tied rows apart.
 fn tie_breakers(call: &WindowFunction, input: &LogicalPlan) -> Vec<Expr> {
-    let columns = input.schema().iter().zip(rounding::columns(input));
-    let columns =
-        columns.filter(|((_, field), is_rounded)| !is_rounded && !field.data_type().is_null());
+    let columns = input.schema().iter().filter(|(_, field)| !field.data_type().is_null());
     let is_used = |column: &Expr| {
         call.params.partition_by.iter().any(|it| unaliased(it) == column)
             || orders_by(&call.params.order_by, column)
     };
-    columns.map(|(column, _)| Expr::from(column)).filter(|it| !is_used(it)).collect()
+    columns.map(Expr::from).filter(|it| !is_used(it)).collect()
 }
 
-/// A window with no partition is left alone: `row_number() over ()` numbers rows as they are stored.
+/// A window with no `order by` is left to take its rows as they are stored. One with no partition
+/// is never incremental, and is spared the wider sort.
 fn settle_window(window: &Window) -> Result<Option<LogicalPlan>> {
     let (input, mut settled, mut others) = (&window.input, Vec::new(), Vec::new());
     let names = window.schema.columns().split_off(input.schema().fields().len());
     for (expr, name) in window.window_expr.iter().zip(names) {
         let call = window_call(expr)
-            .filter(|it| !it.params.partition_by.is_empty() && ties(it) == Ties::Breakable);
+            .filter(|it| !it.params.partition_by.is_empty() && !it.params.order_by.is_empty())
+            .filter(|it| ties(it) == Ties::Breakable);
         let more = call.map(|call| sorts(tie_breakers(call, input), input)).unwrap_or_default();
         match call {
             Some(call) if !more.is_empty() => {

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::{
-    array::{AsArray, RecordBatch},
-    datatypes::Float64Type,
+use datafusion::{
+    arrow::{
+        array::{AsArray, RecordBatch},
+        datatypes::Float64Type,
+    },
+    prelude::DataFrame,
 };
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
@@ -72,36 +75,43 @@ impl Engine {
             return unchecked(why);
         }
         let frames = TransformJob::new(&mut job).queries().await?.unwrap_or_default();
-        let stages = frames.iter().map(|(table, frame)| self.sql.stages(frame, table));
         let obstacles =
-            stages.map(|it| it.and_then(|it| it.require_delta(&[])).err()).collect_vec();
-        if obstacles.iter().any(|it| matches!(it, Some(FullRun::Varies(_)))) {
-            return unchecked("it calls a function whose value may differ at each run");
-        }
-        let drafts = TransformJob::new(&mut job).rehearse(frames.clone()).await?;
+            frames.iter().map(|(table, frame)| self.obstacle(table, frame)).collect_vec();
+        let fixed =
+            frames.iter().zip(&obstacles).filter(|(_, it)| !matches!(it, Some(FullRun::Varies(_))));
+        let fixed = fixed.map(|(frame, _)| frame.clone()).collect();
+        let drafts = TransformJob::new(&mut job).rehearse(fixed).await?;
         let mut found = Vec::new();
         for ((table, frame), obstacle) in frames.iter().zip(obstacles) {
-            let mut verdict = Verdict::Equal;
-            if let Some(draft) = drafts.iter().find(|draft| draft.table() == table) {
-                let names = frame.schema().fields().iter().zip(sql::rounded_columns(frame)?);
-                let rounded = names.filter(|(_, is_rounded)| *is_rounded).map(|(it, _)| it.name());
-                let stored = job.view.rows(job.view.require(table)?).await?;
-                verdict = compare(&job.view, &draft.rows(), &stored, rounded.collect()).await?;
-            }
-            if matches!(verdict, Verdict::Differs { .. })
-                && matches!(
-                    obstacle,
-                    Some(FullRun::Limit | FullRun::Unordered(_) | FullRun::WholeWindow)
-                )
-            {
-                let why =
-                    "it differs, but it is never incremental and may depend on its rows' order";
-                verdict = Verdict::Unchecked { why: why.into() };
-            }
+            let verdict = match drafts.iter().find(|draft| draft.table() == table) {
+                Some(draft) => compare(&job.view, draft, frame).await?,
+                None => Verdict::Equal,
+            };
+            let verdict = match (obstacle, verdict) {
+                (Some(FullRun::Varies(function)), _) => Verdict::Unchecked {
+                    why: format!("the value of `{function}()` may differ at each run"),
+                },
+                (
+                    Some(FullRun::Limit | FullRun::Unordered(_) | FullRun::WholeWindow),
+                    Verdict::Differs { .. },
+                ) => Verdict::Unchecked {
+                    why: "it differs, but is never incremental and may depend on its rows' order"
+                        .into(),
+                },
+                (_, verdict) => verdict,
+            };
             found.push((table.clone(), verdict));
         }
         futures::future::join_all(drafts.into_iter().map(Draft::discard)).await;
         Ok(found)
+    }
+
+    /// What in a query keeps its table from ever being incremental.
+    fn obstacle(&self, table: &Name, frame: &DataFrame) -> Option<FullRun> {
+        match self.sql.stages(frame, table) {
+            Ok(stages) => stages.require_delta(&[]).err().filter(|_| !stages.ends_on_groups()),
+            Err(obstacle) => Some(obstacle),
+        }
     }
 
     /// Takes a job's inputs back to the versions that it last read, or says why no run of it now
@@ -132,20 +142,18 @@ impl Engine {
 }
 
 /// Sums of floats are compared to the 24 bits of a `real`, if they differ in the 53 of a `double`.
-async fn compare(
-    view: &View,
-    computed: &RowSet,
-    stored: &RowSet,
-    rounded: Vec<&String>,
-) -> Result<Verdict> {
+async fn compare(view: &View, draft: &Draft, frame: &DataFrame) -> Result<Verdict> {
+    let (computed, stored) = (&draft.rows(), &view.rows(view.require(draft.table())?).await?);
     if computed.schema() != stored.schema() {
         return Ok(Verdict::Unchecked { why: "a run would change its columns".into() });
     }
     let exact = judge(view, computed, stored, Mode::Mirror).await?;
-    if rounded.is_empty() || matches!(exact, Verdict::Equal) {
+    let columns = frame.schema().fields().iter().zip(sql::rounded_columns(frame)?);
+    let rounded = columns.filter(|(_, is_rounded)| *is_rounded);
+    let places = rounded.filter_map(|(it, _)| stored.schema().index_of(it.name())).collect_vec();
+    if places.is_empty() || matches!(exact, Verdict::Equal) {
         return Ok(exact);
     }
-    let places = rounded.iter().filter_map(|name| stored.schema().index_of(name)).collect_vec();
     let read =
         TableRead::new("", computed.schema().clone()).with_rows(coarse(computed, places.clone()));
     let aside = TableWriter::scratch(view).write(read).await?.draft;

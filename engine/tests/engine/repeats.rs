@@ -49,7 +49,7 @@ async fn mirrors_and_deterministic_sql_do_no_work_and_all_else_sees_a_new_versio
     assert_eq!((newest(&engine, "t").await, newest(&engine, "twice").await), (2, 2));
     assert_eq!(select(&engine, "select * from twice").await, "60");
     assert_eq!((log.rows("t").len(), mirror.rows("twice")), (4, vec!["60".to_owned()]));
-    assert_eq!(readers(&engine.run(Selection::of(["total"])).await.unwrap()), ["total"]);
+    assert_eq!(readers(&engine.run(Selection::of(["twice"])).await.unwrap()), ["twice"]);
 
     feed.state().rows[0] = (1, 11);
     run(&engine).await;

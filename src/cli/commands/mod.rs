@@ -101,7 +101,7 @@ pub(super) enum Command {
         #[arg(long)]
         full: bool,
     },
-    /// Compare each target with the store, value by value
+    /// Compare each target with the store, and each transformer with a full run, value by value
     Verify {
         /// The subscribers to check, or the functions upstream of them [default: all]
         #[arg(value_name = "FUNCTION")]

@@ -155,6 +155,20 @@ key = ["l_orderkey", "l_linenumber"]
     }
 
     #[test]
+    fn only_a_full_run_needs_the_cluster() {
+        let mut sandbox = project("", &QUERIES[..1]);
+        load(&mut sandbox);
+        let cluster = Cluster::start(&mut sandbox);
+        sandbox.ok("run there");
+        cluster.executors[0].says("wrote ");
+        drop(cluster);
+        sandbox.edit("60000", "59990");
+        sandbox.ok("run orders");
+        sandbox.ok("run there");
+        assert_eq!(sandbox.query("select * from there_revenue"), sandbox.query(QUERIES[0].1));
+    }
+
+    #[test]
     fn keys_checks_and_failures_on_a_cluster() {
         let mut sandbox = Sandbox::with_project(
             "[generator.numbers]\nsql = \"select value as n from generate_series(1, 5)\"\n\

@@ -3,6 +3,8 @@
 #[cfg(unix)]
 mod chaos;
 mod cluster;
+#[cfg(feature = "ballista")]
+mod cluster_decoding;
 
 use std::process::Stdio;
 

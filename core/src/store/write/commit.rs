@@ -5,7 +5,7 @@ use tracing::{Instrument, debug_span};
 
 use super::Draft;
 use crate::{
-    Error, Name, Result, VersionId,
+    Error, Name, Result,
     store::{
         Store,
         catalog::{Connection, LakeFiles, Snapshot, Version, patch_state, sql},
@@ -154,7 +154,7 @@ async fn list(
         producer: producer.clone(),
         number,
         rows_since: draft.rows_since.unwrap_or(number),
-        id: VersionId::random(),
+        id: draft.id,
         snapshot: snapshot.id,
         time: snapshot.time,
         kind: draft.kind,

@@ -5,7 +5,7 @@ use std::{collections::HashSet, ops::Range, sync::Arc};
 use roaring::RoaringTreemap;
 
 use crate::{
-    Name, Result,
+    Name, Result, VersionId,
     store::{
         catalog::{Counts, DeleteFiles, Listing, Slots, Updates, Version},
         files::{DataFile, Folder, RowSet, SyncDepth},
@@ -17,6 +17,7 @@ use crate::{
 /// A version whose files are written, and which isn't committed yet.
 pub struct Draft {
     pub(in crate::store) table: Name,
+    pub(in crate::store) id: VersionId,
     pub(in crate::store) base: Option<Version>,
     pub(in crate::store) listing: Listing,
     pub(in crate::store) kind: Kind,
@@ -48,6 +49,11 @@ impl Draft {
     /// Its table.
     pub fn table(&self) -> &Name {
         &self.table
+    }
+
+    /// The id that its version will have.
+    pub fn id(&self) -> VersionId {
+        self.id
     }
 
     /// How it differs from the table's newest version.

@@ -12,7 +12,7 @@ use super::{
     write_deletes,
 };
 use crate::{
-    Column, Name, Result,
+    Column, Name, Result, VersionId,
     store::{
         Store,
         catalog::{Counts, Listing, Slots, Updates, Version},
@@ -142,6 +142,7 @@ impl OpenTable {
             updates: pairs_as_consumers_do.then_some(updates),
             rows_since: self.head.as_ref().filter(|_| is_repeat).map(|head| head.rows_since),
             table: self.table,
+            id: VersionId::random(),
             base: self.head,
             next_row_id: written.max().map_or(self.listing.next_row_id, |last| last + 1),
             listing: self.listing,

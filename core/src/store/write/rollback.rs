@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Commit, Draft, write_deletes};
 use crate::{
-    Error, Result,
+    Error, Result, VersionId,
     store::{
         catalog::{Counts, Version},
         files::RowSet,
@@ -42,6 +42,7 @@ pub async fn rollback(view: &View, to: &Version) -> Result<Version> {
     let files: Vec<_> = old.files.iter().map(|file| file.relisted()).collect();
     let draft = Draft {
         table: to.table.clone(),
+        id: VersionId::random(),
         base: Some(head.clone()),
         kind: to.kind,
         layout: Arc::new(Layout { next_id: head.layout.next_id, ..Layout::clone(&to.layout) }),

@@ -4,15 +4,20 @@
 //! decoding panics looks like a lost executor, so it is sent again for ever.
 
 use std::{
+    collections::HashSet,
     fmt,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
 };
 
-use bytes::BufMut;
+use async_trait::async_trait;
+use ballista_core::{
+    JobId,
+    serde::{protobuf::MultiTaskDefinition, scheduler::ExecutorMetadata},
+};
+use ballista_scheduler::state::{executor_manager::ExecutorManager, task_manager::TaskLauncher};
 use datafusion::{
     arrow::datatypes::{DataType, Field, Schema},
-    error::Result,
     execution::TaskContext,
     physical_plan::{ExecutionPlan, empty::EmptyExec},
 };
@@ -27,35 +32,27 @@ use super::codec::{sealed, unsealed};
 /// It leads an envelope. No protobuf message begins with 1.
 pub(super) const MARK: u8 = 1;
 
-/// A plan as the scheduler encodes it.
-#[derive(Debug, Clone)]
-pub(super) struct Envelope(PhysicalPlanNode);
+/// Hands tasks to executors, each plan in an envelope.
+pub(super) struct Launcher {
+    /// The address that the executors report back to.
+    pub scheduler: String,
+}
 
-impl AsExecutionPlan for Envelope {
-    fn try_decode(bytes: &[u8]) -> Result<Self> {
-        PhysicalPlanNode::try_decode(bytes).map(Self)
-    }
-
-    fn try_encode<B: BufMut>(&self, bytes: &mut B) -> Result<()> {
-        self.0.try_encode(bytes)
-    }
-
-    fn try_into_physical_plan(
+#[async_trait]
+impl TaskLauncher for Launcher {
+    async fn launch_tasks(
         &self,
-        context: &TaskContext,
-        codec: &dyn PhysicalExtensionCodec,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        decode(&self.0, context, codec)
-    }
-
-    fn try_from_physical_plan(
-        plan: Arc<dyn ExecutionPlan>,
-        codec: &dyn PhysicalExtensionCodec,
-    ) -> Result<Self> {
-        let mut node = vec![MARK];
-        PhysicalPlanNode::try_from_physical_plan(plan, codec)?.try_encode(&mut node)?;
-        let node = PhysicalPlanType::Extension(PhysicalExtensionNode { node, inputs: Vec::new() });
-        Ok(Self(PhysicalPlanNode { physical_plan_type: Some(node) }))
+        executor: &ExecutorMetadata,
+        mut tasks: Vec<MultiTaskDefinition>,
+        executors: &ExecutorManager,
+    ) -> ballista_core::error::Result<HashSet<JobId>> {
+        for task in &mut tasks {
+            let node = [vec![MARK], std::mem::take(&mut task.plan)].concat();
+            let node =
+                PhysicalPlanType::Extension(PhysicalExtensionNode { node, inputs: Vec::new() });
+            PhysicalPlanNode { physical_plan_type: Some(node) }.try_encode(&mut task.plan)?;
+        }
+        executors.launch_multi_task(&executor.id, tasks, self.scheduler.clone()).await
     }
 }
 
@@ -65,8 +62,9 @@ pub(super) fn open(
     context: &TaskContext,
     codec: &dyn PhysicalExtensionCodec,
 ) -> Arc<dyn ExecutionPlan> {
-    let plan = PhysicalPlanNode::try_decode(bytes).and_then(|it| decode(&it, context, codec));
-    plan.unwrap_or_else(|error| {
+    let decode = || PhysicalPlanNode::try_decode(bytes)?.try_into_physical_plan(context, codec);
+    let plan = catch_unwind(AssertUnwindSafe(decode));
+    plan.unwrap_or_else(|_| Err(sealed(undecodable("that panicked")))).unwrap_or_else(|error| {
         let why = Field::new(error.to_string(), DataType::Null, true);
         Arc::new(EmptyExec::new(Schema::new(vec![why]).into()))
     })
@@ -77,15 +75,6 @@ pub(super) fn failure(plan: &dyn ExecutionPlan) -> Option<Error> {
     let schema = plan.downcast_ref::<EmptyExec>()?.schema();
     let why = schema.fields().first()?.name();
     Some(unsealed(why).unwrap_or_else(|| undecodable(why)))
-}
-
-fn decode(
-    node: &PhysicalPlanNode,
-    context: &TaskContext,
-    codec: &dyn PhysicalExtensionCodec,
-) -> Result<Arc<dyn ExecutionPlan>> {
-    catch_unwind(AssertUnwindSafe(|| node.try_into_physical_plan(context, codec)))
-        .unwrap_or_else(|_| Err(sealed(undecodable("that panicked"))))
 }
 
 fn undecodable(cause: impl fmt::Display) -> Error {

@@ -2,19 +2,19 @@
 
 use std::{fmt, net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
+use ballista_core::serde::{BallistaCodec, BallistaLogicalExtensionCodec};
 use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_process};
 use ballista_scheduler::{
-    cluster::BallistaCluster,
-    config::SchedulerConfig,
-    scheduler_process::{create_scheduler, start_grpc_service_with_listener},
+    cluster::BallistaCluster, config::SchedulerConfig, metrics::default_metrics_collector,
+    scheduler_process::start_grpc_service_with_listener, scheduler_server::SchedulerServer,
 };
-use datafusion_proto::protobuf::LogicalPlanNode;
+use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use tablecast_core::{Error, Result, internal::RemoteFiles};
 use tokio::net::TcpListener;
 
 use super::{
     codec::{Codec, MESSAGE_BYTES, Site},
-    envelope::Envelope,
+    envelope::Launcher,
     failures::Explaining,
 };
 use crate::{Settings, cluster::Cluster};
@@ -30,7 +30,7 @@ impl Scheduler {
     /// Serves until it is dropped.
     pub async fn run(listener: TcpListener, settings: &Settings) -> Result<()> {
         let address = listener.local_addr()?;
-        let codec = Codec { udfs: settings.udfs.clone(), ..Codec::default() };
+        let codec = Arc::new(Codec { udfs: settings.udfs.clone(), ..Codec::default() });
         let config = SchedulerConfig {
             bind_port: address.port(),
             executor_timeout_seconds: SILENCE_SECONDS,
@@ -39,12 +39,21 @@ impl Scheduler {
             grpc_server_max_decoding_message_size: MESSAGE_BYTES,
             grpc_server_max_encoding_message_size: MESSAGE_BYTES,
             grpc_client_max_message_size: MESSAGE_BYTES,
-            override_physical_codec: Some(Arc::new(codec)),
+            override_physical_codec: Some(codec.clone()),
             ..SchedulerConfig::default()
         };
         let cluster = BallistaCluster::new_from_config(&config).await?;
-        let scheduler = create_scheduler::<LogicalPlanNode, Envelope>(cluster, Arc::new(config));
-        Ok(start_grpc_service_with_listener(listener, scheduler.await?).await?)
+        let mut scheduler =
+            SchedulerServer::<LogicalPlanNode, PhysicalPlanNode>::new_with_task_launcher(
+                config.scheduler_endpoint(),
+                cluster,
+                BallistaCodec::new(Arc::new(BallistaLogicalExtensionCodec::default()), codec),
+                Arc::new(config.clone()),
+                default_metrics_collector()?,
+                Arc::new(Launcher { scheduler: config.scheduler_endpoint() }),
+            );
+        scheduler.init().await?;
+        Ok(start_grpc_service_with_listener(listener, scheduler).await?)
     }
 }
 

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
-    Name, Result,
+    Name, Result, VersionId,
     internal::{Draft, Progress, Slots, View},
+    store::Version,
 };
 
 use crate::{
@@ -20,22 +21,21 @@ const BASES: Slot<Basis> = Slot::new("basis");
 #[derive(Serialize, Deserialize)]
 pub(super) struct Basis {
     plan: String,
-    /// The numbers of the versions of the groups, and of the output if that is edited.
-    versions: BTreeMap<Name, u64>,
+    /// The versions of the groups, and of the output if that is edited.
+    versions: BTreeMap<Name, Option<VersionId>>,
 }
 
 impl Basis {
     /// That of a plan with this fingerprint, if these tables stay as they are.
     pub fn new<'a>(plan: String, tables: impl Iterator<Item = &'a Name>, view: &View) -> Self {
-        let number = |table| view.head(table).map_or(0, |head| head.number());
-        Self { plan, versions: tables.map(|table| (table.clone(), number(table))).collect() }
+        let id = |table| view.head(table).map(Version::id);
+        Self { plan, versions: tables.map(|table| (table.clone(), id(table))).collect() }
     }
 
     /// The same, once these are committed.
-    pub fn with<'a>(mut self, drafts: impl Iterator<Item = &'a Draft>, view: &View) -> Self {
-        for table in drafts.map(Draft::table) {
-            let next = view.head(table).map_or(1, |head| head.number() + 1);
-            self.versions.entry(table.clone()).and_modify(|number| *number = next);
+    pub fn with<'a>(mut self, drafts: impl Iterator<Item = &'a Draft>) -> Self {
+        for draft in drafts {
+            self.versions.entry(draft.table().clone()).and_modify(|id| *id = Some(draft.id()));
         }
         self
     }

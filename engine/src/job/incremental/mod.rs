@@ -64,9 +64,7 @@ pub(super) async fn run(
     for ((table, _), (written, outcome)) in frames.iter().zip(tables) {
         let Outcome { in_full, groups, basis, rows_read, .. } = outcome;
         if let Some(basis) = basis {
-            basis
-                .with(groups.iter().chain(&written.draft), &job.view)
-                .save(table, &mut job.progress)?;
+            basis.with(groups.iter().chain(&written.draft)).save(table, &mut job.progress)?;
         }
         done.rows_read += rows_read;
         done.computed.push(Computed::new(table.clone(), in_full.map(|why| why.to_string())));

@@ -38,6 +38,7 @@ impl Pass {
         if keys.count() == 0 {
             return Ok(Rows::new(node.schema(), [])?);
         }
+        self.pay_for_search()?;
         let wanted = exprs.iter().zip(&keys.values);
         let wanted = wanted.filter_map(|(expr, values)| trace(expr, values, node.schema()));
         let plan = self.narrowed(node, wanted.collect()).await?;

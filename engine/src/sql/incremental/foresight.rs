@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use datafusion::{
     logical_expr::Volatility,
     sql::sqlparser::ast::{
-        Expr, GroupByExpr, Query as Select, SetExpr, Visit, Visitor, WindowType,
+        Expr, GroupByExpr, LimitClause, Query as Select, SetExpr, Visit, Visitor, WindowType,
     },
 };
 
@@ -40,7 +40,9 @@ impl Visitor for Seen {
                 }
                 _ => true,
             };
-        if query.limit_clause.is_some() || query.fetch.is_some() {
+        let has_limit =
+            matches!(query.limit_clause, Some(LimitClause::LimitOffset { limit: Some(_), .. }));
+        if has_limit || query.fetch.is_some() {
             self.obstacle = Some(FullRun::Limit);
         }
         ControlFlow::Continue(())

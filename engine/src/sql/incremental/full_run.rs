@@ -58,6 +58,12 @@ impl FullRun {
         matches!(self, Self::LargeChange | Self::Rewritten(_) | Self::LargeGroups(_))
     }
 
+    /// Whether an obstacle stays whatever becomes of the query's inputs and their columns.
+    pub fn is_inherent(&self) -> bool {
+        use FullRun::{Failed, InMemory, Rounded, Step, Unstored};
+        !matches!(self, Failed(_) | InMemory(_) | Rounded | Step(_) | Unstored)
+    }
+
     /// As the error of a transformer that insists on being incremental.
     pub fn refusal(&self) -> Error {
         Error::config(format!("it can never be incremental, since {self}"))
@@ -88,6 +94,11 @@ impl fmt::Display for FullRun {
             ),
             Self::Limit => write!(f, "it has a `limit` or an `offset`; move that to a later query"),
             Self::WholeWindow => write!(f, "a window spans all its rows; add a `partition by`"),
+            Self::Unordered(function) if function == "first_value" => write!(
+                f,
+                "a `distinct on` or a `first_value` takes whichever row comes first; \
+                 add to its `order by` a column that decides"
+            ),
             Self::Unordered(function) => write!(
                 f,
                 "`{function}` depends on the order in which rows come; \

@@ -66,6 +66,8 @@ impl Sql {
     /// Cuts the query that computes a table into stages.
     pub fn stages(&self, frame: &DataFrame, table: &Name) -> Followed<Stages> {
         let (mut state, plan) = frame.clone().into_parts();
+        // The optimizer numbers the names that it makes up, and a plan must read the same each time.
+        state.execution_props_mut().alias_generator = Default::default();
         let plan = state.analyzer().execute_and_check(plan, state.config_options(), |_, _| ())?;
         // The optimizer turns `now()` into its value.
         if let Some(call) = determinism::varying_call(&plan, &self.udfs)? {

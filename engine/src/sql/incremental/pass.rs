@@ -31,6 +31,10 @@ const READ_SHARE: u64 = 8;
 /// Passing over so many rows in a scan costs as much as holding one.
 const SCANNED_PER_HELD: u64 = 16;
 
+/// Planning and starting one search costs as much as holding so many rows. Windows that are nested
+/// and partitioned differently double the searches at each level.
+const ROWS_PER_SEARCH: u64 = 100;
+
 /// The rows of one node may take one part in so many of the memory limit, since several are held.
 const MEMORY_SHARE: usize = 8;
 
@@ -94,15 +98,22 @@ impl Pass {
 
     /// Pays for rows that are about to be read and held.
     pub(super) fn pay(&mut self, rows: u64) -> Followed<()> {
-        self.rows_left = self.rows_left.checked_sub(rows).ok_or(FullRun::LargeChange)?;
         self.rows_read += rows;
-        Ok(())
+        self.spend(rows)
     }
 
     /// Pays for rows that are about to be read, and mostly passed over.
     pub(super) fn pay_for_scan(&mut self, rows: u64) -> Followed<()> {
-        self.pay(rows / SCANNED_PER_HELD)?;
-        self.rows_read += rows - rows / SCANNED_PER_HELD;
+        self.rows_read += rows;
+        self.spend(rows / SCANNED_PER_HELD)
+    }
+
+    pub(super) fn pay_for_search(&mut self) -> Followed<()> {
+        self.spend(ROWS_PER_SEARCH)
+    }
+
+    fn spend(&mut self, rows: u64) -> Followed<()> {
+        self.rows_left = self.rows_left.checked_sub(rows).ok_or(FullRun::LargeChange)?;
         Ok(())
     }
 

@@ -21,7 +21,12 @@ const OBSTACLES: [(&str, &[&str], &str); 7] = [
 ];
 
 /// These don't show in a query's text alone.
-const DEEPER_OBSTACLES: [(&str, &[&str], &str); 5] = [
+const DEEPER_OBSTACLES: [(&str, &[&str], &str); 6] = [
+    (
+        "select distinct on (v) v, id from t order by v",
+        &["v"],
+        "a `distinct on` or a `first_value`",
+    ),
     ("select v, array_agg(id) from t group by v", &["v"], "`array_agg` depends on the order"),
     ("select id from t where v > (select avg(v) from t)", &["id"], "all its rows depend on one"),
     ("select v, count(*) from t group by rollup (v)", &[], "it has grouping sets"),
@@ -31,9 +36,9 @@ const DEEPER_OBSTACLES: [(&str, &[&str], &str); 5] = [
         "`last_value` depends on the order",
     ),
     (
-        "select id from (select id, sum(v::float8) over (partition by v) as s from t) u where s > 1",
+        "select id, row_number() over (partition by v) as place from t",
         &["id"],
-        "it goes by a window's sum of floats",
+        "`row_number` depends on the order",
     ),
 ];
 
@@ -63,6 +68,48 @@ async fn an_obstacle_is_named_by_the_plan_and_the_run_and_can_be_an_error() {
         assert!(how(&run(&engine).await).starts_with(why), "{sql}");
         assert!(insist().await.err().expect(sql).to_string().contains(why), "{sql}");
     }
+}
+
+#[tokio::test]
+async fn a_windows_sum_of_floats_is_passed_on_but_decides_nothing() {
+    let summed = "(select id, v, sum(id::float8) over (partition by id) as s from t) u";
+    for (sql, key, is_followed) in [
+        ("select id, s * 2 as s from $", "id", true),
+        ("select id from $ where s > 1", "id", false),
+        ("select s from $", "s", false),
+        ("select s, row_number() over (partition by v order by v) as n from $", "n", false),
+    ] {
+        let (feed, sql) = (Feed::whole(&[(1, 7), (2, 7)]), sql.replace('$', summed));
+        let engine = open(project(&feed, model(&sql), &[key])).await;
+        run(&engine).await;
+        feed.state().rows[0].0 = 3;
+        let expected =
+            if is_followed { "incremental" } else { "it goes by a window's sum of floats" };
+        assert!(how(&run(&engine).await).starts_with(expected), "{sql}");
+        assert_eq!(bag(&engine, "select * from m").await, bag(&engine, &sql).await);
+        // Its inputs' types have a say, so the project must load for those to be mended.
+        reopen(engine.store(), project(&feed, model(&sql).incremental(true), &[key])).await;
+    }
+}
+
+#[tokio::test]
+async fn groups_that_another_function_has_made_anew_are_not_built_on() {
+    let (feed, store) = (Feed::whole(&[(1, 10)]), Store::in_memory().await.unwrap());
+    let named = async |name| {
+        let function = model("select sum(v) as v from t").name(name);
+        let project = main_collection().add(feed.publisher()).add(function);
+        reopen(&store, project.table("t", TableOptions::new().key(["id"]))).await
+    };
+    run(&named("m").await).await;
+    let renamed = named("other").await;
+    run(&renamed).await;
+    renamed.drop_table(&"m".parse().unwrap()).await.unwrap();
+    renamed.gc().await.unwrap();
+    feed.state().rows.push((2, 5));
+    run(&renamed).await;
+    let engine = named("m").await;
+    run(&engine).await;
+    assert_eq!(select(&engine, "select * from m").await, "15");
 }
 
 #[tokio::test]

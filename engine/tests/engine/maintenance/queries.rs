@@ -48,6 +48,8 @@ const SHAPES: &[&str] = &[
     "select id, k, g, #window as v from $ t",
     "select id, (#rank over (partition by g order by k))::int as k, g, #window as v from $ t",
     "select * from $ t order by v",
+    "select id, k, g, (#rank over (partition by k order by g) * s)::int as v \
+     from $ t join (select k, sum(f) as s from #table group by k) u using (k)",
 ];
 
 /// What may end the query of a table with no key, which is written whole from its groups.
@@ -59,6 +61,7 @@ const REPORTS: &[&str] = &[
     "select k, count(*) - (select count(*) from $ u) as rest from $ t group by k",
     "select sum(make_interval(days => k::int)) as span, array_agg(id order by v) as ids from $ t",
     "select distinct g, v from $ t",
+    "select make_interval(days => k::int) as span, sum(distinct v), min(k + 1), max(k + 1) from $ t group by 1",
 ];
 
 /// What each `#name` may stand for.

@@ -109,7 +109,8 @@ impl History {
             let way = run.computed[0].in_full.clone().unwrap_or(INCREMENTAL.into());
             let stored = bag(&self.modelling, &format!("select * from {name}")).await;
             assert_eq!(stored, bag(&self.modelling, sql).await, "history {seed}, {way}: {sql}");
-            assert!(!way.contains("failed"), "history {seed}, {way}: {sql}");
+            let is_needless = way.contains("failed") || way.contains("build on");
+            assert!(!is_needless, "history {seed}, {way}: {sql}");
             ways.push(way);
         }
         Some(ways)

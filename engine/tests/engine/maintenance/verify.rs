@@ -49,6 +49,15 @@ async fn a_wrong_table_is_found_and_repaired_and_one_that_is_behind_is_right() {
 }
 
 #[tokio::test]
+async fn a_limit_above_groups_excuses_no_difference() {
+    let sql = "select id, sum(v) as v from t group by id order by 2 limit 5";
+    let engine = open(project(&Feed::whole(&[(1, 10)]), model(sql), &["id"])).await;
+    run(&engine).await;
+    tamper(&engine, "select id, -v as v from m").await;
+    assert_eq!(verdict(&engine, true).await, "different: id = 1, true");
+}
+
+#[tokio::test]
 async fn only_the_last_digits_of_a_sum_of_floats_may_differ() {
     let sql = "select id, sum(v::float8) as total, max(v::float8) as most from t group by id";
     let engine = open(project(&Feed::whole(&[(1, 10)]), model(sql), &["id"])).await;

@@ -340,10 +340,14 @@ impl Recipe<'_> {
 
     fn array(&mut self, value: Value) -> Result<Value> {
         let distinct = std::mem::take(&mut self.distinct);
+        // Of equal values that are written differently, the same one must always be kept.
+        let is_sorted = distinct && self.order.is_empty();
+        self.order.extend(is_sorted.then(|| value.expr.clone().sort(true, false)));
         let all = self.emit(array_agg_udaf(), vec![value.expr])?;
+        self.order.retain(|_| !is_sorted);
         self.distinct = distinct;
         let all = Value::new(all, Kind::array_of(value.shape.ty)).with_grain(value.shape.grain);
-        match (distinct, self.order.is_empty()) {
+        match (distinct, is_sorted) {
             (false, _) => Ok(all),
             (true, true) => call(self.findings, "sorted distinct elements", vec![all]),
             (true, false) => call(self.findings, "distinct elements", vec![all]),

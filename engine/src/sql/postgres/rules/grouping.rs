@@ -4,10 +4,7 @@ use datafusion::{
     arrow::datatypes::DataType,
     common::Column,
     error::Result,
-    functions_aggregate::{
-        first_last::{first_value, first_value_udaf},
-        min_max::min_udaf,
-    },
+    functions_aggregate::{first_last::first_value, min_max::min_udaf},
     logical_expr::{
         Aggregate, Distinct, DistinctOn, Expr, GroupingSet, LogicalPlan, LogicalPlanBuilder, Sort,
         SortExpr, expr::AggregateFunction, utils::grouping_set_to_exprlist, when,
@@ -79,9 +76,10 @@ impl Groups {
         if value.kind().is_float() || !needs_key(value.ty())? {
             return Ok(Value::shaped(column, value.shape));
         }
-        let pick =
-            if value.ty().carrier == DataType::Utf8 { min_udaf() } else { first_value_udaf() };
-        let picked = self.aggregates.column(pick.call(vec![value.expr]));
+        let picked = self.aggregates.column(match value.ty().carrier {
+            DataType::Utf8 => min_udaf().call(vec![value.expr]),
+            _ => first_value(value.expr.clone(), vec![value.expr.sort(true, false)]),
+        });
         // A grouping set leaves the key NULL where it doesn't group by it.
         Ok(Value::shaped(when(column.is_not_null(), picked).end()?, value.shape))
     }
