@@ -247,10 +247,10 @@ def change_newest(project: Project) -> None:
         update lineitem set l_extendedprice = l_extendedprice + 1, l_quantity = l_quantity + 1
         where l_orderkey in (from newest);
         create or replace table moved as
-        select o_orderkey old, (select max(o_orderkey) from orders) + row_number() over () new
+        select o_orderkey was, (select max(o_orderkey) from orders) + row_number() over () fresh
         from newest where o_orderkey % 3 = 0;
-        update orders set o_orderkey = new from moved where o_orderkey = old;
-        update lineitem set l_orderkey = new from moved where l_orderkey = old""")
+        update orders set o_orderkey = fresh from moved where o_orderkey = was;
+        update lineitem set l_orderkey = fresh from moved where l_orderkey = was""")
     for table in ["orders", "lineitem"]:
         project.load(table, f"from {table}")
 
