@@ -9,7 +9,7 @@ use datafusion::{
     common::tree_node::{Transformed, TransformedResult, TreeNode},
     error::Result,
     logical_expr::{
-        Aggregate, Expr, ExprSchemable, LogicalPlan, Projection, SortExpr, Window,
+        Aggregate, Expr, ExprSchemable, LogicalPlan, Projection, Sort, SortExpr, Window,
         WindowFrameBound, WindowFrameUnits,
         expr::{AggregateFunction, WindowFunction},
     },
@@ -40,6 +40,7 @@ impl OptimizerRule for SettleTies {
         let settled = match &plan {
             LogicalPlan::Window(window) => settle_window(window)?,
             LogicalPlan::Aggregate(aggregate) => settle_aggregate(aggregate)?,
+            LogicalPlan::Sort(sort) => settle_top(sort),
             _ => None,
         };
         Ok(settled.map_or(Transformed::no(plan), Transformed::yes))
@@ -99,22 +100,39 @@ pub(super) fn is_aggregate_settled(call: &AggregateFunction) -> bool {
 
 /// The columns that could tell a function's tied rows apart.
 fn tie_breakers(call: &WindowFunction, input: &LogicalPlan) -> Vec<Expr> {
-    let columns = input.schema().iter().filter(|(_, field)| !field.data_type().is_null());
     let is_used = |column: &Expr| {
         call.params.partition_by.iter().any(|it| unaliased(it) == column)
             || orders_by(&call.params.order_by, column)
     };
-    columns.map(Expr::from).filter(|it| !is_used(it)).collect()
+    columns(input).filter(|it| !is_used(it)).collect()
+}
+
+fn columns(plan: &LogicalPlan) -> impl Iterator<Item = Expr> {
+    plan.schema().iter().filter(|(_, field)| !field.data_type().is_null()).map(Expr::from)
+}
+
+/// Groups come in no order at all, while a table's own rows always come in the same one.
+fn is_above_groups(plan: &LogicalPlan) -> bool {
+    plan.exists(|node| Ok(matches!(node, LogicalPlan::Aggregate(_)))).unwrap_or(true)
+}
+
+/// The sort of a `limit` over groups.
+fn settle_top(sort: &Sort) -> Option<LogicalPlan> {
+    sort.fetch.filter(|_| is_above_groups(&sort.input))?;
+    let others = columns(&sort.input).filter(|it| !orders_by(&sort.expr, it));
+    let more = Some(sorts(others.collect(), &sort.input)).filter(|more| !more.is_empty())?;
+    Some(LogicalPlan::Sort(Sort { expr: [sort.expr.clone(), more].concat(), ..sort.clone() }))
 }
 
 /// A window with no `order by` is left to take its rows as they are stored. One with no partition
-/// is never incremental, and is spared the wider sort.
+/// is only incremental above groups, and is spared the wider sort elsewhere.
 fn settle_window(window: &Window) -> Result<Option<LogicalPlan>> {
     let (input, mut settled, mut others) = (&window.input, Vec::new(), Vec::new());
     let names = window.schema.columns().split_off(input.schema().fields().len());
     for (expr, name) in window.window_expr.iter().zip(names) {
         let call = window_call(expr)
-            .filter(|it| !it.params.partition_by.is_empty() && !it.params.order_by.is_empty())
+            .filter(|it| !it.params.partition_by.is_empty() || is_above_groups(input))
+            .filter(|it| !it.params.order_by.is_empty())
             .filter(|it| ties(it) == Ties::Breakable);
         let more = call.map(|call| sorts(tie_breakers(call, input), input)).unwrap_or_default();
         match call {

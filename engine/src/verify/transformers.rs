@@ -21,14 +21,14 @@ use super::{Verdict, Verified, judge};
 use crate::{
     Engine, Role, Selection,
     graph::{Node, NodeId, Program},
-    job::{Job, RunReason, TransformJob},
+    job::{Job, RunReason, TransformJob, incremental::plain_query},
     sql::{self, incremental::FullRun},
 };
 
 impl Engine {
     /// Computes the selected SQL transformers in full, on the versions that they last read, and
     /// compares their tables with that. With `repair`, one that differs runs in full, with all
-    /// that is downstream of it.
+    /// that is downstream of it, unless that would add rows to another of its tables.
     pub async fn verify_transformers(
         &self,
         selection: Selection,
@@ -43,7 +43,7 @@ impl Engine {
             }
             let check = async || self.recompute(id).await.map_err(|it| it.function(&node.name));
             let mut found = check().await?;
-            if repair && found.iter().any(differs) {
+            if repair && found.iter().any(differs) && !self.piles_up(node) {
                 let below = self.graph.downstream([id].into()).into_iter();
                 let repair = (id, RunReason::Repair(node.outputs.iter().cloned().collect()));
                 let scope = below.map(|id| (id, RunReason::Behind)).chain([repair]).collect();
@@ -77,20 +77,23 @@ impl Engine {
         let frames = TransformJob::new(&mut job).queries().await?.unwrap_or_default();
         let obstacles =
             frames.iter().map(|(table, frame)| self.obstacle(table, frame)).collect_vec();
-        let fixed =
-            frames.iter().zip(&obstacles).filter(|(_, it)| !matches!(it, Some(FullRun::Varies(_))));
+        let excuses =
+            frames.iter().zip(&obstacles).map(|((table, _), it)| excuse(&job, table, it.as_ref()));
+        let excuses = excuses.collect_vec();
+        let fixed = frames.iter().zip(&excuses).filter(|(_, excuse)| excuse.is_none());
         let fixed = fixed.map(|(frame, _)| frame.clone()).collect();
         let drafts = TransformJob::new(&mut job).rehearse(fixed).await?;
         let mut found = Vec::new();
-        for ((table, frame), obstacle) in frames.iter().zip(obstacles) {
+        for ((table, frame), obstacle, excuse) in itertools::izip!(&frames, obstacles, excuses) {
+            if let Some(why) = excuse {
+                found.push((table.clone(), Verdict::Unchecked { why }));
+                continue;
+            }
             let verdict = match drafts.iter().find(|draft| draft.table() == table) {
                 Some(draft) => compare(&job.view, draft, frame).await?,
                 None => Verdict::Equal,
             };
             let verdict = match (obstacle, verdict) {
-                (Some(FullRun::Varies(function)), _) => Verdict::Unchecked {
-                    why: format!("the value of `{function}()` may differ at each run"),
-                },
                 (
                     Some(FullRun::Limit | FullRun::Unordered(_) | FullRun::WholeWindow),
                     Verdict::Differs { .. },
@@ -104,6 +107,13 @@ impl Engine {
         }
         futures::future::join_all(drafts.into_iter().map(Draft::discard)).await;
         Ok(found)
+    }
+
+    /// Whether one more run of a function would give any of its tables more rows.
+    fn piles_up(&self, node: &Node) -> bool {
+        let adds =
+            |table| matches!(self.graph.options(table).kind, Some(Kind::Append | Kind::Ring));
+        node.reads_own_output() || node.outputs.iter().any(adds)
     }
 
     /// What in a query keeps its table from ever being incremental.
@@ -122,15 +132,10 @@ impl Engine {
         if heads.len() < node.outputs.len() || progress.definition != Some(node.definition.clone())
         {
             return Ok(Some("it has yet to run as it is defined now"));
-        } else if heads.iter().any(|head| head.restores().is_some()) {
-            return Ok(Some("it was rolled back"));
-        } else if heads.iter().any(|head| head.kind() != Kind::Snapshot)
-            || node.reads_own_output()
-            || node.inputs.iter().any(|input| input.reference != Reference::HEAD)
-        {
-            return Ok(Some("its rows depend on earlier versions"));
         }
-        for table in node.inputs.iter().filter_map(|input| input.tables.one()) {
+        let newest = node.inputs.iter().filter(|input| input.reference == Reference::HEAD);
+        for table in newest.filter_map(|it| it.tables.one()).filter(|it| !node.outputs.contains(it))
+        {
             let Some(seen) = progress.cursor(table) else { continue };
             let Some(seen) = job.view.find(table, seen.id).await? else {
                 return Ok(Some("a version that it read is gone"));
@@ -138,6 +143,18 @@ impl Engine {
             job.view.advance([seen]);
         }
         Ok(None)
+    }
+}
+
+/// Why a full run now couldn't be expected to give a table's rows.
+fn excuse(job: &Job, table: &Name, obstacle: Option<&FullRun>) -> Option<String> {
+    let head = job.view.head(table)?;
+    if let Some(FullRun::Varies(function)) = obstacle {
+        Some(format!("the value of `{function}()` may differ at each run"))
+    } else if head.kind() != Kind::Snapshot || plain_query(job.node(), table).is_err() {
+        Some("its rows depend on earlier versions".into())
+    } else {
+        head.restores().map(|_| "it was rolled back".into())
     }
 }
 

@@ -47,8 +47,10 @@ impl Basis {
         if is_rolled_back && saved.versions.get(table) != self.versions.get(table) {
             return Err(FullRun::RolledBack);
         }
-        let is_same = saved.plan == self.plan && saved.versions == self.versions;
-        if is_same { Ok(()) } else { Err(FullRun::Unprepared) }
+        if saved.plan != self.plan {
+            return Err(FullRun::Replanned);
+        }
+        if saved.versions == self.versions { Ok(()) } else { Err(FullRun::Unprepared) }
     }
 
     pub fn save(&self, table: &Name, progress: &mut Progress) -> Result<()> {

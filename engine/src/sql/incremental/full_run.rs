@@ -28,7 +28,6 @@ pub(crate) enum FullRun {
     /// An aggregate or a window function whose value shows the order in which its rows came.
     Unordered(String),
     Rounded,
-    ScalarSubquery,
     GroupingSets,
     /// Rows that the query holds or makes up, and that aren't in the store.
     Unstored,
@@ -41,10 +40,13 @@ pub(crate) enum FullRun {
     StartsOver,
     Edited,
     Unprepared,
+    Replanned,
     ColumnsChanged(Name),
     RolledBack,
     VersionGone(Name),
     LargeChange,
+    ManySearches,
+    ScalarSubquery,
     /// A large table with no key, each version of which replaces all its rows.
     Rewritten(Name),
     /// An aggregate that can't be adjusted, in groups that are too large to read again.
@@ -53,15 +55,16 @@ pub(crate) enum FullRun {
 }
 
 impl FullRun {
-    /// Whether following the change would have been right, only slower.
+    /// Whether the change reaches too far to be worth following.
     pub fn is_cheaper(&self) -> bool {
-        matches!(self, Self::LargeChange | Self::Rewritten(_) | Self::LargeGroups(_))
+        use FullRun::{LargeChange, LargeGroups, ManySearches, Rewritten, ScalarSubquery};
+        matches!(self, LargeChange | LargeGroups(_) | ManySearches | Rewritten(_) | ScalarSubquery)
     }
 
     /// Whether an obstacle stays whatever becomes of the query's inputs and their columns.
     pub fn is_inherent(&self) -> bool {
-        use FullRun::{Failed, InMemory, Rounded, Step, Unstored};
-        !matches!(self, Failed(_) | InMemory(_) | Rounded | Step(_) | Unstored)
+        use FullRun::{Failed, InMemory, Rounded, ScalarSubquery, Step, Unstored};
+        !matches!(self, Failed(_) | InMemory(_) | Rounded | ScalarSubquery | Step(_) | Unstored)
     }
 
     /// As the error of a transformer that insists on being incremental.
@@ -109,11 +112,9 @@ impl fmt::Display for FullRun {
                 "it goes by a window's sum of floats, whose last digits may vary; \
                  cast the terms to `decimal`"
             ),
-            Self::ScalarSubquery => write!(
-                f,
-                "all its rows depend on one subquery's value; \
-                 if that seldom changes, `cross join` the subquery"
-            ),
+            Self::ScalarSubquery => {
+                write!(f, "all its rows depend on a subquery's one value, which may have changed")
+            }
             Self::GroupingSets => write!(
                 f,
                 "it has grouping sets; group by all their columns first, and roll up from that"
@@ -130,6 +131,11 @@ impl fmt::Display for FullRun {
             Self::Edited => write!(f, "its definition has changed"),
             Self::Unprepared => write!(f, "its last run left nothing that this one can build on"),
             Self::ColumnsChanged(table) => write!(f, "the columns of `{table}` have changed"),
+            Self::Replanned => write!(f, "its inputs' columns, or Tablecast itself, have changed"),
+            Self::ManySearches => write!(
+                f,
+                "that is cheaper for so many joins and windows; split it into several queries"
+            ),
             Self::RolledBack => write!(f, "it was rolled back"),
             Self::VersionGone(table) => write!(f, "the version of `{table}` that it read is gone"),
             Self::LargeChange => write!(f, "that is cheaper for a change this large"),
@@ -139,7 +145,7 @@ impl fmt::Display for FullRun {
             Self::LargeGroups(function) => write!(
                 f,
                 "`{function}` must read large groups again; \
-                 counts, and sums of integers and decimals, needn't"
+                 plain counts, and sums of integers and decimals, needn't"
             ),
             Self::Failed(error) => write!(f, "following the change failed: {error}"),
         }

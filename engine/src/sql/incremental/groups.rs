@@ -109,12 +109,13 @@ impl Grouping {
         pass: &mut Pass,
         stored: &RowSet,
     ) -> Followed<Option<(RowSet, RecordBatch)>> {
-        let delta = pass.delta(&self.aggregate.input).await?;
+        let counted = pass.with_constants(&self.counted).await?;
+        let delta = pass.delta(counted.inputs()[0]).await?;
         if delta.is_empty() {
             return Ok(None);
         }
-        let went = pass.apply(&self.counted, &[&delta.went]).await?;
-        let came = pass.apply(&self.counted, &[&delta.came]).await?;
+        let went = pass.apply(&counted, &[&delta.went]).await?;
+        let came = pass.apply(&counted, &[&delta.came]).await?;
         let key = &self.stored.expressions()[..self.width()];
         let touched = Keys::of(&[(&went, key), (&came, key)])?;
         let found = look_up(stored, touched.values.into_iter().enumerate().collect()).await?;
@@ -123,7 +124,7 @@ impl Grouping {
 
         let Merged { settled, unsettled, obstacle } = self.merge(&old, &went, &came)?;
         let reread = match obstacle {
-            Some(function) => self.read_again(pass, &unsettled, function).await?,
+            Some(function) => self.read_again(pass, &counted, &unsettled, function).await?,
             None => unsettled,
         };
         let new = settled.plus(&reread)?;
@@ -161,7 +162,8 @@ impl Grouping {
                 let [old, went, came] = [(old, Some(row)), (went, went_row), (came, came_row)]
                     .map(|(rows, row)| value(rows, at, row));
                 let Some(value) = Adjustment::of(call).apply([old?, went?, came?]) else {
-                    obstacle = Some(call.func.name().to_owned());
+                    let distinct = if call.params.distinct { "distinct " } else { "" };
+                    obstacle = Some(format!("{}({distinct}…)", call.func.name()));
                     break;
                 };
                 values.push(value);
@@ -185,13 +187,20 @@ impl Grouping {
         Ok(Merged { settled, unsettled: old.only(is_unsettled)?, obstacle })
     }
 
-    async fn read_again(&self, pass: &mut Pass, groups: &Rows, function: String) -> Followed<Rows> {
+    async fn read_again(
+        &self,
+        pass: &mut Pass,
+        counted: &LogicalPlan,
+        groups: &Rows,
+        function: String,
+    ) -> Followed<Rows> {
         if !pass.can_afford(sizes(groups).iter().sum::<i64>().cast_unsigned()) {
             return Err(FullRun::LargeGroups(function));
         }
         let keys = Keys::new(groups.batch.columns()[..self.width()].to_vec(), groups.count())?;
-        let rows = pass.matching(&self.aggregate.input, &self.aggregate.group_expr, &keys).await?;
-        pass.apply(&self.counted, &[&rows]).await
+        let key = &counted.expressions()[..self.width()];
+        let rows = pass.matching(counted.inputs()[0], key, &keys).await?;
+        pass.apply(counted, &[&rows]).await
     }
 
     /// How many of its columns are keys.

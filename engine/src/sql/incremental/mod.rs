@@ -21,6 +21,7 @@
 //! The output then loses the keys of the rows that went, and gains the rows that came.
 
 mod adjust;
+mod constants;
 mod delta;
 mod find;
 mod foresight;

@@ -5,11 +5,14 @@
 
 use datafusion::{
     arrow::row::{RowConverter, SortField},
-    common::tree_node::TreeNodeRecursion,
     logical_expr::{Aggregate, Expr, Join, LogicalPlan, Sort, Window},
 };
 
-use super::{Followed, FullRun, tables::table_of};
+use super::{
+    Followed, FullRun,
+    constants::subqueries,
+    tables::{reads_only_groups, table_of},
+};
 use crate::sql::{rounding, ties};
 
 /// Fails with the lowest obstacle to a node's delta.
@@ -79,8 +82,15 @@ pub(super) fn partition(window: &Window) -> Vec<Expr> {
 }
 
 fn to_expressions(node: &LogicalPlan) -> Followed<()> {
-    if node.apply_subqueries(|_| Ok(TreeNodeRecursion::Stop))? == TreeNodeRecursion::Stop {
-        return Err(FullRun::ScalarSubquery);
+    for subquery in subqueries(node)? {
+        // Above groups alone, it costs little to compute everything again whenever the value changes.
+        if reads_only_groups(node) {
+            return Err(FullRun::ScalarSubquery);
+        }
+        to_delta(&subquery)?;
+        if rounding::columns(&subquery).contains(&true) {
+            return Err(FullRun::Rounded);
+        }
     }
     // A value whose last digits may vary can be passed on, but must decide nothing.
     let decides = !matches!(node, LogicalPlan::Projection(_) | LogicalPlan::Sort(_));

@@ -31,9 +31,10 @@ const READ_SHARE: u64 = 8;
 /// Passing over so many rows in a scan costs as much as holding one.
 const SCANNED_PER_HELD: u64 = 16;
 
-/// Planning and starting one search costs as much as holding so many rows. Windows that are nested
-/// and partitioned differently double the searches at each level.
-const ROWS_PER_SEARCH: u64 = 100;
+/// A pass may search so many times, and once more for so many rows of its tables. Windows that are
+/// nested and partitioned differently double the searches at each level.
+const FEW_SEARCHES: u64 = 150;
+const ROWS_PER_SEARCH: u64 = 10_000;
 
 /// The rows of one node may take one part in so many of the memory limit, since several are held.
 const MEMORY_SHARE: usize = 8;
@@ -45,6 +46,7 @@ pub(crate) struct Pass {
     tables: BTreeMap<Name, Turnover>,
     state: SessionState,
     rows_left: u64,
+    searches_left: u64,
     most_bytes: usize,
     pub rows_read: u64,
 }
@@ -66,6 +68,7 @@ impl Pass {
             tables,
             state,
             rows_left: (4 * FEW_ROWS).max(all / READ_SHARE),
+            searches_left: FEW_SEARCHES + all / ROWS_PER_SEARCH,
             most_bytes: MOST_BYTES.min(memory_limit / MEMORY_SHARE),
             rows_read: 0,
         })
@@ -78,7 +81,8 @@ impl Pass {
 
     /// The rows that went from a query's result, and those that came.
     pub async fn result(&mut self, stages: &Stages) -> Followed<(RecordBatch, RecordBatch)> {
-        let delta = self.delta(&stages.top).await?;
+        let top = self.with_constants(&stages.top).await?;
+        let delta = self.delta(&top).await?;
         Ok((delta.went.batch, delta.came.batch))
     }
 
@@ -109,7 +113,8 @@ impl Pass {
     }
 
     pub(super) fn pay_for_search(&mut self) -> Followed<()> {
-        self.spend(ROWS_PER_SEARCH)
+        self.searches_left = self.searches_left.checked_sub(1).ok_or(FullRun::ManySearches)?;
+        Ok(())
     }
 
     fn spend(&mut self, rows: u64) -> Followed<()> {

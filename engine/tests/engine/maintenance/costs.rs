@@ -61,6 +61,6 @@ async fn large_groups_are_not_read_again() {
     let engine = open(project(&feed, model("select sum(v::float8) as total from t"), &[])).await;
     run(&engine).await;
     feed.state().rows[0].1 = 5;
-    assert!(how(&run(&engine).await).starts_with("`sum` must read large groups again"));
+    assert!(how(&run(&engine).await).starts_with("`sum(…)` must read large groups again"));
     assert_eq!(select(&engine, "select total::bigint from m").await, "499950005");
 }

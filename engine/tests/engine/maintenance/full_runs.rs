@@ -21,14 +21,13 @@ const OBSTACLES: [(&str, &[&str], &str); 7] = [
 ];
 
 /// These don't show in a query's text alone.
-const DEEPER_OBSTACLES: [(&str, &[&str], &str); 6] = [
+const DEEPER_OBSTACLES: [(&str, &[&str], &str); 5] = [
     (
         "select distinct on (v) v, id from t order by v",
         &["v"],
         "a `distinct on` or a `first_value`",
     ),
     ("select v, array_agg(id) from t group by v", &["v"], "`array_agg` depends on the order"),
-    ("select id from t where v > (select avg(v) from t)", &["id"], "all its rows depend on one"),
     ("select v, count(*) from t group by rollup (v)", &[], "it has grouping sets"),
     (
         "select id, last_value(id) over (partition by v order by v) as last from t",
@@ -90,6 +89,20 @@ async fn a_windows_sum_of_floats_is_passed_on_but_decides_nothing() {
         // Its inputs' types have a say, so the project must load for those to be mended.
         reopen(engine.store(), project(&feed, model(&sql).incremental(true), &[key])).await;
     }
+}
+
+#[tokio::test]
+async fn a_subquerys_value_is_a_constant_until_it_changes() {
+    let sql = "select id from t where id not in (select nullif(v, 0) from t)";
+    let feed = Feed::whole(&[(1, 2), (2, 5)]);
+    let engine = open(project(&feed, model(sql).incremental(true), &["id"])).await;
+    run(&engine).await;
+    feed.state().rows.push((3, 1));
+    assert_eq!(how(&run(&engine).await), "incremental");
+    assert_eq!(select(&engine, "select * from m").await, "3");
+    feed.state().rows.push((4, 0));
+    assert!(how(&run(&engine).await).starts_with("all its rows depend on a subquery's one value"));
+    assert_eq!(select(&engine, "select * from m").await, "");
 }
 
 #[tokio::test]

@@ -48,6 +48,10 @@ const SHAPES: &[&str] = &[
     "select id, k, g, #window as v from $ t",
     "select id, (#rank over (partition by g order by k))::int as k, g, #window as v from $ t",
     "select * from $ t order by v",
+    "select id, (k in (select k from $ y where #test))::int as k, g, v from $ x",
+    "select * from $ x where k < (select max(k) from $ y)",
+    "select concat(k) as id, k, 'g' as g, count(*) as v \
+     from (select k from $ x #all all select k::int from $ y) t group by k",
     "select id, k, g, (#rank over (partition by k order by g) * s)::int as v \
      from $ t join (select k, sum(f) as s from #table group by k) u using (k)",
 ];
@@ -61,6 +65,8 @@ const REPORTS: &[&str] = &[
     "select k, count(*) - (select count(*) from $ u) as rest from $ t group by k",
     "select sum(make_interval(days => k::int)) as span, array_agg(id order by v) as ids from $ t",
     "select distinct g, v from $ t",
+    "select k, count(*) as n from $ t group by k order by n desc limit 2",
+    "select k, row_number() over (order by count(*)) as place from $ t group by k",
     "select make_interval(days => k::int) as span, sum(distinct v), min(k + 1), max(k + 1) from $ t group by 1",
 ];
 
@@ -70,6 +76,7 @@ const WORDS: &[(&str, &[&str])] = &[
     ("number", &["v", "w", "k", "id"]),
     ("test", &["k > 1", "g <> 'x'", "v > 0", "k is null or k < 4", "g is not null"]),
     ("join", &["join", "join", "left join", "left join", "right join", "full join"]),
+    ("all", &["intersect", "except"]),
     ("side", &["x", "y"]),
     ("not", &["", "not"]),
     ("set", &["union", "intersect", "except"]),

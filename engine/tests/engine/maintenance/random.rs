@@ -109,7 +109,7 @@ impl History {
             let way = run.computed[0].in_full.clone().unwrap_or(INCREMENTAL.into());
             let stored = bag(&self.modelling, &format!("select * from {name}")).await;
             assert_eq!(stored, bag(&self.modelling, sql).await, "history {seed}, {way}: {sql}");
-            let is_needless = way.contains("failed") || way.contains("build on");
+            let is_needless = ["failed", "build on", "itself"].iter().any(|it| way.contains(it));
             assert!(!is_needless, "history {seed}, {way}: {sql}");
             ways.push(way);
         }

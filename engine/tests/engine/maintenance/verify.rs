@@ -3,9 +3,9 @@
 use tablecast_core::{
     Name, TableRead,
     internal::{Commit, Start, TableWriter},
-    store::TableOptions,
+    store::{Kind, TableOptions},
 };
-use tablecast_engine::{Engine, Selection, Verdict};
+use tablecast_engine::{Engine, Selection, Transformer, Verdict};
 
 use super::{bag, model, project};
 use crate::fixture::{Feed, main_collection, open, reopen, run};
@@ -55,6 +55,17 @@ async fn a_limit_above_groups_excuses_no_difference() {
     run(&engine).await;
     tamper(&engine, "select id, -v as v from m").await;
     assert_eq!(verdict(&engine, true).await, "different: id = 1, true");
+}
+
+#[tokio::test]
+async fn a_table_beside_one_that_is_appended_to_is_compared_and_not_run_again() {
+    let both = Transformer::from_sql([("m", "select * from t"), ("pile", "select * from t")]);
+    let project = project(&Feed::whole(&[(1, 10)]), both, &["id"]);
+    let engine = open(project.table("pile", TableOptions::new().kind(Kind::Append))).await;
+    run(&engine).await;
+    tamper(&engine, "select id, -v as v from m").await;
+    assert_eq!(verdict(&engine, true).await, "different: id = 1, false");
+    assert_eq!(bag(&engine, "select * from pile").await, "1,10");
 }
 
 #[tokio::test]

@@ -26,8 +26,14 @@ pub(super) fn counts_duplicates(join: &Join) -> bool {
 pub(super) fn pair_duplicates(join: Join, names: &Names) -> Result<LogicalPlan> {
     let own_columns = build::columns(&join.schema);
     let (left_keys, right_keys): (Vec<Expr>, Vec<Expr>) = join.on.iter().cloned().unzip();
-    let (left, in_left) = build::number((*join.left).clone(), left_keys, Vec::new(), names)?;
-    let (right, in_right) = build::number((*join.right).clone(), right_keys, Vec::new(), names)?;
+    // Equal values may be written differently, and the same ones must always be paired.
+    let number = |side: &LogicalPlan, keys: Vec<Expr>| {
+        let others = build::columns(side.schema()).into_iter().filter(|it| !keys.contains(it));
+        let order = others.map(|it| it.sort(true, false)).collect();
+        build::number(side.clone(), keys, order, names)
+    };
+    let (left, in_left) = number(&join.left, left_keys)?;
+    let (right, in_right) = number(&join.right, right_keys)?;
     let mut join = Join { left: left.into(), right: right.into(), ..join };
     join.on.push((in_left, in_right));
     build::project(LogicalPlan::Join(join).recompute_schema()?, own_columns)
