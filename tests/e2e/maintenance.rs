@@ -32,9 +32,9 @@ fn each_table_says_how_it_is_computed() {
         sandbox.query("select customer, mean::real from by_customer"),
         ["ann,6.5", "cy,1.0"]
     );
-    let runs = sandbox.ok("runs sales --format csv");
+    let runs = sandbox.ok("runs sales --format jsonl");
     assert!(
-        runs.contains("`main/doubled` incrementally, `main/by_customer` incrementally"),
+        runs.contains(r#"["`main/doubled` incrementally","`main/by_customer` incrementally"]"#),
         "{runs}"
     );
     sandbox.ok("tables");

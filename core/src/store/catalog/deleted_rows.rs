@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use roaring::RoaringTreemap;
+use roaring::{MultiOps, RoaringTreemap};
 
 use super::{Connection, sql};
 use crate::{
@@ -48,13 +48,13 @@ pub(super) async fn at(
         table_id,
         snapshot,
     );
-    let mut all = HashMap::<_, Deleted>::new();
+    let mut all = HashMap::<_, Vec<_>>::new();
     for (file, ids) in query.all::<(i64, Vec<u8>)>(catalog).await? {
-        let deleted = all.entry(file).or_default();
-        deleted.ids |= decode_ids(&ids)?;
-        deleted.entries += 1;
+        all.entry(file).or_default().push(decode_ids(&ids)?);
     }
-    Ok(all)
+    // One at a time, each union would copy the ids so far.
+    let deleted = |entries: Vec<_>| Deleted { entries: entries.len() as u64, ids: entries.union() };
+    Ok(all.into_iter().map(|(file, entries)| (file, deleted(entries))).collect())
 }
 
 /// Records that a snapshot deletes `ids`, which leaves a file as it is given.
