@@ -202,13 +202,16 @@ def shares(bench: Bench) -> None:
     project = shop(bench, bench.rows)
     for share in SHARES:
         ratios: dict[str, list[float]] = {name: [] for name in MODELS}
-        for _ in range(bench.turns):
+        for turn in range(bench.turns):
             # A small change first, so that the groups are stored and the indexes built.
             change(project, bench.rows, 10)
             project.run(*MODELS)
             change(project, bench.rows, round(bench.rows * share / 100))
             for name, own in ratios.items():
-                own.append(project.run(name) / project.run(f"full_{name}"))
+                # Each goes first in turn.
+                both = [name, f"full_{name}"][:: (-1) ** turn]
+                seconds = {it: project.run(it) for it in both}
+                own.append(seconds[name] / seconds[f"full_{name}"])
         cells = (
             f"{name} {statistics.median(own):.2f}"
             + ("" if project.how(name) == "incrementally" else " (in full)")
