@@ -85,8 +85,9 @@ impl<'a> Model<'a> {
         Ok(Self { job, table, columns, stages, key })
     }
 
-    /// Finds what became of its inputs, unless it is plain already that it must run in full.
-    pub async fn begin(&self) -> Followed<Pass> {
+    /// Finds what became of its inputs, and what it builds on, unless it is plain already that it
+    /// must run in full.
+    pub async fn begin(&self) -> Followed<(Pass, Basis)> {
         let Self { job, table, .. } = *self;
         if job.view.head(table).is_none() || job.progress.definition.is_none() {
             return Err(FullRun::First);
@@ -116,16 +117,17 @@ impl<'a> Model<'a> {
             Some((rows, input)) if rows > changed / 2 => FullRun::Rewritten(input.clone()),
             _ => why,
         })?;
-        self.basis()?.require_saved(table, &job.progress, &job.view)?;
-        Ok(pass)
+        let basis = self.basis()?;
+        basis.require_saved(table, &job.progress, &job.view)?;
+        Ok((pass, basis))
     }
 
     /// Brings its groups up to date, and gives what is to be written to its table.
     pub async fn follow(&self) -> Followed<Prepared> {
-        let (mut pass, mut groups) = (self.begin().await?, Vec::new());
+        let ((mut pass, basis), mut groups) = (self.begin().await?, Vec::new());
         match self.follow_with(&mut pass, &mut groups).await {
             Ok((read, expected_rows)) => {
-                let (basis, rows_read) = (Some(self.basis()?), pass.rows_read);
+                let (basis, rows_read) = (Some(basis), pass.rows_read);
                 let outcome = Outcome { in_full: None, groups, basis, expected_rows, rows_read };
                 Ok(Prepared { produced: Produced::Read(read), outcome })
             }
