@@ -19,41 +19,59 @@ use crate::{
 const FEWEST_ENTRIES: u64 = 32;
 const DELETES_PER_ENTRY: u64 = 512;
 
-/// The deletes of one data file at one snapshot.
-#[derive(Default)]
+/// The entries of one data file over a range of snapshots.
 pub(super) struct Deleted {
-    pub ids: RoaringTreemap,
-    /// How many entries they took to read.
-    pub entries: u64,
+    ids: RoaringTreemap,
+    entries: u64,
+    has_checkpoint: bool,
 }
 
-/// Those of each of a table's files at a snapshot, by the file's id.
-pub(super) async fn at(
+impl Deleted {
+    /// A file as it was before them, as it is after.
+    pub fn applied_to(self, mut file: DataFile) -> DataFile {
+        let earlier = if self.has_checkpoint { 0 } else { file.delete_entries };
+        file.delete_entries = earlier + self.entries;
+        file.without(&self.ids)
+    }
+}
+
+/// What each of a table's files at `snapshot` has lost since the snapshot `known`, by the file's id.
+pub(super) async fn between(
     catalog: &mut Connection,
     table_id: i64,
+    known: i64,
     snapshot: i64,
 ) -> Result<HashMap<i64, Deleted>> {
     let query = sql!(
         "WITH listed AS MATERIALIZED (
              SELECT data_file_id, coalesce((
                  SELECT snapshot_id FROM tablecast_deleted_rows
-                 WHERE data_file_id = f.data_file_id AND snapshot_id <= $2 AND is_checkpoint
-                 ORDER BY snapshot_id DESC LIMIT 1), 0) AS since
+                 WHERE data_file_id = f.data_file_id AND snapshot_id BETWEEN $3 AND $2
+                     AND is_checkpoint
+                 ORDER BY snapshot_id DESC LIMIT 1), $3) AS since
              FROM (SELECT * FROM ducklake_data_file WHERE table_id = $1 AND end_snapshot IS NULL
                    UNION ALL
                    SELECT * FROM ducklake_data_file WHERE table_id = $1 AND end_snapshot > $2) f
              WHERE begin_snapshot <= $2)
-         SELECT d.data_file_id, d.row_ids FROM listed CROSS JOIN tablecast_deleted_rows d
+         SELECT d.data_file_id, d.row_ids, d.is_checkpoint
+         FROM listed CROSS JOIN tablecast_deleted_rows d
          WHERE d.data_file_id = listed.data_file_id AND d.snapshot_id BETWEEN listed.since AND $2",
         table_id,
         snapshot,
+        known + 1,
     );
-    let mut all = HashMap::<_, Vec<_>>::new();
-    for (file, ids) in query.all::<(i64, Vec<u8>)>(catalog).await? {
-        all.entry(file).or_default().push(decode_ids(&ids)?);
+    let mut all = HashMap::<_, (Vec<_>, bool)>::new();
+    for (file, ids, is_checkpoint) in query.all::<(i64, Vec<u8>, i64)>(catalog).await? {
+        let (entries, has_checkpoint) = all.entry(file).or_default();
+        entries.push(decode_ids(&ids)?);
+        *has_checkpoint |= is_checkpoint != 0;
     }
     // One at a time, each union would copy the ids so far.
-    let deleted = |entries: Vec<_>| Deleted { entries: entries.len() as u64, ids: entries.union() };
+    let deleted = |(entries, has_checkpoint): (Vec<_>, _)| Deleted {
+        entries: entries.len() as u64,
+        ids: entries.union(),
+        has_checkpoint,
+    };
     Ok(all.into_iter().map(|(file, entries)| (file, deleted(entries))).collect())
 }
 

@@ -6,11 +6,7 @@ use chrono::{DateTime, Utc};
 use roaring::RoaringTreemap;
 use serde::{Deserialize, de::value::StrDeserializer};
 
-use super::{
-    Catalog, Connection, Counts, Version,
-    deleted_rows::{self, Deleted},
-    sql,
-};
+use super::{Catalog, Connection, Counts, Version, deleted_rows, recent::Seen, sql};
 use crate::{
     Error, Result, VersionId,
     store::{
@@ -170,16 +166,26 @@ impl Catalog {
             version.table_id,
             snapshot,
         );
-        let (mut files, mut deleted) =
-            (Vec::new(), deleted_rows::at(&mut catalog, version.table_id, snapshot).await?);
+        let known = self.recent.up_to(version.table_id, snapshot);
+        let mut deleted =
+            deleted_rows::between(&mut catalog, version.table_id, known.snapshot, snapshot).await?;
+        let mut files = Vec::new();
         for (id, name, bytes, footer, checksum, row_ids) in
             query.all::<FileRow>(&mut catalog).await?
         {
-            let mut file =
-                DataFile::new(Object { name, bytes, footer, checksum }, decode_ids(&row_ids)?);
-            let Deleted { ids, entries } = deleted.remove(&id).unwrap_or_default();
-            (file.id, file.delete_entries) = (Some(id), entries);
-            files.push(Arc::new(file.without(&ids)));
+            let file = match known.file(id) {
+                Some(file) => file.clone(),
+                None => {
+                    let object = Object { name, bytes, footer, checksum };
+                    let mut file = DataFile::new(object, decode_ids(&row_ids)?);
+                    file.id = Some(id);
+                    Arc::new(file)
+                }
+            };
+            files.push(match deleted.remove(&id) {
+                Some(deleted) => Arc::new(deleted.applied_to(Arc::unwrap_or_clone(file))),
+                None => file,
+            });
         }
         catalog.commit().await?;
         let listed: u64 = files.iter().map(|file| file.live_rows()).sum();
@@ -191,6 +197,7 @@ impl Catalog {
             .table(&version.table)
             .hint("the store is damaged: restore it from a backup"));
         }
+        self.recent.add(version.table_id, Seen { snapshot, files: files.as_slice().into() });
         let updates = match updated.zip(outdated) {
             Some((new, old)) => Some(Updates { new: decode_ids(&new)?, old: decode_ids(&old)? }),
             None => None,

@@ -8,6 +8,7 @@ mod lake;
 mod lake_files;
 mod listing;
 mod postgres;
+mod recent;
 mod sqlite;
 mod state;
 mod statement;
@@ -48,6 +49,7 @@ type Layouts = HashMap<(i64, i64), Arc<Layout>>;
 pub(super) struct Catalog {
     backend: Arc<Backend>,
     layouts: Arc<Mutex<Layouts>>,
+    recent: Arc<recent::RecentFiles>,
 }
 
 enum Backend {
@@ -79,7 +81,7 @@ impl Catalog {
     }
 
     fn new(backend: Backend) -> Self {
-        Self { backend: Arc::new(backend), layouts: Arc::default() }
+        Self { backend: Arc::new(backend), layouts: Arc::default(), recent: Arc::default() }
     }
 
     /// Whether the database has no tables at all.

@@ -56,7 +56,7 @@ impl DataFile {
 
     /// The same file, with these rows deleted too.
     pub fn without(mut self, ids: &RoaringTreemap) -> Self {
-        if ids.len() > MANY_DELETES {
+        if self.deleted_rows() + ids.len() > MANY_DELETES {
             self.live_ids =
                 RoaringTreemap::from_bitmaps(self.live_ids.bitmaps().map(|(high, low)| {
                     let mut low = low.clone();

@@ -5,7 +5,7 @@
 
 use datafusion::{
     arrow::{
-        array::{Array, ArrayRef, RecordBatch},
+        array::{Array, ArrayRef, RecordBatch, UInt64Array},
         compute,
         datatypes::DataType,
     },
@@ -17,7 +17,7 @@ use itertools::Itertools;
 use tablecast_core::{internal::Lookup, store::RowSet};
 
 use super::{
-    Followed, Pass,
+    Followed, FullRun, Pass,
     delta::joinable,
     obstacles,
     rows::{Keys, Rows},
@@ -26,6 +26,10 @@ use super::{
 
 /// The places of some of a node's columns, each with its value in every wanted row.
 type Wanted = Vec<(usize, ArrayRef)>;
+
+/// A lookup of many values is tried on so few of them first, if those are at most one in [`SAMPLED`].
+const SAMPLE: usize = 256;
+const SAMPLED: usize = 64;
 
 impl Pass {
     /// Just the rows of a node whose values of `exprs` are among `keys`.
@@ -89,8 +93,11 @@ impl Pass {
             self.pay_for_scan(rows.count())?;
         } else {
             let places = tables::places(scan, &rows)?;
-            let wanted = wanted.into_iter().map(|(at, values)| (places[at], values));
-            rows = look_up(&rows, wanted.collect()).await?;
+            let wanted = wanted.into_iter().map(|(at, values)| (places[at], values)).collect();
+            if !self.can_afford(estimate(&rows, &wanted).await?) {
+                return Err(FullRun::LargeChange);
+            }
+            rows = look_up(&rows, wanted).await?;
             self.pay(rows.count())?;
         }
         Ok(tables::scan_of(scan, rows)?)
@@ -214,6 +221,19 @@ pub(super) async fn look_up(rows: &RowSet, mut wanted: Wanted) -> Followed<RowSe
     let columns = wanted.into_iter().map(|(at, values)| (at.to_string(), values));
     lookup.add(&RecordBatch::try_from_iter(columns)?)?;
     Ok(lookup.find(rows).await?)
+}
+
+/// About how many rows a large lookup would find, which is worth knowing before it is paid for.
+async fn estimate(rows: &RowSet, wanted: &Wanted) -> Followed<u64> {
+    let count = wanted.first().map_or(0, |(_, values)| values.len());
+    let step = count / SAMPLE;
+    if step < SAMPLED {
+        return Ok(0);
+    }
+    let chosen = UInt64Array::from_iter_values((0..count as u64).step_by(step));
+    let sample = wanted.iter().map(|(at, values)| Ok((*at, compute::take(values, &chosen, None)?)));
+    let found = look_up(rows, sample.collect::<Followed<_>>()?).await?.count();
+    Ok(rows.count().min(found * step as u64))
 }
 
 /// The column that an expression is, with the values that it has where the expression has these.
