@@ -3,28 +3,52 @@
 /** @typedef {{ message: string, hint?: string | null }} Fault */
 /**
  * @typedef {{ number: number, id: string, time: string, rows: number, inserted: number,
- *   updated: number, deleted: number }} Version
- * @typedef {{ name: string, kind: string, key: string[], producer: string, version: Version }} Table
+ *   updated: number, deleted: number, column_changes?: string[] }} Version
+ * @typedef {"running" | "paused" | "cancelled" | "failed" | "held_up" | "new" | "behind"
+ *   | "overdue" | "fresh" | "orphaned"} State
+ * @typedef {{ state: State, by: string | null, why: string | null }} Standing
+ * @typedef {{ name: string, kind: string, key: string[], producer: string, version: Version,
+ *   refreshed?: string | null, description?: string | null } & Partial<Standing>} Table
+ *   Only the graph's have the optional fields.
  * @typedef {{ name: string, type: string, nullable: boolean, key: boolean,
- *   native_type: string | null }} Column
- * @typedef {{ function: string, started: string, finished: string, rows_read: number,
- *   rows_written: number, tables: string[], notices: string[], error: Fault | null,
+ *   native_type: string | null, description?: string | null }} Column
+ * @typedef {"ok" | "failed" | "cancelled" | "timed_out" | "interrupted"} Status
+ * @typedef {{ function: string, status: Status, started: string, finished: string,
+ *   rows_read: number, rows_written: number, tables: string[], notices: string[],
+ *   error: Fault | null,
  *   computed: { table: string, incremental: boolean, why_not: string | null }[] }} Run
- * @typedef {"fresh" | "running" | "behind" | "failed" | "new"} State
- * @typedef {{ name: string, declared_as: string, role: string, state: State,
- *   schedule: string | null, reads: string[], triggers: string[], outputs: string[],
- *   last_run: Run | null, log?: { lag_seconds: number, held_bytes: number | null } }} Fn
- * @typedef {{ functions: Fn[], tables: Table[] }} Graph
+ * @typedef {{ started: string, rows: number }} Progress
+ * @typedef {{ name: string, declared_as: string, role: string, paused: boolean,
+ *   running: Progress | null, schedule: string | null, reads: string[], triggers: string[],
+ *   outputs: string[], last_run: Run | null,
+ *   log?: { lag_seconds: number, held_bytes: number | null } } & Standing} Fn
+ * @typedef {{ functions: Fn[], tables: Table[], project_error: Fault | null }} Graph
+ * @typedef {{ functions: string[], cycle: number }} Started
  * @typedef {Record<string, unknown>} Row Its numbers are raw JSON, which keeps every digit.
  * @typedef {{ columns: Column[], rows: Row[], more: boolean, notices?: string[] }} Rows
  * @typedef {{ op: "insert" | "update" | "delete", row: Row, before: Row | null }} Change
  * @typedef {{ from: Version, to: Version, columns: Column[], inserted: number, updated: number,
- *   deleted: number, changes: Change[] }} Difference
+ *   deleted: number, changes: Change[], column_changes: string[] }} Difference
  * @typedef {Record<string, string | number | null | undefined>} Query
  */
 
 const TOKEN = "tablecast.token";
-const RECONNECT_MS = 2000;
+
+/** JSON and nested values come as their text, which parsing would reorder or take for NULL. */
+const format = "json_text";
+
+export const NO_ANSWER = {
+  message: "the server doesn't answer",
+  hint: "see that `tablecast serve` is still running",
+};
+
+let reads = new AbortController();
+
+/** Fails the reads that are under way, which a stuck server would leave waiting for ever. */
+export function abandonReads() {
+  reads.abort();
+  reads = new AbortController();
+}
 
 /** An answer that is an error. With no answer at all, its status is 0. */
 export class Refusal extends Error {
@@ -54,15 +78,14 @@ export function search(query) {
 export const segments = (name) => name.split("/").map(encodeURIComponent).join("/");
 
 /** @type {(path: string, body?: object, signal?: AbortSignal) => Promise<Response>} */
-async function send(path, body, signal) {
+async function send(path, body, signal = body ? undefined : reads.signal) {
   const headers = {
     "content-type": "application/json",
     ...(token.get() && { authorization: `Bearer ${token.get()}` }),
   };
   const request = { method: body ? "POST" : "GET", body: JSON.stringify(body), headers, signal };
   const response = await fetch(`api/v1/${path}`, request).catch(() => {
-    const hint = "see that `tablecast serve` is still running";
-    throw new Refusal(0, { message: "the server doesn't answer", hint });
+    throw new Refusal(0, NO_ANSWER);
   });
   if (response.ok) return response;
   const answer = await response.json().catch(() => null);
@@ -105,10 +128,12 @@ export const columns = (table, query) => json(of(table, "/columns", query));
 export const versions = (table, query) => json(of(table, "/versions", query));
 
 /** @type {(table: string, query: Query) => Promise<Rows & { version: Version }>} */
-export const rows = async (table, query) => exact(await send(of(table, "/rows", query)), "rows");
+export const rows = async (table, query) =>
+  exact(await send(of(table, "/rows", { ...query, format })), "rows");
 
 /** @type {(table: string, query: Query) => Promise<Difference>} */
-export const diff = async (table, query) => exact(await send(of(table, "/diff", query)), "changes");
+export const diff = async (table, query) =>
+  exact(await send(of(table, "/diff", { ...query, format })), "changes");
 
 /** @type {(table: string, to: number) => Promise<Table>} */
 export const rollBack = (table, to) => json(of(table, "/rollback"), { to: String(to) });
@@ -116,33 +141,24 @@ export const rollBack = (table, to) => json(of(table, "/rollback"), { to: String
 /** @type {(query: Query) => Promise<Run[]>} */
 export const runs = (query) => json(`runs${search(query)}`);
 
-/** @type {(functions: string[]) => Promise<{ ok: boolean, runs: Run[] }>} */
-export const run = (functions) => json("runs", { functions, wait: true });
+/** @type {(functions: string[]) => Promise<Started>} */
+export const run = (functions) => json("runs", { functions });
 
 /** @type {(name: string) => Promise<{ was_running: boolean }>} */
 export const cancel = (name) => json(`functions/${segments(name)}/cancel`, {});
 
+/** @type {(name: string) => Promise<{ paused: boolean }>} */
+export const pause = (name) => json(`functions/${segments(name)}/pause`, {});
+
+/** @type {(name: string) => Promise<{ paused: boolean }>} */
+export const resume = (name) => json(`functions/${segments(name)}/resume`, {});
+
 /** @type {(query: string, limit: number, signal: AbortSignal) => Promise<Rows>} */
 export const sql = async (query, limit, signal) =>
-  exact(await send("sql", { query, limit }, signal), "rows");
+  exact(await send("sql", { query, limit, format }, signal), "rows");
 
 /** @type {(query: string, format: string) => Promise<Blob>} */
 export const download = async (query, format) => (await send("sql", { query, format })).blob();
 
-/**
- * Calls `stirred` whenever events arrive and whenever the stream breaks, until `signal` ends it.
- * `EventSource` can't send a token.
- * @type {(stirred: (connected: boolean) => void, signal: AbortSignal) => Promise<void>}
- */
-export async function follow(stirred, signal) {
-  while (!signal.aborted) {
-    try {
-      const reader = (await send("events", undefined, signal)).body?.getReader();
-      while (reader && !(await reader.read()).done) stirred(true);
-    } catch {
-      // The refresh that follows meets the same trouble, and shows it.
-    }
-    if (!signal.aborted) stirred(false);
-    await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
-  }
-}
+/** @type {(signal: AbortSignal) => Promise<Response>} */
+export const events = (signal) => send("events", undefined, signal);

@@ -14,6 +14,7 @@ const drawn = new WeakMap();
 
 /**
  * An element, as in `h("a.button.primary", { href }, "Run")`. One with another `key` is made anew.
+ * `onmount` is called with a new element once it is in the document.
  * @param {string} selector
  * @param {Props} [props]
  * @param {...Child} children
@@ -67,8 +68,11 @@ function element(parent, old, wanted) {
   const node = /** @type {HTMLElement} */ (before ? old : document.createElementNS(namespace, tag));
   render(node, wanted.children);
   for (const name of Object.keys({ ...before, ...props })) {
-    if (name !== "key" && props[name] !== before?.[name]) set(node, name, props[name]);
+    const isOwn = name === "key" || name === "onmount";
+    if (!isOwn && props[name] !== before?.[name]) set(node, name, props[name]);
   }
+  const { onmount } = props;
+  if (!before && typeof onmount === "function") queueMicrotask(() => onmount(node));
   drawn.set(node, wanted);
   return node;
 }

@@ -25,6 +25,15 @@ export function duration(ms) {
   return `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
 }
 
+/**
+ * The whole seconds since a time, which by the server's clock may be ahead of this one.
+ * @type {(time: string) => string}
+ */
+export function elapsed(time) {
+  const ms = Math.max(0, Date.now() - Date.parse(time));
+  return ms < 60_000 ? `${Math.floor(ms / 1000)} s` : duration(ms);
+}
+
 /** @type {(bytes: number) => string} */
 export function size(bytes) {
   const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), 3);
@@ -50,6 +59,18 @@ export function ago(time) {
  * @type {(time: string) => string}
  */
 export const moment = (time) => new Date(time).toLocaleString("sv");
+
+/**
+ * A version reference for the server. A time as `moment` prints it stands for the end of its second,
+ * so that it names the version that it was printed for.
+ * @type {(text: string) => string}
+ */
+export function reference(text) {
+  const [, day, time] = /^(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)$/.exec(text) ?? [];
+  const date = new Date(`${day}T${time}`);
+  const isTime = day && moment(String(date)).startsWith(day);
+  return isTime ? date.toISOString().replace(".000Z", ".999999Z") : text;
+}
 
 /** @type {(table: string) => string} */
 export const quoted = (table) => `"${table.replaceAll('"', '""')}"`;

@@ -1,5 +1,6 @@
 // Rows of data, in which NULL, empty text and changed cells can all be told apart.
 
+import { cellContent } from "./cell.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 
@@ -8,20 +9,8 @@ import { icon } from "./icons.js";
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {{ label: Child, row: Row, before?: Row | null, look?: string | false }} Line */
 
-/** A longer value is cut, since a cell shows only its start anyway. */
-const MAX_CHARS = 2000;
-
 /** @type {(column: Column) => string | false} */
 const alignment = ({ type }) => /^(u?int\d|float|decimal|wide_decimal)/.test(type) && "number";
-
-/** @type {(value: unknown) => Child} */
-function show(value) {
-  if (value === null) return h("span.absent", {}, "NULL");
-  if (value === "") return h("span.absent", {}, "empty");
-  const text = typeof value === "string" ? value : JSON.stringify(value);
-  const cut = text.length > MAX_CHARS ? `${text.slice(0, MAX_CHARS)}…` : text;
-  return cut.length > 40 || cut.includes("\n") ? h("span.long", { title: cut }, cut) : cut;
-}
 
 /** @type {(column: Column, line: Line) => boolean} */
 export const isChanged = ({ name }, { row, before }) =>
@@ -29,14 +18,10 @@ export const isChanged = ({ name }, { row, before }) =>
 
 /** @type {(column: Column, line: Line) => Child} */
 function cell(column, line) {
-  const [props, value] = [{ class: alignment(column) }, show(line.row[column.name])];
-  if (!isChanged(column, line)) return h("td", props, value);
-  return h(
-    "td.changed",
-    props,
-    h("del", {}, show(line.before?.[column.name])),
-    h("ins", {}, value),
-  );
+  const { name } = column;
+  const values = isChanged(column, line) ? [line.before?.[name], line.row[name]] : [line.row[name]];
+  const selector = values.length > 1 ? "td.changed" : "td";
+  return h(selector, { class: alignment(column) }, cellContent(name, values));
 }
 
 /** @type {(column: Column) => Child} */

@@ -6,11 +6,11 @@ import { bare, brief, collection } from "./format.js";
 import { icon } from "./icons.js";
 import { current, go, link } from "./route.js";
 import { redraw, session } from "./session.js";
+import { STUCK, stateName } from "./states.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 
 const THEME = "tablecast.theme";
-const TONES = { Connecting: "new", Live: "fresh", Reconnecting: "failed" };
 
 let sought = "";
 
@@ -32,9 +32,18 @@ function signOut() {
 }
 
 /** @returns {Child} */
+function liveness() {
+  /** @type {(look: string, text: string) => Child} */
+  const light = (look, text) => h("span.live", { role: "status", class: look }, text);
+  if (session.outage) return light("failed", "Reconnecting");
+  if (session.graph.project_error) return light("failed", "Old project");
+  return session.seen ? light("fresh", "Live") : light("new", "Connecting");
+}
+
+/** @returns {Child} */
 export function sidebar() {
   const route = current();
-  const failed = session.graph.functions.filter((fn) => fn.last_run?.error).length;
+  const failed = session.graph.functions.filter((fn) => fn.state === "failed").length;
   /** @type {(view: string, name: import("./icons.js").Icon, ...label: Child[]) => Child} */
   const item = (view, name, ...label) =>
     h(
@@ -71,7 +80,7 @@ export function sidebar() {
     h(
       "footer",
       {},
-      h("span.live", { role: "status", class: TONES[session.link] }, session.link),
+      liveness(),
       tool("Keys", "keyboard", { popovertarget: "keys" }),
       tool("Light or dark", "theme", { id: "theme", onclick: switchTheme }),
       token.get() && tool("Sign out", "leave", { onclick: signOut }),
@@ -103,11 +112,14 @@ function tables(open) {
       seek("");
     },
   });
-  const item = (/** @type {import("./api.js").Table} */ { name, version }) =>
+  const item = (/** @type {import("./api.js").Table} */ { name, version, state }) =>
     h(
       "a.item",
       { href: link("tables", name), title: name, "aria-current": name === open && "page" },
       h("span", {}, bare(name)),
+      state &&
+        (STUCK.includes(state) || state === "orphaned") &&
+        h("i", { class: state, role: "img", title: stateName(state) }, icon(state)),
       h("small", {}, brief(version.rows)),
     );
   const groups = [...Map.groupBy(found, ({ name }) => collection(name))];
@@ -117,7 +129,7 @@ function tables(open) {
       "nav.tables",
       { "aria-label": "Tables" },
       groups.map(([name, members]) => [h("h2", {}, name), members.map(item)]),
-      session.hasGraph &&
+      session.seen &&
         !found.length &&
         h("p.faint", {}, sought ? "No table matches" : "No tables yet"),
     ),

@@ -2,42 +2,21 @@
 
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
-import { after, test } from "node:test";
-import { launch, open } from "./site.js";
-
-const browser = await launch();
-after(() => browser.close());
+import { test } from "node:test";
+import { USERS } from "./projects.js";
+import { open } from "./site.js";
+import { card, click, runAll, texts } from "./user.js";
 
 const PROJECT = {
-  "tablecast.toml": `
-    [publisher.load]
-    source = "users.csv"
-    tables = ["users"]
-    [transformer.sum]
-    sql.total = "select sum(score) n from users"
-    [table.users]
-    key = ["id"]
+  ...USERS,
+  "tablecast.toml": `${USERS["tablecast.toml"]}
     [[table.users.check]]
     condition = "score >= 0"
     on_failure = "quarantine"`,
-  "users.csv": "id,name,score\n1,Ana,10\n2,Bo,20\n3,Cy,30\n",
 };
 
-const card = (page, name, state) => page.getByRole("region", { name: `main/${name}, ${state}` });
-const click = (page, role, name) => page.getByRole(role, { name, exact: true }).first().click();
-
-async function texts(page, selector) {
-  await page.locator(selector).first().waitFor();
-  return page.locator(selector).allTextContents();
-}
-
-async function runAll(page, last = "sum") {
-  await click(page, "button", "Run all");
-  await card(page, last, "fresh").waitFor();
-}
-
 test("a run changes the graph, and its difference and rollback show", async (t) => {
-  const { page, write } = await open(t, browser, PROJECT);
+  const { page, write } = await open(t, PROJECT);
   await card(page, "sum", "not run").waitFor();
   await runAll(page);
 
@@ -59,7 +38,7 @@ test("a run changes the graph, and its difference and rollback show", async (t) 
 });
 
 test("a failure shows with its hint, and a retry shows the quarantined row", async (t) => {
-  const { page, write } = await open(t, browser, {
+  const { page, write } = await open(t, {
     ...PROJECT,
     "users.csv": "name,score\nAna,1\n",
   });
@@ -82,7 +61,7 @@ test("a ring ticks in place", async (t) => {
     [ring.latest]
     of = "ticks"
     capacity = 3`;
-  const { page } = await open(t, browser, { "tablecast.toml": project });
+  const { page } = await open(t, { "tablecast.toml": project });
   await page.locator(".card").getByRole("link", { name: "latest 3" }).click();
   const grid = page.getByRole("region", { name: "Rows" });
   await grid.focus();
@@ -94,7 +73,7 @@ test("a ring ticks in place", async (t) => {
 
 test("markup in a name, a cell or an error shows as text", async (t) => {
   const markup = "<img class=planted src=x onerror=alert(1)> #?%";
-  const { page } = await open(t, browser, {
+  const { page } = await open(t, {
     "tablecast.toml": `
       [publisher."${markup}"]
       source = "odd.csv"
@@ -117,7 +96,7 @@ test("markup in a name, a cell or an error shows as text", async (t) => {
 });
 
 test("SQL shows every digit, and downloads more rows than it shows", async (t) => {
-  const { page } = await open(t, browser, PROJECT);
+  const { page } = await open(t, PROJECT);
   await card(page, "sum", "not run").waitFor();
   await page.keyboard.press("s");
   await page.getByLabel("Query").fill("select 9007199254740993 + value n, 1.10 d from range(600)");
@@ -138,7 +117,7 @@ test("SQL shows every digit, and downloads more rows than it shows", async (t) =
 });
 
 test("the keyboard finds a table and switches the theme", async (t) => {
-  const { page } = await open(t, browser, PROJECT);
+  const { page } = await open(t, PROJECT);
   await runAll(page);
   await page.locator(".sidebar").getByRole("link", { name: "total" }).waitFor();
   await page.keyboard.type("/tot\n");
@@ -151,7 +130,7 @@ test("the keyboard finds a table and switches the theme", async (t) => {
 
 test("a token is asked for, and one that only reads can't run", async (t) => {
   const env = { TABLECAST_TOKEN: "writer", TABLECAST_READ_TOKEN: "reader" };
-  const { page } = await open(t, browser, PROJECT, env);
+  const { page } = await open(t, PROJECT, env);
   const signIn = async (token) => {
     await page.getByLabel("Token").fill(token);
     await click(page, "button", "Sign in");
@@ -166,7 +145,7 @@ test("a token is asked for, and one that only reads can't run", async (t) => {
 });
 
 test("an edit of the project shows, and so does the server's end", async (t) => {
-  const { page, write, stop } = await open(t, browser, { "tablecast.toml": "" });
+  const { page, write, stop } = await open(t, { "tablecast.toml": "" });
   await page.getByText("No functions yet").waitFor();
   await write("tablecast.toml", '[generator.one]\nsql = "select 1 n"');
   await card(page, "one", "fresh").waitFor();

@@ -2,10 +2,12 @@
 
 import * as api from "../api.js";
 import { h } from "../dom.js";
+import { reference } from "../format.js";
 import { grid, isChanged } from "../grid.js";
-import { empty, faultBox, PAGE_ROWS, pageOf, pager, tally } from "../parts.js";
+import { PAGE_ROWS, pageOf, pager } from "../pager.js";
+import { empty, faultBox, notice, tally } from "../parts.js";
 import { go, here } from "../route.js";
-import { faultOf } from "../session.js";
+import { faultOf, remember } from "../session.js";
 
 /** @typedef {import("../dom.js").Child} Child */
 
@@ -16,13 +18,19 @@ export async function compareTab({ name, version: head }, query) {
   if (head.number === 1) {
     return () => empty("table", "Nothing to compare yet", "This table has only its first version.");
   }
-  const { from = "HEAD~1", to = "HEAD" } = query;
-  const page = pageOf(query.page);
-  const ends = h("div.ends", {}, picker("From", "from", from), picker("to", "to", to));
+  const [address, page] = [location.hash, pageOf(query.page)];
+  const asked = {
+    from: query.from ?? String(head.number - 1),
+    to: query.to ?? String(head.number),
+  };
   try {
-    const offset = (page - 1) * PAGE_ROWS;
-    const difference = await api.diff(name, { from, to, offset, limit: PAGE_ROWS });
-    const { columns, changes, inserted, updated, deleted } = difference;
+    const [from, to] = [await numberOf(name, asked.from), await numberOf(name, asked.to)];
+    // With numbers in it, the address shows the same to everyone, however the table goes on.
+    const pinned = here({ from, to });
+    if (location.hash === address && pinned !== address) history.replaceState(null, "", pinned);
+    const wanted = { from, to, offset: (page - 1) * PAGE_ROWS, limit: PAGE_ROWS };
+    const difference = await remember(["diff", name, wanted], () => api.diff(name, wanted));
+    const { columns, changes, inserted, updated, deleted, column_changes } = difference;
     const lines = changes.map(({ op, row, before }) => {
       const label = h("span", { role: "img", "aria-label": op }, SIGNS[op]);
       return { row, before, label, look: op };
@@ -30,23 +38,36 @@ export async function compareTab({ name, version: head }, query) {
     const range = `Version ${difference.from.number} → ${difference.to.number}`;
     const summary = h("p.summary", {}, h("b", {}, range), tally(difference));
     return () => [
-      h("div.toolbar", {}, ends, summary, pager(page, inserted + updated + deleted)),
-      lines.length
-        ? grid(location.hash, changedFirst(columns, lines), lines)
-        : empty(
-            "fresh",
-            "No differences",
-            page > 1 ? "None are on this page." : "Both have the same rows.",
-          ),
+      h("div.toolbar", {}, ends({ from, to }), summary, pager(page, inserted + updated + deleted)),
+      column_changes.length > 0 && h("div", {}, column_changes.map(notice)),
+      lines.length ? grid(location.hash, changedFirst(columns, lines), lines) : same(difference),
     ];
   } catch (error) {
     if (!(error instanceof api.Refusal && error.status >= 400)) throw error;
     return () => [
-      h("div.toolbar", {}, ends),
+      h("div.toolbar", {}, ends(asked)),
       empty("warning", "These can't be compared", faultBox(faultOf(error))),
     ];
   }
 }
+
+/** @type {(table: string, text: string) => Promise<string>} */
+async function numberOf(table, text) {
+  if (/^\d+$/.test(text)) return text;
+  return String((await api.table(table, { at: reference(text) })).version.number);
+}
+
+/** @type {(difference: api.Difference) => Child} */
+function same({ inserted, updated, deleted, column_changes }) {
+  if (inserted + updated + deleted > 0) return empty("table", "This is past the last page");
+  return column_changes.length
+    ? empty("table", "Only the columns differ", "The rows are otherwise the same.")
+    : empty("fresh", "No differences", "Both have the same rows.");
+}
+
+/** @type {(versions: { from: string, to: string }) => Child} */
+const ends = ({ from, to }) =>
+  h("div.ends", {}, picker("From", "from", from), picker("to", "to", to));
 
 /** @type {(label: string, key: string, value: string) => Child} */
 function picker(label, key, value) {

@@ -4,9 +4,9 @@ import { h } from "../dom.js";
 import { ago, bare, brief, collection } from "../format.js";
 import { icon } from "../icons.js";
 import { layout, WIDTH } from "../layout.js";
-import { stateName } from "../parts.js";
 import { link } from "../route.js";
 import { redraw, session } from "../session.js";
+import { progress, stateName } from "../states.js";
 
 /** @typedef {import("../api.js").Fn} Fn */
 /** @typedef {import("../dom.js").Child} Child */
@@ -88,8 +88,15 @@ function path(from, row, to) {
   return text;
 }
 
+/** @type {(fn: Fn) => string} */
+function status({ state, running, last_run }) {
+  if (running) return progress(running);
+  return state === "fresh" && last_run ? ago(last_run.finished) : stateName(state);
+}
+
 /** @type {(fn: Fn, at: Place, listed: string[], rows: Map<string, number>, stands: boolean) => Child} */
-function card({ name, role, state, schedule, outputs, last_run }, at, listed, rows, stands) {
+function card(fn, at, listed, rows, stands) {
+  const { name, role, state, why, schedule, outputs } = fn;
   const point = (/** @type {string | null} */ to) => () => {
     pointed = to;
     redraw();
@@ -105,7 +112,6 @@ function card({ name, role, state, schedule, outputs, last_run }, at, listed, ro
     return h("a.output", props, icon(look === "quarantine" ? "warning" : "table"), text);
   };
   const [href, others] = [link("functions", name), outputs.length - listed.length];
-  const status = state === "fresh" && last_run ? ago(last_run.finished) : stateName(state);
   return h(
     "section.card",
     {
@@ -119,14 +125,14 @@ function card({ name, role, state, schedule, outputs, last_run }, at, listed, ro
       "a.head",
       {
         href,
-        title: last_run?.error?.message ?? schedule ?? name,
+        title: [name, why ?? schedule].filter(Boolean).join("\n"),
         onfocus: point(name),
         onblur: point(null),
       },
       icon(state),
       h("b", {}, bare(name)),
       h("small", {}, `${collection(name)} · ${role}`),
-      h("small.status", {}, status),
+      h("small.status", {}, status(fn)),
     ),
     outputs.length > 0 &&
       h(

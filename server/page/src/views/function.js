@@ -1,13 +1,24 @@
 // One function: what it reads and writes, and its runs.
 
 import * as api from "../api.js";
+import { controls } from "../controls.js";
 import { h } from "../dom.js";
 import { duration, moment, size } from "../format.js";
 import { icon } from "../icons.js";
-import { badge, empty, fullName, heading, listing, runButton, tableLink } from "../parts.js";
+import {
+  empty,
+  faultBox,
+  fullName,
+  heading,
+  listing,
+  notice,
+  remarks,
+  tableLink,
+} from "../parts.js";
 import { link } from "../route.js";
 import { session } from "../session.js";
-import { FIGURES, figures, notes, remarks } from "./runs.js";
+import { badge, badges, reason, result } from "../states.js";
+import { FIGURES, figures, figuresSoFar, notes } from "./run-lines.js";
 
 /** @typedef {import("../dom.js").Child} Child */
 
@@ -19,12 +30,8 @@ export async function functionView({ name }) {
   const trace = h("a.button", { href: link("", "", { q: name }) }, icon("graph"), "Trace");
   const others = fn.triggers.filter((table) => !fn.reads.includes(table));
   return () => [
-    heading(
-      [fullName(name), badge(fn.state)],
-      [fn.role, fn.schedule],
-      trace,
-      runButton(fn, "primary"),
-    ),
+    heading([fullName(name), badges(fn)], [fn.role, fn.schedule], trace, controls(fn, "primary")),
+    reason(fn),
     h(
       "div.sheet",
       {},
@@ -37,12 +44,15 @@ export async function functionView({ name }) {
         fact("Lag", fn.log && duration(fn.log.lag_seconds * 1000)),
         fact("Log held", typeof fn.log?.held_bytes === "number" && size(fn.log.held_bytes)),
       ),
-      runs.length
+      runs.length || fn.running
         ? h(
             "section",
             {},
             h("h2", {}, "Latest runs"),
-            listing(["Started", "Result", ...FIGURES], runs.map(line)),
+            listing(
+              ["Started", "Result", ...FIGURES],
+              [fn.running && inProgress(fn.running), runs.map(line)],
+            ),
           )
         : empty("runs", "It has never run"),
     ),
@@ -56,6 +66,16 @@ const fact = (title, text) => !!text && [h("dt", {}, title), h("dd", {}, text)];
 const tables = (title, names) =>
   names.length > 0 && [h("dt", {}, title), h("dd", {}, names.map(tableLink))];
 
+/** @type {(running: api.Progress) => Child} */
+const inProgress = (running) =>
+  h(
+    "tr",
+    {},
+    h("th", { scope: "row" }, moment(running.started)),
+    h("td", {}, badge("running")),
+    figuresSoFar(running),
+  );
+
 /** @type {(run: api.Run, index: number, runs: api.Run[]) => Child} */
 function line(run, index, runs) {
   const said = (/** @type {api.Run | undefined} */ it) =>
@@ -66,15 +86,9 @@ function line(run, index, runs) {
       "tr",
       {},
       h("th", { scope: "row" }, moment(run.started)),
-      h(
-        "td",
-        {},
-        run.error
-          ? badge("failed", isRepeat ? "failed the same way" : "failed")
-          : badge("fresh", "ok"),
-      ),
+      h("td", {}, result(run.status, run.error && isRepeat ? " the same way" : "")),
       figures(run),
     ),
-    !isRepeat && remarks(notes(run), run.error),
+    !isRepeat && remarks(run.error && faultBox(run.error), ...notes(run).map(notice)),
   ];
 }

@@ -1,72 +1,84 @@
 // The graph: every function and table, or the lineage of those that were searched for.
 
+import { runAllButton } from "../controls.js";
 import { h } from "../dom.js";
-import { plural } from "../format.js";
+import { bare, plural } from "../format.js";
 import { icon } from "../icons.js";
-import { empty, heading, prose, runAllButton, stateName } from "../parts.js";
+import { empty, heading, prose } from "../parts.js";
 import { current, here, link } from "../route.js";
 import { redraw, session } from "../session.js";
-import { diagram, edgesOf } from "./diagram.js";
+import { STATES } from "../states.js";
+import { canvas } from "./canvas.js";
+import { edgesOf } from "./diagram.js";
 
 /** @typedef {import("../api.js").Fn} Fn */
 /** @typedef {import("../dom.js").Child} Child */
+/** @typedef {import("../api.js").State} State */
 
-/** @type {import("../api.js").State[]} */
-const STATES = ["failed", "behind", "running", "fresh", "new"];
-
-/** The frame's margins around the picture. */
-const MARGINS = 100;
-
-/** A wide graph shrinks to fit, but no further than its text can be read. */
-const SMALLEST_FIT = 0.72;
-
-/**
- * The zoom that the user chose.
- * @type {number | null}
- */
-let chosen = null;
+/** The other states have a filter only while a function is in them. */
+const ALWAYS_LISTED = ["failed", "behind", "running", "fresh"];
 
 /** @type {import("../session.js").View} */
 export const graphView = async () => () => {
   const { functions, tables } = session.graph;
   const { q = "", state } = current().query;
-  const matches = (/** @type {string} */ name) =>
-    q !== "" && name.toLowerCase().includes(q.toLowerCase());
+  const matches = matcher(q, functions);
   const stands = (/** @type {Fn} */ fn) =>
     (!state || fn.state === state) && (!q || [fn.name, ...fn.outputs].some(matches));
-  const shown = lineage(functions, stands);
+  /** @type {(fn: Fn, table: string) => boolean} */
+  const leads = (fn, table) => stands(fn) && (!q || matches(fn.name) || matches(table));
+  const shown = lineage(functions, stands, leads);
   const totals = [plural(functions.length, "function"), plural(tables.length, "table")];
   return [
     heading("Graph", totals, runAllButton()),
     h("div.toolbar", {}, filters(functions, state), finder(q)),
-    shown.length ? canvas(shown, stands, matches) : nothing(functions.length > 0),
+    shown.length ? canvas(location.hash, shown, stands, matches) : nothing(functions.length > 0),
   ];
 };
 
 /**
- * The functions that stand out, and all that is upstream or downstream of them.
- * @type {(functions: Fn[], stands: (fn: Fn) => boolean) => Fn[]}
+ * A whole name matches only itself, and any other text matches the names that hold it.
+ * @type {(q: string, functions: Fn[]) => (name: string) => boolean}
  */
-function lineage(functions, stands) {
-  const [edges, above, below] = [edgesOf(functions), functions.map(stands), functions.map(stands)];
-  for (const { from, to } of edges) below[to] ||= below[from];
+function matcher(q, functions) {
+  const sought = q.toLowerCase();
+  const is = (/** @type {string} */ name) =>
+    [name, bare(name)].some((it) => it.toLowerCase() === sought);
+  if (functions.some((fn) => [fn.name, ...fn.outputs].some(is))) return is;
+  return (name) => q !== "" && name.toLowerCase().includes(sought);
+}
+
+/**
+ * The functions that stand out, all that is upstream of them, and all that is downstream of those of
+ * their tables that lead on.
+ * @type {(functions: Fn[], stands: (fn: Fn) => boolean,
+ *   leads: (fn: Fn, table: string) => boolean) => Fn[]}
+ */
+function lineage(functions, stands, leads) {
+  const edges = edgesOf(functions);
+  const [above, below] = [functions.map(stands), functions.map(() => false)];
+  for (const { from, to, table } of edges) {
+    below[to] ||= below[from] || leads(functions[from], table);
+  }
   for (const { from, to } of edges.toReversed()) above[from] ||= above[to];
   return functions.filter((_, index) => above[index] || below[index]);
 }
 
 /** @type {(functions: Fn[], active: string | undefined) => Child} */
 function filters(functions, active) {
-  const filter = (/** @type {import("../api.js").State} */ state) => {
+  const filter = (/** @type {State} */ state) => {
     const { length } = functions.filter((fn) => fn.state === state);
     const props = {
       href: here({ state: state === active ? null : state }),
       class: length > 0 && state,
+      title: STATES[state].means,
       "aria-current": state === active && "true",
     };
-    const isShown = length > 0 || state !== "new" || state === active;
-    return isShown && h("a.chip", props, icon(state), h("b", {}, length), stateName(state));
+    const isShown = length > 0 || ALWAYS_LISTED.includes(state) || state === active;
+    return isShown && h("a.chip", props, icon(state), h("b", {}, length), STATES[state].name);
   };
-  return h("nav.chips", { "aria-label": "States" }, STATES.map(filter));
+  const states = /** @type {State[]} */ (Object.keys(STATES));
+  return h("nav.chips", { "aria-label": "States" }, states.map(filter));
 }
 
 /** @type {(q: string) => Child} */
@@ -78,39 +90,6 @@ function finder(q) {
   const label = "Trace a table or function";
   const props = { type: "search", placeholder: label, "aria-label": label, value: q, oninput };
   return h("label.search", {}, icon("search"), h("input", props));
-}
-
-/** @type {(functions: Fn[], stands: (fn: Fn) => boolean, matches: (name: string) => boolean) => Child} */
-function canvas(functions, stands, matches) {
-  const room = (document.querySelector("main")?.clientWidth ?? innerWidth) - MARGINS;
-  const { picture, width, height } = diagram(functions, { room, stands, matches });
-  const zoom = chosen ?? Math.max(SMALLEST_FIT, Math.min(1, room / width));
-  /** @type {(label: string, content: Child, to: number | null) => Child} */
-  const zoomer = (label, content, to) => {
-    const onclick = () => {
-      chosen = to && Math.max(0.15, Math.min(to, 1.6));
-      redraw();
-    };
-    return h("button", { "aria-label": label, title: label, onclick }, content);
-  };
-  const style = { width: `${width}px`, height: `${height}px`, zoom: String(zoom) };
-  return h(
-    "div.panel.canvas",
-    {},
-    h("div.viewport", { onpointermove: pan }, h("div.picture", { style }, picture)),
-    h(
-      "div.zoom",
-      {},
-      zoomer("Zoom out", icon("minus"), zoom / 1.25),
-      zoomer("Fit", `${Math.round(zoom * 100)}%`, null),
-      zoomer("Zoom in", icon("plus"), zoom * 1.25),
-    ),
-  );
-}
-
-/** @type {(event: PointerEvent & { currentTarget: Element }) => void} */
-function pan({ buttons, pointerType, movementX, movementY, currentTarget }) {
-  if (buttons === 1 && pointerType === "mouse") currentTarget.scrollBy(-movementX, -movementY);
 }
 
 /** @type {(isFiltered: boolean) => Child} */

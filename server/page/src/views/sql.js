@@ -5,12 +5,12 @@ import { h } from "../dom.js";
 import { count, duration, plural, quoted } from "../format.js";
 import { grid } from "../grid.js";
 import { icon } from "../icons.js";
-import { empty, faultBox, heading, prose } from "../parts.js";
+import { empty, faultBox, heading, notice, prose, when } from "../parts.js";
 import { link } from "../route.js";
 import { attempt, faultOf, redraw, session } from "../session.js";
 
 /** @typedef {import("../dom.js").Child} Child */
-/** @typedef {{ query: string, stop: AbortController, result?: api.Rows, ms?: number, fault?: api.Fault }} Asked */
+/** @typedef {{ query: string, stop: AbortController, result?: api.Rows, ms?: number, time: string, fault?: api.Fault }} Asked */
 
 const SHOWN_ROWS = 500;
 
@@ -28,8 +28,8 @@ let draft = "";
 let asked = null;
 
 /** @type {import("../session.js").View} */
-export async function sqlView({ query: { q } }) {
-  if (q && q !== asked?.query) {
+export async function sqlView({ query: { q } }, cause) {
+  if (q && (cause === "arrival" || q !== asked?.query)) {
     draft = q;
     ask();
   }
@@ -77,7 +77,7 @@ function submit() {
 async function ask() {
   asked?.stop.abort();
   /** @type {Asked} */
-  const own = { query: draft, stop: new AbortController() };
+  const own = { query: draft, stop: new AbortController(), time: new Date().toISOString() };
   asked = own;
   const started = performance.now();
   try {
@@ -92,7 +92,7 @@ async function ask() {
 /** @returns {Child} */
 function outcome() {
   if (!asked) return empty("sql", "Write a query", "Its address can be shared once it has run.");
-  const { query, result, fault, ms = 0 } = asked;
+  const { query, result, fault, time, ms = 0 } = asked;
   if (fault) return h("div", { role: "alert" }, faultBox(fault));
   if (!result) return empty("running", "Running");
   const { columns, rows, more, notices = [] } = result;
@@ -109,10 +109,15 @@ function outcome() {
     h(
       "div.toolbar",
       {},
-      h("p", { role: "status" }, h("b", {}, size), h("span.muted", {}, ` in ${duration(ms)}`)),
+      h(
+        "p",
+        { role: "status" },
+        h("b", {}, size),
+        h("span.muted", {}, ` in ${duration(ms)}, `, when(time)),
+      ),
       h("div.actions", {}, DOWNLOADS.map(button)),
     ),
-    notices.map((text) => h("p.notice", {}, prose(text))),
+    notices.map(notice),
     grid(query, columns, lines),
   ];
 }

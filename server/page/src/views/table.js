@@ -2,30 +2,23 @@
 
 import * as api from "../api.js";
 import { h } from "../dom.js";
-import { count, moment, plural, quoted } from "../format.js";
+import { count, moment, plural, quoted, reference } from "../format.js";
 import { grid } from "../grid.js";
 import { icon } from "../icons.js";
-import {
-  badge,
-  empty,
-  faultBox,
-  fullName,
-  functionLink,
-  heading,
-  listing,
-  PAGE_ROWS,
-  pageOf,
-  pager,
-  when,
-} from "../parts.js";
+import { PAGE_ROWS, pageOf, pager } from "../pager.js";
+import { empty, faultBox, fullName, functionLink, heading, listing, when } from "../parts.js";
 import { here, link } from "../route.js";
 import { faultOf, remember, session } from "../session.js";
+import { badge, reason } from "../states.js";
 import { compareTab } from "./compare.js";
 import { versionsTab } from "./versions.js";
 
 /** @typedef {import("../dom.js").Child} Child */
 /** @typedef {import("../route.js").Route["query"]} Query */
-/** @typedef {(table: api.Table, query: Query) => Promise<() => Child>} Tab */
+/**
+ * A tab gets the table at its newest version, and the version that the address names, if it does.
+ * @typedef {(table: api.Table, query: Query, past?: api.Version) => Promise<() => Child>} Tab
+ */
 
 /** @type {Map<string, Tab>} */
 const TABS = new Map([
@@ -39,32 +32,44 @@ const TABS = new Map([
 export async function tableView({ name, query }) {
   const table = session.graph.tables.find((it) => it.name === name) ?? (await api.table(name));
   const active = query.tab && TABS.has(query.tab) ? query.tab : "rows";
-  const load = () => (TABS.get(active) ?? rowsTab)(table, query);
-  const content = await remember([table.version.id, query], load).catch(
+  /** @type {api.Table | undefined} */
+  let past;
+  const load = async () => {
+    const at = query.at && reference(query.at);
+    if (at) past = await remember(["table", table.version.id, at], () => api.table(name, { at }));
+    return (TABS.get(active) ?? rowsTab)(table, query, past?.version);
+  };
+  const content = await load().catch(
     (error) => () => empty("warning", "This can't be shown", faultBox(faultOf(error))),
   );
   const tab = (/** @type {string} */ tab) => {
-    const href = link("tables", name, { tab: tab === "rows" ? null : tab, at: query.at });
+    const to = (past ?? table).version.number;
+    const ends = tab === "compare" && to > 1 && { from: to - 1, to };
+    const href = link("tables", name, { tab: tab === "rows" ? null : tab, at: query.at, ...ends });
     return h("a", { href, "aria-current": tab === active && "page" }, tab);
   };
   return () => [
-    title(table, query.at),
+    title(table, past),
+    table.description && h("p.description", {}, table.description),
+    reason(table),
     h("nav.tabs", { "aria-label": "Table" }, [...TABS.keys()].map(tab)),
     content(),
   ];
 }
 
-/** @type {(table: api.Table, at: string | undefined) => Child} */
-function title({ name, kind, key, producer, version }, at) {
+/** @type {(table: api.Table, past: api.Table | undefined) => Child} */
+function title(table, past) {
+  const { name, state, refreshed } = table;
+  const { kind, key, producer, version } = past ?? table;
   const { functions, tables } = session.graph;
-  const state = functions.find((fn) => fn.name === producer)?.state;
   const quarantine = tables.find((it) => it.name === `${name}_quarantine` && it.version.rows);
   const facts = [
     kind,
     plural(version.rows, "row"),
     key.length > 0 && `key ${key.join(", ")}`,
-    [`version ${version.number}, `, when(version.time)],
-    ["by ", state ? functionLink(producer) : producer],
+    [`version ${version.number}${past ? ` of ${table.version.number}` : ""}, `, when(version.time)],
+    !past && refreshed && ["refreshed ", when(refreshed)],
+    ["by ", functions.some((fn) => fn.name === producer) ? functionLink(producer) : producer],
     quarantine &&
       h(
         "a.warn",
@@ -72,7 +77,7 @@ function title({ name, kind, key, producer, version }, at) {
         `${count(quarantine.version.rows)} in quarantine`,
       ),
   ];
-  const q = `select * from ${quoted(at ? `${name}@${at}` : name)}`;
+  const q = `select * from ${quoted(past ? `${name}@${version.number}` : name)}`;
   return heading(
     [fullName(name), state && badge(state)],
     facts,
@@ -82,16 +87,18 @@ function title({ name, kind, key, producer, version }, at) {
 }
 
 /** @type {Tab} */
-async function rowsTab({ name, kind, key, producer, version: head }, { at, order, page: asked }) {
+async function rowsTab({ name, kind, key, producer, version: head }, { order, page: asked }, past) {
   const role = session.graph.functions.find((fn) => fn.name === producer)?.role;
   const ticks = kind === "ring" || (kind === "append" && role === "generator");
   const isReversed = order ? order === "newest" : ticks;
-  const total = at ? (await api.table(name, { at })).version.rows : head.rows;
+  const { id, rows: total } = past ?? head;
   const page = pageOf(asked, total);
   const skipped = (page - 1) * PAGE_ROWS;
   const offset = isReversed ? Math.max(0, total - skipped - PAGE_ROWS) : skipped;
   const limit = isReversed && page > 1 ? total - skipped - offset : PAGE_ROWS;
-  const { columns, rows, version } = await api.rows(name, { at, offset, limit });
+  const { columns, rows, version } = await remember(["rows", id, offset, limit], () =>
+    api.rows(name, { at: past?.number, offset, limit }),
+  );
   const firstNew = ticks && version.number > 1 ? version.rows - version.inserted : version.rows;
   const lines = rows.map((row, index) => ({
     row,
@@ -107,12 +114,12 @@ async function rowsTab({ name, kind, key, producer, version: head }, { at, order
   return () => [
     h(
       "div.toolbar",
-      { hidden: !at && key.length > 0 && version.rows <= PAGE_ROWS },
+      { hidden: !past && key.length > 0 && version.rows <= PAGE_ROWS },
       h(
         "div.chips",
         {},
         key.length === 0 && [toggle("oldest", !isReversed), toggle("newest", isReversed)],
-        at && pinned(version),
+        past && pinned(past),
       ),
       pager(page, version.rows),
     ),
@@ -136,7 +143,9 @@ const pinned = ({ number, time }) =>
   );
 
 /** @type {Tab} */
-async function columnsTab({ name }, { at }) {
+async function columnsTab({ name }, _, past) {
+  const columns = await api.columns(name, { at: past?.number });
+  const isDescribed = columns.some((column) => column.description);
   const line = (/** @type {api.Column} */ column) =>
     h(
       "tr",
@@ -145,15 +154,15 @@ async function columnsTab({ name }, { at }) {
       h("td", {}, h("code", {}, column.type)),
       h("td.muted", {}, column.key ? [icon("key"), " key"] : !column.nullable && "not null"),
       h("td.muted", {}, column.native_type),
+      isDescribed && h("td.description", {}, column.description),
     );
-  const columns = await api.columns(name, { at });
-  const version = at && (await api.table(name, { at })).version;
+  const titles = ["Column", "Type", "Constraint", "Type at its source"];
   return () => [
-    version && h("div.toolbar", {}, pinned(version)),
+    past && h("div.toolbar", {}, pinned(past)),
     h(
       "div.sheet",
       {},
-      listing(["Column", "Type", "Constraint", "Type at its source"], columns.map(line)),
+      listing(isDescribed ? [...titles, "Description"] : titles, columns.map(line)),
     ),
   ];
 }
