@@ -8,7 +8,7 @@ use tablecast_engine::{Collection, Engine, Settings};
 use crate::{
     cli,
     connectors::Connectors,
-    workspace::{IfMissing, StoreChoice, Workspace},
+    workspace::{Dev, IfMissing, StoreChoice, Workspace},
 };
 
 /// Functions from Rust and from a project file, with the connectors that the file may name.
@@ -21,6 +21,9 @@ pub struct App {
     pub(crate) store: Option<StoreChoice>,
     pub(crate) settings: Settings,
     pub(crate) connectors: Connectors,
+    /// The values that `--var` gives, as text.
+    pub(crate) vars: Vec<(String, String)>,
+    pub(crate) dev: Option<Dev>,
 }
 
 impl App {
@@ -33,6 +36,8 @@ impl App {
             store: None,
             settings: Settings::default(),
             connectors: Connectors::built_in(),
+            vars: Vec::new(),
+            dev: None,
         }
     }
 

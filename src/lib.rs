@@ -31,7 +31,7 @@ pub use tablecast_engine::{
     Answer, Argument, Body, Changes, Check, Collected, Collection, Context, Cycle, Edits, Engine,
     Event, Function, FunctionInfo, Generator, OnFailure, Outcome, Output, Outputs, Planned,
     Publisher, Ring, Role, Selection, Settings, SqlSession, Status, Subscriber, Transformer,
-    Update, Verdict, Verified, datafusion,
+    Update, Var, Verdict, Verified, datafusion,
 };
 #[cfg(feature = "files")]
 pub use tablecast_files as files;
@@ -59,8 +59,8 @@ pub use tablecast_webhook as webhook;
 /// The versioned store, and what can be declared of its tables.
 pub mod store {
     pub use tablecast_core::store::{
-        CatalogAt, Computed, Counts, DataAt, Keep, Kind, OnSchemaChange, RowSet, Run, Store,
-        TableOptions, Version,
+        CatalogAt, Computed, Counts, Cutoff, DataAt, Keep, Kind, OnSchemaChange, RowSet, Run,
+        Store, TableOptions, Version,
     };
 }
 
@@ -116,6 +116,7 @@ mod manual {
         cdc: "docs/cdc.md",
         checks: "docs/checks.md",
         incremental: "docs/incremental.md",
+        models: "docs/models.md",
         ticking: "docs/ticking.md",
         concepts: "docs/concepts.md",
         databases: "docs/databases.md",

@@ -19,6 +19,22 @@ use crate::{
 /// The store's folder, beside the project file or in the working folder.
 pub(crate) const STORE_FOLDER: &str = ".tablecast";
 
+/// The scratch store of `--dev`, within the store's folder.
+const DEV_FOLDER: &str = "catalog.dev";
+
+/// Which scratch store a command with `--dev` works in.
+#[derive(Clone, Copy)]
+pub(crate) enum Dev {
+    /// A new one, in place of the last.
+    Afresh,
+    /// The last, or else a new one.
+    Further,
+    /// The last.
+    Existing,
+    /// A new one that leaves no trace.
+    Brief,
+}
+
 /// A store that was named outside the project file.
 pub(crate) enum StoreChoice {
     Folder(PathBuf),
@@ -55,9 +71,10 @@ impl Workspace {
         Ok(Self { app: Arc::new(app), project })
     }
 
-    /// The files that say what the functions are.
+    /// The files that say what the functions are, by the project file as it is now.
     pub(crate) fn files(&self) -> Vec<PathBuf> {
-        self.project.iter().flat_map(Project::files).collect()
+        let files = |project: &Project| project.reread().as_ref().unwrap_or(project).files();
+        self.project.iter().flat_map(files).collect()
     }
 
     /// Reads the project file again, and opens its functions on the store that is in use.
@@ -101,7 +118,7 @@ impl Workspace {
 
     /// Opens the engine with no functions, so that a fault in them never hides the tables.
     pub(crate) async fn browse(&self, if_missing: IfMissing) -> Result<Engine> {
-        Engine::open(self.store(if_missing).await?, Vec::new(), self.settings()).await
+        Engine::open(self.store(if_missing).await?, Vec::new(), self.settings()?).await
     }
 
     /// Opens the engine with this collection in place of the app's own.
@@ -117,17 +134,45 @@ impl Workspace {
     /// The store is opened last, so that a project with a fault creates none.
     async fn pipeline_on(&self, store: impl Future<Output = Result<Store>>) -> Result<Pipeline> {
         let declared = self.project.as_ref().map(|it| it.declare(&self.app.connectors));
-        let project::Declared { collections, unset } = declared.transpose()?.unwrap_or_default();
+        let project::Declared { collections, mut unset } =
+            declared.transpose()?.unwrap_or_default();
         let collections = collections.into_values().chain(self.app.collections.clone()).collect();
-        let engine = Engine::open(store.await?, collections, self.settings()).await?;
+        let settings = self.settings()?;
+        let engine = Engine::open(store.await?, collections, settings).await?;
+        unset.extend(engine.lacking());
         Ok(Pipeline { engine, unset })
     }
 
-    fn settings(&self) -> Settings {
-        self.project.iter().fold(self.app.settings.clone(), |it, project| project.configure(it))
+    fn settings(&self) -> Result<Settings> {
+        let mut project = self.project.iter();
+        let settings = project.try_fold(self.app.settings.clone(), |it, by| by.configure(it))?;
+        let mut overrides = self.app.vars.iter();
+        (overrides.try_fold(settings, |it, (name, text)| it.override_var(name, text)))
+            .map_err(|error| error.context("`--var`"))
     }
 
     pub(crate) async fn store(&self, if_missing: IfMissing) -> Result<Store> {
+        let Some(dev) = self.app.dev else { return self.real_store(if_missing).await };
+        let real = self.real_store(IfMissing::Pretend).await?;
+        let folder = match &self.app.store {
+            Some(StoreChoice::Folder(folder)) => folder.join(DEV_FOLDER),
+            _ => self.folder().join(STORE_FOLDER).join(DEV_FOLDER),
+        };
+        let last = match dev {
+            Dev::Afresh => None,
+            Dev::Brief => return real.fork_briefly().await,
+            Dev::Further | Dev::Existing => real.open_fork(&folder).await?,
+        };
+        match (last, dev) {
+            (Some(fork), _) => Ok(fork),
+            (None, Dev::Existing) => {
+                Err(Error::config("nothing has been tried yet").hint("start with `run --dev`"))
+            }
+            (None, _) => real.fork(&folder).await,
+        }
+    }
+
+    async fn real_store(&self, if_missing: IfMissing) -> Result<Store> {
         let usual = self.folder().join(STORE_FOLDER);
         let location = match (&self.app.store, &self.project) {
             (Some(StoreChoice::Open(store)), _) => return Ok(store.clone()),

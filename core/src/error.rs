@@ -99,6 +99,15 @@ impl Error {
         self
     }
 
+    /// Rewrites its message and its hint.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn reworded(mut self, reword: impl Fn(&str) -> String) -> Self {
+        self.0.message = reword(&self.0.message);
+        self.0.hint = self.0.hint.as_deref().map(reword);
+        self
+    }
+
     /// Changes the kind.
     #[must_use]
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {

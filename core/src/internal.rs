@@ -4,6 +4,7 @@ pub use crate::{
     clock::{Clock, ManualClock, SystemClock},
     name::{DEFAULT_COLLECTION, GROUPS_COLLECTION, nearest},
     store::internal::*,
+    types::column_change::ColumnChange,
 };
 
 pub mod json {

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use chrono::{DateTime, Utc};
 use futures::{StreamExt, stream::BoxStream};
 use tablecast_core::{Destination, Name, Result, store::Version};
 use tokio::sync::watch;
@@ -19,10 +20,19 @@ const POLL: Duration = Duration::from_millis(100);
 /// After this many quiet polls, something that makes no version may have happened, such as a reset.
 const QUIET_POLLS: u32 = 10;
 
+/// How far a run has come.
+#[derive(Debug, Clone, Copy)]
+pub struct Underway {
+    /// When it began.
+    pub started: DateTime<Utc>,
+    /// The rows that it has moved.
+    pub rows: u64,
+}
+
 #[derive(Default)]
 pub(crate) struct Activity {
-    /// The functions that are running, each with the way to cancel it.
-    running: Mutex<BTreeMap<Name, CancellationToken>>,
+    /// The functions that are running, in this engine or in one that it has replaced.
+    running: Arc<Mutex<BTreeMap<Name, (Underway, CancellationToken)>>>,
     /// The newest version of each table whose data isn't copied. Every commit notifies it.
     uncopied: watch::Sender<BTreeMap<Name, Version>>,
     /// While `serve` follows a log: the destinations below it, each with the connection that it keeps.
@@ -32,14 +42,19 @@ pub(crate) struct Activity {
 
 impl Activity {
     /// Counts a function as running until the result is dropped.
-    pub fn begin<'a>(&'a self, function: &'a Name) -> Running<'a> {
+    pub fn begin<'a>(&'a self, function: &'a Name, started: DateTime<Utc>) -> Running<'a> {
         let cancel = CancellationToken::new();
-        self.running().insert(function.clone(), cancel.clone());
+        self.running().insert(function.clone(), (Underway { started, rows: 0 }, cancel.clone()));
         Running { activity: self, function, cancel }
     }
 
-    pub fn is_running(&self, function: &Name) -> bool {
-        self.running().contains_key(function)
+    pub fn underway(&self, function: &Name) -> Option<Underway> {
+        self.running().get(function).map(|(underway, _)| *underway)
+    }
+
+    /// Says how many rows a function's run has moved so far.
+    pub fn count(&self, function: &Name, rows: u64) {
+        self.running().get_mut(function).into_iter().for_each(|(it, _)| it.rows = rows);
     }
 
     /// Says that a run has committed, with these versions in memory.
@@ -60,7 +75,7 @@ impl Activity {
         self.lasting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn running(&self) -> MutexGuard<'_, BTreeMap<Name, CancellationToken>> {
+    fn running(&self) -> MutexGuard<'_, BTreeMap<Name, (Underway, CancellationToken)>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -78,12 +93,27 @@ impl Drop for Running<'_> {
 }
 
 impl Engine {
-    /// Stops a function's run in this process, which then fails and commits nothing. Returns
-    /// whether it was running.
+    /// Stops a function's run in this process, which then fails and commits nothing. No process
+    /// starts it again until it is asked to, or has a new trigger. Returns whether it was running.
     pub fn cancel(&self, function: &str) -> Result<bool> {
         let (ids, running) = (self.graph.find(function)?, self.activity.running());
         let runs = ids.iter().filter_map(|&id| running.get(&self.graph.nodes[id].name));
-        Ok(runs.inspect(|run| run.cancel()).count() > 0)
+        Ok(runs.inspect(|(_, run)| run.cancel()).count() > 0)
+    }
+
+    /// Takes over from an engine that is ending its runs, which this one then shows and can cancel.
+    /// Those of functions that it lacks are cancelled now.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn replacing(self, earlier: &Self) -> Self {
+        let activity =
+            Activity { running: earlier.activity.running.clone(), ..Activity::default() };
+        for (function, (_, run)) in activity.running().iter() {
+            if self.graph.named(function).is_none() {
+                run.cancel();
+            }
+        }
+        Self { activity: Arc::new(activity), ..self }
     }
 
     /// Yields at once, and then whenever something may have changed: promptly for what this engine

@@ -23,6 +23,7 @@ use tablecast_core::{
 
 use crate::{
     Engine, Event, Outcome, Selection, Status,
+    deadline::Deadline,
     graph::NodeId,
     job::{self, RunReason},
 };
@@ -42,9 +43,10 @@ impl Cycle {
         &self.outcomes
     }
 
-    /// Whether no function failed.
+    /// Whether no function failed, or was left out for want of time.
     pub fn is_ok(&self) -> bool {
-        self.errors().next().is_none()
+        let is_bad = |it: &Outcome| matches!(it.status, Status::Failed(_) | Status::OutOfTime);
+        !self.outcomes.iter().any(is_bad)
     }
 
     /// Why functions failed.
@@ -83,9 +85,12 @@ impl Engine {
     /// Runs one cycle. A function that fails is in the result; an error is the store's own.
     pub async fn run(&self, selection: Selection) -> Result<Cycle> {
         let scope = self.select_cycle(&selection, &self.view().await?)?;
-        self.require_keys(&scope).await?;
-        let cycle = self.cycle(scope).await?;
-        if self.graph.has_short_history() {
+        let timed = Self { deadline: selection.timeout.and_then(Deadline::after), ..self.clone() };
+        self.refuse_paused(selection.named()).await?;
+        self.settle_records().await?;
+        timed.in_time(self.require_keys(&scope)).await??;
+        let cycle = timed.cycle(scope).await?;
+        if self.graph.has_short_history() && !self.store.is_fork() {
             self.trim().await?;
         }
         Ok(cycle)
@@ -126,7 +131,10 @@ impl Engine {
             outcomes.extend(group.outcomes);
             versions.extend(group.versions);
         }
-        self.compact_after(&versions).await;
+        // In a fork, that would copy the rows which it only reads.
+        if !self.store.is_fork() {
+            self.compact_after(&versions).await;
+        }
         Ok(Cycle { outcomes: outcomes.into_values().collect() })
     }
 
@@ -138,14 +146,16 @@ impl Engine {
         pace: Pace,
     ) -> Result<GroupResult> {
         let graph = &self.graph;
-        let _holds = self.hold(waiting.keys().map(|&id| &graph.nodes[id].name).collect()).await?;
+        let holds = self.hold(waiting.keys().map(|&id| &graph.nodes[id].name).collect());
+        // Without them it is out of time, and no function does anything.
+        let _holds = self.in_time(holds).await.ok().transpose()?;
         let mut view = self.view().await?;
         let time = match pace {
             Pace::Asked(time) => time,
             Pace::Serving => self.store.clock().now(),
         };
         let mut unfinished: BTreeSet<_> = waiting.keys().copied().collect();
-        let (mut outcomes, mut committed) = (BTreeMap::new(), Vec::new());
+        let (mut outcomes, mut committed, mut halted) = (BTreeMap::new(), Vec::new(), Vec::new());
         let mut running = FuturesUnordered::new();
         loop {
             let is_ready =
@@ -157,16 +167,16 @@ impl Engine {
                 running.push(async move {
                     let (status, mut versions) = match failed.clone() {
                         Some(by) => (Status::Blocked { by }, Vec::new()),
-                        None => job::run(self, id, reason, view.clone(), time).await,
+                        None => job::run(self, id, reason, view.clone(), (time, pace)).await,
                     };
                     let lasts = matches!(pace, Pace::Serving)
-                        && matches!(status, Status::UpToDate | Status::Blocked { .. });
+                        && !matches!(status, Status::Ran(_) | Status::Failed(_));
                     let is_over = |head: &&Version| {
                         versions.iter().all(|new| new.table() != head.table())
                             && (!lasts || self.blink_end(head) <= time)
                     };
                     let over = self.blinking(id, &view).filter(is_over).cloned().collect_vec();
-                    if !over.is_empty() {
+                    if !over.is_empty() && !self.is_out_of_time() {
                         let job = self.dry_job(id, RunReason::Behind, &view).await?;
                         versions.extend(Box::pin(job::clear(job, over)).await?);
                     }
@@ -176,7 +186,10 @@ impl Engine {
             let Some(finished) = running.next().await else { break };
             let (id, failed, status, versions) = finished?;
             let function = graph.nodes[id].name.clone();
-            let failed = failed.or(matches!(status, Status::Failed(_)).then(|| function.clone()));
+            let is_halted = matches!(status, Status::Paused | Status::Cancelled);
+            halted.extend(is_halted.then(|| function.clone()));
+            let holds_up = is_halted || matches!(status, Status::Failed(_));
+            let failed = failed.or(holds_up.then(|| function.clone()));
             failures.extend(failed.map(|by| (id, by)));
             unfinished.remove(&id);
             view.advance(versions.iter().cloned());
@@ -185,6 +198,8 @@ impl Engine {
             self.emit(&Event::Finished(outcome.clone()));
             outcomes.insert(id, outcome);
         }
+        // One that is stopped holds up the join of its diamond, and nothing further.
+        failures.retain(|_, by| !halted.contains(by));
         Ok(GroupResult { outcomes, failures, versions: committed })
     }
 

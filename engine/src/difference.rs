@@ -1,8 +1,9 @@
 //! What differs between two versions of a table.
 
+use itertools::Itertools;
 use tablecast_core::{
     Error, Result,
-    internal::{Changes, View},
+    internal::{Changes, ColumnChange, View},
     store::Version,
 };
 
@@ -44,6 +45,45 @@ impl Engine {
     /// Compares two versions of a table.
     #[doc(hidden)]
     pub async fn difference(&self, from: &Version, to: &Version) -> Result<Difference> {
+        self.paired(from, to).await?.ok_or_else(|| {
+            Error::data(format!(
+                "the key or a column's type differs from version {} to {}",
+                from.number(),
+                to.number()
+            ))
+            .table(to.table())
+            .hint("see both with `schema`, and compare them with `diff`")
+        })
+    }
+
+    /// The rows that differ between two versions of a table, as [`Difference::into_answer`] has them.
+    /// Its notices say how the columns differ.
+    pub async fn diff(&self, from: &Version, to: &Version) -> Result<Answer> {
+        let answer = match self.paired(from, to).await? {
+            Some(difference) => difference.into_answer()?,
+            None => self.diff_as_text(from, to).await?,
+        };
+        let changes = ColumnChange::between(from.schema(), to.schema());
+        let told = (!changes.is_empty())
+            .then(|| format!("its columns differ: {}", changes.iter().join(", ")));
+        Ok(answer.with_notices(told))
+    }
+
+    /// In a fork, the rows that differ in a table since that was made.
+    #[doc(hidden)]
+    pub async fn diff_from_base(&self, to: &Version) -> Result<Answer> {
+        let (view, table) = (self.view().await?, to.table());
+        let Some(number) = self.store.forked_at(table) else {
+            let changes = view.changes(None, to).await?;
+            let changes = changes.ok_or_else(|| Error::bug("a version differs from nothing"))?;
+            let answer = Difference { changes, view }.into_answer()?;
+            return Ok(answer.with_notices([format!("the real store has no `{table}`")]));
+        };
+        self.diff(&self.version(&format!("{table}@{number}")).await?, to).await
+    }
+
+    /// `None` if their rows can't be paired, since the key or a column's type differs.
+    async fn paired(&self, from: &Version, to: &Version) -> Result<Option<Difference>> {
         if from.table() != to.table() {
             return Err(Error::config(format!(
                 "`{}` and `{}` are different tables",
@@ -53,20 +93,24 @@ impl Engine {
             .hint("compare two versions of one table, or use `except` in SQL"));
         }
         let view = self.view().await?;
-        let changes = view.difference(from, to).await?.ok_or_else(|| {
-            Error::data(format!(
-                "the key or a column's type differs from version {} to {}",
-                from.number(),
-                to.number()
-            ))
-            .table(to.table())
-            .hint("see both with `schema`, and compare them in SQL")
-        })?;
-        Ok(Difference { changes, view })
+        Ok(view.difference(from, to).await?.map(|changes| Difference { changes, view }))
     }
 
-    /// The rows that differ between two versions of a table, as [`Difference::into_answer`] has them.
-    pub async fn diff(&self, from: &Version, to: &Version) -> Result<Answer> {
-        self.difference(from, to).await?.into_answer()
+    async fn diff_as_text(&self, from: &Version, to: &Version) -> Result<Answer> {
+        let quoted = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
+        let shared =
+            to.schema().columns().iter().filter(|it| from.schema().column(it.name()).is_some());
+        let columns = shared.map(|it| format!(", {0}::text as {0}", quoted(it.name()))).join("");
+        let side = |op: &str, has: &Version, lacks: &Version| {
+            let [has, lacks] =
+                [has, lacks].map(|it| quoted(&format!("{}@{}", it.table(), it.number())));
+            format!(
+                "(select '{op}' as _op{columns} from {has} except all select '{op}'{columns} from {lacks})"
+            )
+        };
+        let sql = format!("{} union all {}", side("insert", to, from), side("delete", from, to));
+        Ok(self.query(&sql).await?.with_notices([
+            "its key or a column's type differs, so rows are compared as text, in the columns that both have".into(),
+        ]))
     }
 }

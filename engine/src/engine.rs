@@ -7,12 +7,13 @@ use itertools::Itertools;
 use tablecast_core::{
     Batches, Error, Name, Notices, Result, Schema,
     internal::{Commit, Progress, Reference, View},
-    store::{Store, Version},
+    store::{Store, TableOptions, Version},
 };
 
 use crate::{
     Collection, Event, Lag, Role, Settings,
     activity::Activity,
+    deadline::Deadline,
     graph::{Graph, Input, Node, Rules, Tables},
     sql::{self, Query, Relation, Sql},
 };
@@ -27,6 +28,8 @@ pub struct Engine {
     pub(crate) activity: Arc<Activity>,
     /// When it loaded its functions.
     pub(crate) opened: DateTime<Utc>,
+    /// That of the cycle which this clone runs.
+    pub(crate) deadline: Option<Deadline>,
 }
 
 /// The rows that a query or a comparison gives.
@@ -45,6 +48,11 @@ impl Answer {
             notices: Notices::default(),
             view,
         }
+    }
+
+    pub(crate) fn with_notices(self, notices: impl IntoIterator<Item = String>) -> Self {
+        notices.into_iter().for_each(|notice| self.notices.say(notice));
+        self
     }
 
     /// Its columns.
@@ -103,11 +111,11 @@ impl Engine {
         settings: Settings,
     ) -> Result<Self> {
         let view = store.view().await?;
-        let graph = Arc::new(Graph::new(collections, &view)?);
-        let sql =
-            Arc::new(Sql::new(settings.memory_limit, store.scratch(), settings.udfs.clone())?);
+        let graph = Arc::new(Graph::new(collections, &settings.vars, &view)?);
+        let sql = Arc::new(Sql::new(settings.memory_limit, store.scratch(), &settings)?);
         let (settings, opened) = (Arc::new(settings), store.clock().now());
-        let engine = Self { store, graph, sql, settings, activity: Arc::default(), opened };
+        let engine =
+            Self { store, graph, sql, settings, activity: Arc::default(), opened, deadline: None };
         Box::pin(engine.require_incremental(&view)).await?;
         Ok(engine)
     }
@@ -144,7 +152,7 @@ impl Engine {
                 outputs: node.tables().chain(found).unique().cloned().collect(),
                 triggers: node.triggers().into_iter().flat_map(names).unique().collect(),
                 schedule: node.schedule(),
-                running: self.activity.is_running(&node.name),
+                running: self.activity.underway(&node.name).is_some(),
                 behind: node.is_behind(&view, &progress),
                 lag: self.activity.lags.of(&node.name, &progress, self.store.clock().now()),
             }
@@ -165,13 +173,16 @@ impl Engine {
 
     /// Starts a read-only query on the store's tables, which it sees as of one moment.
     pub async fn query(&self, sql: &str) -> Result<Answer> {
-        let (query, view) = (Query::parse(sql)?, self.view().await?);
+        let (query, view) =
+            (Query::parse(sql, &self.settings.vars.without_secrets())?, self.view().await?);
+        query.bound.missing.clone().map_or(Ok(()), Err)?;
         let session = self.sql.session(&self.settings.default_collection, self.store.clock().now());
         for written in query.tables().collect_vec() {
             let version = self.resolve(&view, &written).await?;
             session.register(&written, Relation::of(view.rows(&version).await?))?;
         }
         let notices = Notices::default();
+        query.bound.notices.iter().for_each(|notice| notices.say(notice));
         let (schema, batches) = sql::execute(session.query(&query).await?, &notices).await?;
         Ok(Answer { schema, batches, notices, view })
     }
@@ -212,6 +223,28 @@ impl Engine {
                 ));
         }
         Ok(())
+    }
+
+    /// What is declared about a table.
+    #[doc(hidden)]
+    pub fn options(&self, table: &Name) -> TableOptions {
+        self.graph.options(table)
+    }
+
+    /// The functions that use a secret which isn't set, each with the error that says so.
+    #[doc(hidden)]
+    pub fn lacking(&self) -> impl Iterator<Item = (Name, Error)> {
+        self.graph.nodes.iter().filter_map(|node| Some((node.name.clone(), node.lacks.clone()?)))
+    }
+
+    /// An error of a function's, with its place and with no secret.
+    pub(crate) fn explain(&self, node: &Node, error: Error) -> Error {
+        self.settings.vars.redact_error(node.locate(error).function(&node.name))
+    }
+
+    /// A function's notices, with no secret.
+    pub(crate) fn told(&self, notices: &Notices) -> Vec<String> {
+        notices.all().iter().map(|notice| self.settings.vars.redact(notice)).collect()
     }
 
     pub(crate) fn emit(&self, event: &Event) {

@@ -8,6 +8,7 @@ use tablecast_core::{Error, Name, store::Run};
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each field is what its name says")]
+#[expect(clippy::large_enum_variant, reason = "it is only ever lent")]
 pub enum Event {
     /// Another run holds it, and this one waits.
     #[non_exhaustive]
@@ -47,6 +48,14 @@ pub enum Status {
     Failed(Run),
     /// It wasn't behind.
     UpToDate,
+    /// It has never run, and nothing has triggered it.
+    Untriggered,
+    /// It is [paused](crate::Engine::pause).
+    Paused,
+    /// Its last run was cancelled, and nothing has triggered it since.
+    Cancelled,
+    /// The cycle's [time](crate::Selection::timeout) was up before its turn came.
+    OutOfTime,
     /// It couldn't start.
     #[non_exhaustive]
     Blocked {

@@ -36,7 +36,11 @@ impl Engine {
 
     fn foresee(&self, node: &Node, table: &Name) -> Followed<()> {
         let query = incremental::plain_query(node, table)?;
-        foresee(query, incremental::key_to_edit_by(&self.graph, table).map(drop))
+        let to_edits = incremental::key_to_edit_by(&self.graph, table, self.graph.options(table));
+        match to_edits {
+            Err(FullRun::NoKey) if node.is_model => foresee(query, Ok(())),
+            to_edits => foresee(query, to_edits.map(drop)),
+        }
     }
 }
 

@@ -8,20 +8,25 @@ mod activity;
 mod check;
 mod cluster;
 mod cycle;
+mod deadline;
 mod difference;
 mod engine;
 mod event;
 mod forecast;
 mod function;
 mod graph;
+mod halt;
+mod health;
 mod job;
 mod plan;
+mod rename;
 mod selection;
 mod serve;
 mod settings;
 mod sql;
 mod updates;
 mod upkeep;
+mod var;
 mod verify;
 
 pub use datafusion;
@@ -41,6 +46,7 @@ pub use settings::Settings;
 pub use sql::SqlSession;
 pub use updates::Update;
 pub use upkeep::Collected;
+pub use var::Var;
 pub use verify::{Verdict, Verified};
 
 /// What Tablecast's other crates need of this one. It may change in any release.
@@ -48,5 +54,10 @@ pub use verify::{Verdict, Verified};
 pub mod internal {
     #[cfg(feature = "ballista")]
     pub use crate::cluster::{Executor, Scheduler};
-    pub use crate::{cluster::not_built, difference::Difference};
+    pub use crate::{
+        activity::Underway,
+        cluster::not_built,
+        difference::Difference,
+        health::{Freshness, FunctionHealth, Health, Report, TableHealth},
+    };
 }

@@ -1,5 +1,7 @@
 //! Where a cycle starts, and the functions that it then has.
 
+use std::{collections::BTreeSet, time::Duration};
+
 use itertools::Itertools;
 use tablecast_core::{Name, Result, internal::View};
 
@@ -10,6 +12,8 @@ use crate::{Engine, Role, cycle::Scope, graph::NodeId, job::RunReason};
 pub struct Selection {
     from: From,
     full: bool,
+    only: bool,
+    pub(crate) timeout: Option<Duration>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -31,19 +35,39 @@ impl Selection {
         let functions = functions.into_iter().map(Into::into).collect_vec();
         Self {
             from: if functions.is_empty() { From::All } else { From::Functions(functions) },
-            full: false,
+            ..Self::default()
         }
     }
 
     /// The functions that a table triggers, where they are behind.
     pub fn downstream_of(table: Name) -> Self {
-        Self { from: From::Table(table), full: false }
+        Self { from: From::Table(table), ..Self::default() }
     }
 
     /// Makes the functions that it starts from ignore their saved state, and start over.
     #[must_use]
     pub fn full(self, full: bool) -> Self {
         Self { full, ..self }
+    }
+
+    /// Leaves out all that is downstream of the functions that it starts from, which is then behind.
+    #[must_use]
+    pub fn only(self, only: bool) -> Self {
+        Self { only, ..self }
+    }
+
+    /// Stops the cycle after this time. The runs in progress then fail, and commit nothing.
+    #[must_use]
+    pub fn timeout(self, timeout: impl Into<Option<Duration>>) -> Self {
+        Self { timeout: timeout.into(), ..self }
+    }
+
+    /// The functions that it names.
+    pub(crate) fn named(&self) -> &[String] {
+        match &self.from {
+            From::Functions(names) => names,
+            _ => &[],
+        }
     }
 }
 
@@ -55,6 +79,12 @@ impl Engine {
         Ok(scope.into_keys().map(|id| self.graph.nodes[id].name.clone()).collect())
     }
 
+    /// Fails if [`Engine::run`] would refuse a function that is named, for being paused.
+    #[doc(hidden)]
+    pub async fn require_unpaused(&self, selection: &Selection) -> Result<()> {
+        self.refuse_paused(selection.named()).await
+    }
+
     /// What [`Engine::select`] gives, and the functions that every cycle has.
     pub(crate) fn select_cycle(&self, selection: &Selection, view: &View) -> Result<Scope> {
         let mut scope = self.select(selection)?;
@@ -62,10 +92,32 @@ impl Engine {
             // A cycle ends the rows of the last, and makes the tables that a restart has lost.
             self.blinking(id, view).next().is_some() || !node.copy_data && !node.has_outputs(view)
         });
-        for id in self.graph.downstream(always.map(|(id, _)| id).collect()) {
+        let always = always.map(|(id, _)| id).collect();
+        for id in if selection.only { always } else { self.graph.downstream(always) } {
             scope.entry(id).or_insert(RunReason::Look);
         }
+        if self.store.is_fork() {
+            self.try_edits(selection, &mut scope);
+        }
         Ok(scope)
+    }
+
+    /// In a fork, a cycle runs what has been edited and what is named, and delivers nothing.
+    fn try_edits(&self, selection: &Selection, scope: &mut Scope) {
+        let nodes = &self.graph.nodes;
+        let may_be_edited = match selection.from {
+            _ if selection.only => BTreeSet::new(),
+            From::All => (0..nodes.len()).collect(),
+            _ => self.graph.upstream(scope.keys().copied().collect()),
+        };
+        for id in may_be_edited {
+            let reason = scope.entry(id).or_insert(RunReason::Edit);
+            let is_named = *reason == RunReason::Asked && !selection.named().is_empty();
+            if !is_named && *reason != RunReason::Full {
+                *reason = RunReason::Edit;
+            }
+        }
+        scope.retain(|&id, _| nodes[id].role != Role::Subscriber);
     }
 
     /// The selected functions, and all that they trigger.
@@ -98,7 +150,10 @@ impl Engine {
             true => RunReason::Asked,
             false => RunReason::Look,
         };
-        let scope = self.graph.downstream(started.iter().chain(&others).copied().collect());
+        let scope = match selection.only {
+            true => started.iter().copied().collect(),
+            false => self.graph.downstream(started.iter().chain(&others).copied().collect()),
+        };
         Ok(scope.into_iter().map(|id| (id, reason(id))).collect())
     }
 }

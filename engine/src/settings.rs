@@ -7,7 +7,7 @@ use tablecast_core::internal::DEFAULT_COLLECTION;
 
 #[cfg(doc)]
 use crate::Engine;
-use crate::Event;
+use crate::{Event, Var, sql::Vars};
 
 type Listener = dyn Fn(&Event) + Send + Sync;
 
@@ -19,6 +19,7 @@ pub struct Settings {
     pub(crate) retries: usize,
     pub(crate) blink_period: Duration,
     pub(crate) udfs: Vec<ScalarUDF>,
+    pub(crate) vars: Arc<Vars>,
     pub(crate) listeners: Vec<Arc<Listener>>,
 }
 
@@ -31,6 +32,7 @@ impl Default for Settings {
             retries: 3,
             blink_period: Duration::from_secs(1),
             udfs: Vec::new(),
+            vars: Arc::default(),
             listeners: Vec::new(),
         }
     }
@@ -68,6 +70,19 @@ impl Settings {
     pub fn udf(mut self, udf: ScalarUDF) -> Self {
         self.udfs.push(udf);
         self
+    }
+
+    /// Gives SQL the parameter `$name`. A function is behind when a value that it uses has changed.
+    #[must_use]
+    pub fn var(mut self, name: impl Into<String>, value: impl Into<Var>) -> Self {
+        Arc::make_mut(&mut self.vars).insert(name.into(), value.into());
+        self
+    }
+
+    /// Gives a parameter that it has another value of the same type, read from text.
+    #[doc(hidden)]
+    pub fn override_var(mut self, name: &str, text: &str) -> tablecast_core::Result<Self> {
+        Arc::make_mut(&mut self.vars).replace(name, text).map(|()| self)
     }
 
     /// Calls `listener` as functions start, move rows and finish. It must not block.

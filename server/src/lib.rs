@@ -15,3 +15,5 @@ mod workers;
 pub use access::Tokens;
 pub use monitor::Monitor;
 pub use server::{Limits, Options, Server};
+#[doc(hidden)]
+pub use webhook::Webhook;

@@ -20,8 +20,6 @@ use tablecast_core::{
 };
 use tablecast_engine::{Engine, FunctionInfo};
 
-use crate::api::last_run;
-
 type Label = [(&'static str, String); 1];
 
 fn label(key: &'static str, name: &Name) -> Label {
@@ -132,7 +130,8 @@ async fn measure_functions(
     let (mut progress, now) = (engine.store().all_progress().await?, engine.store().clock().now());
     for function in functions {
         let name = &function.name;
-        let has_failed = last_run(engine, name).await?.is_some_and(|run| run.error.is_some());
+        let has_failed =
+            engine.store().last_run(name).await?.is_some_and(|run| run.error.is_some());
         let (count, since) =
             lag(function, &progress.remove(name).unwrap_or_default(), view).await?;
         if let Some(lag) = function.lag {

@@ -28,6 +28,8 @@ pub struct Monitor {
     news: broadcast::Sender<sse::Event>,
     runs: broadcast::Sender<Arc<store::Run>>,
     warn: Arc<dyn Fn(&Error) + Send + Sync>,
+    /// Why the project as it is saved isn't the one that runs.
+    project_error: watch::Sender<Option<Error>>,
     pub(crate) metrics: RunMetrics,
 }
 
@@ -38,6 +40,7 @@ impl Monitor {
             news: broadcast::Sender::new(BACKLOG),
             runs: broadcast::Sender::new(RUNS_BACKLOG),
             warn: Arc::new(warn),
+            project_error: watch::Sender::new(None),
             metrics: RunMetrics::new(),
         }
     }
@@ -58,6 +61,16 @@ impl Monitor {
             }
             _ => {}
         }
+    }
+
+    /// Says why the project could not be read again, or with `None` that it has been.
+    pub fn set_project_error(&self, error: Option<Error>) {
+        self.project_error.send_replace(error.clone());
+        error.iter().for_each(|error| self.tell(News::ReloadFailed { error: error.into() }));
+    }
+
+    pub(crate) fn project_error(&self) -> Option<Error> {
+        self.project_error.borrow().clone()
     }
 
     pub(crate) fn warn(&self, error: &Error) {
@@ -122,7 +135,7 @@ impl Monitor {
         Ok(())
     }
 
-    fn tell(&self, news: News) {
+    pub(crate) fn tell(&self, news: News) {
         // It is written once for all clients, and the last of them may leave meanwhile.
         if self.news.receiver_count() > 0 {
             _ = self.news.send(news.into());

@@ -1,6 +1,11 @@
 //! The listening socket, and what its requests share.
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    io,
+    net::SocketAddr,
+    sync::{Arc, atomic::AtomicU64},
+    time::Duration,
+};
 
 use axum::{Router, extract::DefaultBodyLimit, middleware, routing::get, serve::ListenerExt};
 use tablecast_core::{Error, Result, Secret};
@@ -27,7 +32,7 @@ pub struct Options {
     pub tokens: Tokens,
     /// What one request for rows may take.
     pub limits: Limits,
-    /// The URL that is told when a function fails or recovers.
+    /// The URL that is told when something goes wrong, and when that ends.
     pub webhook: Option<Secret>,
 }
 
@@ -65,6 +70,8 @@ pub(crate) struct Context {
     pub workers: Workers,
     /// The cycles and rollbacks that requests began. They go on if their client leaves.
     pub tasks: TaskTracker,
+    /// How many cycles requests have begun.
+    pub cycles: AtomicU64,
     pub stopping: CancellationToken,
 }
 
@@ -97,6 +104,7 @@ impl Server {
         let context = Arc::new(Context {
             workers: Workers::start(limits.time)?,
             tasks: TaskTracker::new(),
+            cycles: AtomicU64::new(0),
             stopping: CancellationToken::new(),
             engines,
             monitor,
@@ -124,7 +132,9 @@ impl Server {
             .with_graceful_shutdown(context.stopping.clone().cancelled_owned());
         let answering = tokio::spawn(answering.into_future());
         let telling = async {
-            let alerts = futures::future::OptionFuture::from(webhook.map(Webhook::run));
+            let alerts =
+                webhook.map(|it| it.run(context.engines.clone(), true, std::future::pending()));
+            let alerts = futures::future::OptionFuture::from(alerts);
             tokio::join!(alerts, context.monitor.follow_versions(context.engines.clone()))
         };
         tokio::select! {

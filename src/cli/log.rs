@@ -11,7 +11,10 @@ use chrono::{SecondsFormat, Utc};
 use tablecast_core::{Error, Name};
 use tablecast_engine::{Event, Outcome, Status};
 
-use super::report;
+use super::{
+    json_log::{self, Entry, Level},
+    report,
+};
 
 /// A function that keeps succeeding gets at most one line in this time.
 const QUIET: Duration = Duration::from_secs(10);
@@ -34,20 +37,22 @@ impl Log {
     pub(super) fn show(&self, event: &Event) {
         match event {
             Event::Finished(outcome) => self.finished(outcome),
-            Event::Retrying { error, delay, .. } => {
-                line(report::retrying(error, *delay));
-            }
-            Event::Warning(error) => trouble("warning", error),
+            Event::Retrying { error, delay, .. } => warning(&report::retrying(error, *delay)),
+            Event::Warning(error) => warning(error),
             _ => {}
         }
     }
 
-    fn finished(&self, Outcome { function, status, .. }: &Outcome) {
+    fn finished(&self, outcome: &Outcome) {
+        let Outcome { function, status, .. } = outcome;
         let mut streaks = self.streaks.lock().unwrap_or_else(PoisonError::into_inner);
         match status {
             Status::Failed(run) => {
                 streaks.remove(function);
-                run.error.iter().for_each(|error| trouble("error", error));
+                match json_log::is_on() {
+                    true => json_log::outcome(outcome),
+                    false => run.error.iter().for_each(|it| trouble(Level::Error, "error", it)),
+                }
             }
             Status::Ran(run) => {
                 let is_old_news = |it: &&mut Streak| {
@@ -66,6 +71,9 @@ impl Log {
                     }
                     _ => String::new(),
                 };
+                if json_log::is_on() {
+                    return json_log::outcome(outcome);
+                }
                 line(format_args!("{function}  {}{unsaid}", report::describe(status)));
                 run.notices.iter().for_each(|it| line(format_args!("{function}  note: {it}")));
             }
@@ -75,11 +83,21 @@ impl Log {
 }
 
 pub(super) fn line(text: impl Display) {
+    if json_log::is_on() {
+        return report::say(text);
+    }
     report::say(format_args!("{} {text}", Utc::now().to_rfc3339_opts(SecondsFormat::Millis, true)));
 }
 
-pub(super) fn trouble(level: &str, error: &Error) {
-    line(format_args!("{level}: {error}"));
+pub(super) fn warning(error: &Error) {
+    trouble(Level::Warning, "warning", error);
+}
+
+pub(super) fn trouble(level: Level, heading: &str, error: &Error) {
+    if json_log::is_on() {
+        return Entry::of_error(level, error).write();
+    }
+    line(format_args!("{heading}: {error}"));
     if let Some(hint) = error.advice() {
         line(format_args!("hint: {hint}"));
     }

@@ -1,6 +1,7 @@
 //! The command line. Results go to stdout, and everything else to stderr.
 
 mod commands;
+mod json_log;
 mod listing;
 mod log;
 mod output;
@@ -13,9 +14,9 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::{ArgAction, Parser};
 use futures::future::BoxFuture;
-use tablecast_core::{ErrorKind, Result};
+use tablecast_core::{Error, ErrorKind, Result};
 
-use self::{commands::Command, output::Format, progress::Progress};
+use self::{commands::Command, json_log::LogFormat, output::Format, progress::Progress};
 use crate::{
     App,
     size::Size,
@@ -38,6 +39,15 @@ struct Arguments {
     /// How results are printed
     #[arg(long, global = true, value_enum, default_value_t, help_heading = "Global options")]
     format: Format,
+    /// How messages on stderr are written
+    #[arg(long, global = true, value_enum, default_value_t, help_heading = "Global options")]
+    log_format: LogFormat,
+    /// Give one of the project's `[vars]` another value. May be repeated
+    #[arg(long = "var", global = true, value_name = "NAME=VALUE", help_heading = "Global options")]
+    vars: Vec<String>,
+    /// Work in a scratch store that lies over the real one, and reach nothing outside
+    #[arg(long, global = true, help_heading = "Global options")]
+    dev: bool,
     /// The memory that queries may use before they spill to disk, such as 512MiB or 4GiB
     #[arg(long, global = true, value_name = "SIZE", help_heading = "Global options")]
     memory_limit: Option<Size>,
@@ -75,13 +85,23 @@ pub(crate) fn main(app: App) -> BoxFuture<'static, ExitCode> {
 }
 
 async fn execute(mut app: App, arguments: Arguments) -> Result<Exit> {
-    let Arguments { command, project, store, format, memory_limit, verbose } = arguments;
+    let Arguments { command, project, store, format, log_format, vars, dev, memory_limit, verbose } =
+        arguments;
+    log_format.choose();
     trace::start(verbose);
     app.project = project.or(app.project);
     app.store = store.map(StoreChoice::Folder).or(app.store);
     if let Some(Size(bytes)) = memory_limit {
         app.settings = app.settings.memory_limit(bytes);
     }
+    // The parser's own error would repeat what may be a secret.
+    for assignment in vars {
+        let (name, text) = assignment.split_once('=').ok_or_else(|| {
+            Error::config("`--var` needs a name and a value").hint("write `--var NAME=VALUE`")
+        })?;
+        app.vars.push((name.to_owned(), text.to_owned()));
+    }
+    app.dev = dev.then(|| command.dev()).transpose()?;
     command.execute(app, format).await
 }
 

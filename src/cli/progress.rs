@@ -7,10 +7,10 @@ use std::{
 };
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use tablecast_core::Name;
+use tablecast_core::{Error, Name};
 use tablecast_engine::Event;
 
-use super::report;
+use super::{json_log, report};
 
 const RUNNING: &str = "{spinner} {prefix}  {human_pos} rows, {elapsed}";
 const FINISHED: &str = "  {prefix}  {msg}";
@@ -27,13 +27,15 @@ impl Progress {
     pub(super) fn show(&self, event: &Event) {
         match event {
             Event::Waiting { function, .. } => {
-                self.say(format!("waiting for another run of `{function}` to end"));
+                self.screen.suspend(|| {
+                    report::say(format_args!("waiting for another run of `{function}` to end"))
+                });
             }
             Event::Retrying { error, delay, .. } => {
-                self.say(report::retrying(error, *delay));
+                self.warn(&report::retrying(error, *delay));
             }
-            Event::Warning(error) => self.say(format!("warning: {error}")),
-            Event::Started { function, .. } if !self.screen.is_hidden() => {
+            Event::Warning(error) => self.warn(error),
+            Event::Started { function, .. } if !self.screen.is_hidden() && !json_log::is_on() => {
                 let bar = self.screen.add(ProgressBar::no_length().with_style(style(RUNNING)));
                 bar.set_prefix(function.to_string());
                 bar.enable_steady_tick(TICK);
@@ -59,8 +61,8 @@ impl Progress {
         self.bars().drain().for_each(|(_, bar)| bar.finish_and_clear());
     }
 
-    fn say(&self, line: String) {
-        self.screen.suspend(|| report::say(line));
+    fn warn(&self, warning: &Error) {
+        self.screen.suspend(|| report::warning(warning));
     }
 
     fn bars(&self) -> MutexGuard<'_, HashMap<Name, ProgressBar>> {

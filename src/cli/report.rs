@@ -10,24 +10,50 @@ use indicatif::HumanCount;
 use tablecast_core::{Error, store::Run};
 use tablecast_engine::{Outcome, Status};
 
+use super::json_log::{self, Entry, Level};
+
 /// Prints a line. Nothing can be done about a stderr that is closed.
 pub(super) fn say(line: impl Display) {
+    if json_log::is_on() {
+        return Entry::new(Level::Info, line).write();
+    }
     let _ = writeln!(io::stderr(), "{}", printable(&line.to_string(), &['\n']));
 }
 
+pub(super) fn note(notice: impl Display) {
+    match json_log::is_on() {
+        true => Entry::new(Level::Note, notice).write(),
+        false => say(format_args!("note: {notice}")),
+    }
+}
+
+pub(super) fn warning(error: &Error) {
+    match json_log::is_on() {
+        true => Entry::of_error(Level::Warning, error).write(),
+        false => say(format_args!("warning: {error}")),
+    }
+}
+
 pub(super) fn error(error: &Error) {
+    if json_log::is_on() {
+        return Entry::of_error(Level::Error, error).write();
+    }
     say(format_args!("error: {error}"));
     if let Some(hint) = error.advice() {
         say(format_args!("hint: {hint}"));
     }
 }
 
-pub(super) fn retrying(error: &Error, delay: Duration) -> String {
-    format!("warning: {error}; trying again in {:.1}s", delay.as_secs_f64())
+/// The warning that a run starts again.
+pub(super) fn retrying(error: &Error, delay: Duration) -> Error {
+    Error::transient(format!("{error}; trying again in {:.1}s", delay.as_secs_f64()))
 }
 
 /// Prints a line for each function, and then why any failed.
 pub(super) fn summary(outcomes: &[Outcome]) {
+    if json_log::is_on() {
+        return outcomes.iter().for_each(json_log::outcome);
+    }
     let names: Vec<_> = outcomes.iter().map(|outcome| outcome.function.to_string()).collect();
     let width = names.iter().map(|name| name.chars().count()).max().unwrap_or_default();
     for (name, outcome) in names.iter().zip(outcomes) {
@@ -52,9 +78,26 @@ pub(super) fn describe(status: &Status) -> String {
             };
             format!("{read} read, {written} written{how}, in {:.2}s", seconds(run))
         }
-        Status::Failed(run) => format!("failed after {:.2}s", seconds(run)),
+        Status::Failed(run) => {
+            format!("{} after {:.2}s", run.status().replace('_', " "), seconds(run))
+        }
         Status::Blocked { by, .. } => format!("not run, held up by `{by}`"),
-        _ => "up to date".to_owned(),
+        Status::Untriggered => "never run, as nothing has triggered it".to_owned(),
+        Status::OutOfTime => "not run, as the time was up".to_owned(),
+        other => self::status(other).to_owned(),
+    }
+}
+
+/// The same in a word or two, for programs.
+pub(super) fn status(status: &Status) -> &'static str {
+    match status {
+        Status::Ran(run) | Status::Failed(run) => run.status(),
+        Status::Blocked { .. } => "blocked",
+        Status::Untriggered => "never run",
+        Status::Paused => "paused",
+        Status::Cancelled => "cancelled",
+        Status::OutOfTime => "timed_out",
+        _ => "up to date",
     }
 }
 

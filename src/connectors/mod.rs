@@ -127,6 +127,21 @@ impl<T: ?Sized> Registry<T> {
         [address.clone()].into_iter().chain(tables).collect()
     }
 
+    /// Removes the options that any connector would take as a secret, or as a table of secrets.
+    pub(crate) fn remove_secrets(&self, options: &mut Options) {
+        for factory in self.by_scheme.values().unique_by(|it| it.schemes) {
+            if options.is_empty() {
+                return;
+            }
+            let shape = factory.shape();
+            let is_secret = |path: &[&str]| shape.wants(path) == Some(Wants::Secret);
+            options.retain(|key, value| {
+                let mut inner = value.as_object().into_iter().flat_map(Options::keys);
+                !is_secret(&[key]) && !inner.any(|inner| is_secret(&[key, inner]))
+            });
+        }
+    }
+
     /// The connector that an address names.
     pub(crate) fn find(&self, address: &Address) -> Result<&Factory<T>> {
         let (role, scheme) = (self.role, address.scheme());

@@ -30,6 +30,16 @@ impl Document {
         Misfit::deserialize(table).map_err(|misfit| self.locate(misfit))
     }
 
+    /// The value at a path, as it is written.
+    pub(super) fn written(&self, path: &[&str]) -> &str {
+        let span = DeTable::parse(&self.text).ok().and_then(|root| {
+            let (first, rest) = path.split_first()?;
+            let outermost = root.get_ref().get(*first)?;
+            Some(rest.iter().try_fold(outermost, |parent, key| parent.get_ref().get(*key))?.span())
+        });
+        &self.text[span.unwrap_or_default()]
+    }
+
     /// Adds the line of the misfit's key to its error.
     pub(super) fn locate(&self, Misfit { path, error }: Misfit) -> Error {
         let Ok(root) = DeTable::parse(&self.text) else { return error };

@@ -5,13 +5,15 @@ use std::num::NonZeroU64;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tablecast_core::{Mode, Period};
+use tablecast_core::{Address, Mode, Period};
 
 use super::{
+    sql::Sql,
     table::TableSection,
     time::{Instant, Watch},
+    vars::VarSection,
 };
-use crate::connectors::Options;
+use crate::connectors::{Options, Registry};
 
 /// A project: its functions, and what it declares of their tables.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -19,6 +21,10 @@ use crate::connectors::Options;
 pub(super) struct ProjectFile {
     /// The collection of every function and table that names none. The default is `main`.
     pub(super) collection: Option<String>,
+    /// A folder in which each `.sql` file is a transformer, and a table of its name.
+    pub(super) models: Option<String>,
+    /// The values of `$name` in SQL, which `--var` overrides.
+    pub(super) vars: IndexMap<String, VarSection>,
     /// Where the versioned tables are kept.
     pub(super) store: StoreSection,
     /// How `serve` runs.
@@ -57,7 +63,7 @@ pub(super) struct ServeSection {
     /// The address of the API and the page. The default is `"127.0.0.1:7420"`.
     #[cfg(feature = "server")]
     pub(super) listen: Option<std::net::SocketAddr>,
-    /// A URL to post to when a function begins to fail, and when it recovers.
+    /// A URL that `serve` and `run` tell of failures, warnings and tables that are too old.
     #[cfg(feature = "server")]
     pub(super) webhook: Option<String>,
     /// How long a request for rows may take. The default is `"30s"`.
@@ -83,7 +89,7 @@ pub(super) struct PublisherSection {
     pub(super) tables: Vec<String>,
     /// Queries over the source's tables, whose results are published in their place.
     #[serde(default)]
-    pub(super) sql: IndexMap<String, String>,
+    pub(super) sql: IndexMap<String, Sql>,
     /// The first values of the named parameters in the source's queries.
     #[serde(default)]
     pub(super) initial_values: IndexMap<String, Scalar>,
@@ -108,7 +114,7 @@ pub(super) struct GeneratorSection {
     /// Makes it a table of times that gains a row for each period, such as `"1s"` or `"PT1S"`.
     pub(super) time: Option<Period>,
     /// The query whose result replaces its table.
-    pub(super) sql: Option<String>,
+    pub(super) sql: Option<Sql>,
     /// The time of its first tick, with an offset.
     pub(super) start: Option<Instant>,
     /// With `false`, its rows are not stored, and only the process that made them sees them.
@@ -136,13 +142,15 @@ pub(super) struct RingSection {
     pub(super) initialize: Option<bool>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a named transformer, as in `[transformer.NAME]`")]
 pub(super) struct TransformerSection {
     /// Its collection, instead of the project's.
     pub(super) collection: Option<String>,
-    /// A query for each table that it makes. Its inputs are the tables that they read.
-    pub(super) sql: IndexMap<String, String>,
+    /// A query for each table that it makes. Its inputs are the tables that they read. A model of
+    /// the same name needs none.
+    #[serde(default)]
+    pub(super) sql: IndexMap<String, Sql>,
     /// The cluster that it runs on, as `ballista://HOST:PORT`. By default it runs in this process.
     pub(super) engine: Option<String>,
     /// By default it is incremental wherever it can be. `false` has it always run in full, and
@@ -168,7 +176,7 @@ pub(super) struct SubscriberSection {
     pub(super) tables: Vec<String>,
     /// Queries whose results it delivers instead.
     #[serde(default)]
-    pub(super) sql: IndexMap<String, String>,
+    pub(super) sql: IndexMap<String, Sql>,
     /// Where it writes.
     pub(super) destination: Endpoint,
     /// Other names for its targets, by a table's bare name or `"collection/name"`.
@@ -214,6 +222,14 @@ impl Endpoint {
             Self::Bare(url) => (url, Options::new()),
             Self::WithOptions { url, options } => (url, options.clone()),
         }
+    }
+
+    /// What is written of it, short of any secret. It needs no variable to be set.
+    pub(super) fn describe<T: ?Sized>(&self, registry: &Registry<T>) -> String {
+        let (url, mut options) = self.parts();
+        registry.remove_secrets(&mut options);
+        options.sort_keys();
+        format!("{} {}", Address::new(url), serde_json::Value::Object(options))
     }
 }
 

@@ -5,12 +5,15 @@ mod document;
 mod file;
 mod functions;
 mod misfit;
+mod models;
 mod schema;
 #[cfg(feature = "server")]
 mod server;
+mod sql;
 mod table;
 mod time;
 mod variables;
+mod vars;
 
 use std::{
     collections::BTreeMap,
@@ -26,9 +29,11 @@ use tablecast_engine::{Collection, Function, Settings};
 
 use self::{
     document::Document,
-    file::{Endpoint, ProjectFile, StoreSection},
+    file::{Endpoint, ProjectFile, StoreSection, TransformerSection},
 };
-pub(crate) use self::{misfit::Misfit, schema::schema, time::USUAL_FOLLOW, variables::Variables};
+pub(crate) use self::{
+    misfit::Misfit, schema::schema, sql::as_typed, time::USUAL_FOLLOW, variables::Variables,
+};
 use crate::{
     connectors::{Connectors, Registry, Unavailable},
     location::{self, Data, Location},
@@ -67,9 +72,15 @@ impl Project {
         Self::read(&self.document.path)
     }
 
-    /// The file, and the `.env` that it may draw on.
-    pub(crate) fn files(&self) -> [PathBuf; 2] {
-        [self.document.path.clone(), Variables::beside(self.folder()).file()]
+    /// The file, and all that it may draw on.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let own = [self.document.path.clone(), Variables::beside(self.folder()).file()];
+        let models =
+            self.file.models.iter().flat_map(|it| sql::files_below(&self.folder().join(it)));
+        (own.into_iter().chain(models.flatten()))
+            .chain(self.named_sql_files())
+            .chain(self.secret_files())
+            .collect()
     }
 
     /// The folder that its paths start at.
@@ -119,45 +130,57 @@ impl Project {
     }
 
     /// Applies the settings that it gives.
-    pub(crate) fn configure(&self, settings: Settings) -> Settings {
+    pub(crate) fn configure(&self, settings: Settings) -> Result<Settings> {
+        let settings = self.with_vars(settings)?.default_collection(self.collection());
         let period = self.file.serve.blink_period.map(Into::into);
-        period
-            .into_iter()
-            .fold(settings.default_collection(self.collection()), Settings::blink_period)
+        Ok(period.into_iter().fold(settings, Settings::blink_period))
     }
 
-    /// Makes its functions, with no I/O but for `.env`.
+    /// Makes its functions, with no I/O but for `.env` and their queries' files.
     pub(crate) fn declare(&self, connectors: &Connectors) -> Result<Declared> {
-        let mut declared = Declared::default();
+        let (mut declared, folder) = (Declared::default(), self.folder());
         for (key, section) in &self.file.publisher {
             let name = self.name("publisher", key, section.collection.as_deref())?;
             let path = ["publisher", key, "source"];
             let source = self.open(&connectors.sources, &section.source, &path)?;
             let source = source.unwrap_or_else(|unset| declared.stand_in(&name, unset));
-            declared.add(&name, section.build(source).name(name.bare()));
+            let publisher =
+                section.build(source, folder).map_err(|it| self.fault(it, &path[..2]))?;
+            let endpoint = section.source.describe(&connectors.sources);
+            declared.add(&name, publisher.name(name.bare()).endpoint(endpoint));
         }
         for (key, section) in &self.file.generator {
             let name = self.name("generator", key, section.collection.as_deref())?;
-            let generator = section.build().map_err(|it| self.fault(it, &["generator", key]))?;
+            let generator = section
+                .build(name.bare(), folder)
+                .map_err(|it| self.fault(it, &["generator", key]))?;
             declared.add(&name, generator.name(name.bare()));
         }
         for (key, section) in &self.file.ring {
             let name = self.name("ring", key, section.collection.as_deref())?;
             declared.add(&name, section.build().name(name.bare()));
         }
+        let mut models = self.models()?;
         for (key, section) in &self.file.transformer {
             let name = self.name("transformer", key, section.collection.as_deref())?;
-            let transformer = section.build(&Variables::beside(self.folder()));
-            let transformer =
-                transformer.map_err(|it| self.fault(it, &["transformer", key, "engine"]))?;
+            let file = section.sql.is_empty().then(|| models.shift_remove(&name)).flatten();
+            let transformer = section.build(file.as_deref().map(|it| (name.bare(), it)), folder);
+            let transformer = transformer.map_err(|it| self.fault(it, &["transformer", key]))?;
             declared.add(&name, transformer.name(name.bare()));
+        }
+        for (name, file) in &models {
+            let model = TransformerSection::default().build(Some((name.bare(), file)), folder);
+            declared.add(name, model.map_err(|misfit| misfit.error)?);
         }
         for (key, section) in &self.file.subscriber {
             let name = self.name("subscriber", key, section.collection.as_deref())?;
             let path = ["subscriber", key, "destination"];
             let destination = self.open(&connectors.destinations, &section.destination, &path)?;
             let destination = destination.unwrap_or_else(|unset| declared.stand_in(&name, unset));
-            declared.add(&name, section.build(destination).name(name.bare()));
+            let subscriber =
+                section.build(destination, folder).map_err(|it| self.fault(it, &path[..2]))?;
+            let endpoint = section.destination.describe(&connectors.destinations);
+            declared.add(&name, subscriber.name(name.bare()).endpoint(endpoint));
         }
         for (key, section) in &self.file.table {
             // A name stands for `*`, to be given the collection.
@@ -167,7 +190,7 @@ impl Project {
             let bare = if every.is_some() { "*" } else { name.bare() };
             let fault = |misfit| self.fault(misfit, &["table", key]);
             let (options, checks) =
-                (section.options().map_err(fault)?, section.checks().map_err(fault)?);
+                (section.options().map_err(fault)?, section.checks(folder).map_err(fault)?);
             if every.is_some() && !checks.is_empty() {
                 return Err(fault(
                     Error::config("a check is for one table").hint("name it").into(),

@@ -1,15 +1,17 @@
 //! The `[table.NAME]` section of a project file.
 
+use std::path::Path;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tablecast_core::{
-    Column, Error, Result, Schema,
+    Column, Error, Period, Result, Schema,
     store::{Keep, Kind, OnSchemaChange, TableOptions},
 };
 use tablecast_engine::Check;
 
-use super::{Misfit, check::CheckSection};
+use super::{Misfit, check::CheckSection, sql::Sql};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a named table, as in `[table.NAME]`")]
@@ -22,6 +24,12 @@ pub(super) struct TableSection {
     key: Option<Vec<String>>,
     /// Its columns in order, such as `{ id = "int64", name = "text not null" }`.
     columns: Option<IndexMap<String, String>>,
+    /// What is said of single columns, by name, such as `column.zip.type = "text"`.
+    column: IndexMap<String, ColumnSection>,
+    /// What it holds, which the page shows.
+    description: Option<String>,
+    /// How long it may go without being brought up to date, such as `"2h"`.
+    max_age: Option<Period>,
     /// What happens when its columns change. The default is `evolve`.
     on_schema_change: Option<OnSchemaChange>,
     /// In a `merge`, the row with the highest value of this column wins, not the last one.
@@ -32,6 +40,15 @@ pub(super) struct TableSection {
     keep: Option<CountOrAge>,
     /// What must hold of its rows.
     check: Vec<CheckSection>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `type` or `description`")]
+struct ColumnSection {
+    /// Its type, whatever its values are. The other columns' types still follow from theirs.
+    r#type: Option<String>,
+    /// What it holds, which the page shows.
+    description: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -53,15 +70,28 @@ impl TableSection {
         options.columns = columns.map_err(|misfit| misfit.within(["columns"]))?;
         let keep = self.keep.as_ref().map(CountOrAge::keep).transpose();
         options.keep = keep.map_err(|error| Misfit::from(error).within(["keep"]))?;
+        (options.description, options.max_age) =
+            (self.description.clone(), self.max_age.map(Into::into));
+        for (name, ColumnSection { r#type, description }) in &self.column {
+            let ty = r#type.as_deref().map(str::parse).transpose();
+            let ty = ty.map_err(|error| Misfit::from(error).within(["column", name, "type"]))?;
+            options.types.extend(ty.map(|ty| (name.clone(), ty)));
+            options.descriptions.extend(description.clone().map(|text| (name.clone(), text)));
+        }
         options.check()?;
         Ok(options)
     }
 
-    pub(super) fn checks(&self) -> Result<Vec<Check>, Misfit> {
+    /// The queries among its checks.
+    pub(super) fn queries(&self) -> impl Iterator<Item = &Sql> {
+        self.check.iter().flat_map(|check| &check.query)
+    }
+
+    pub(super) fn checks(&self, folder: &Path) -> Result<Vec<Check>, Misfit> {
         let mut checks = Vec::new();
         for (index, section) in self.check.iter().enumerate() {
             let locate = |error| Misfit::from(error).within(["check", &index.to_string()]);
-            checks.extend(section.checks().map_err(locate)?);
+            checks.extend(section.checks(folder).map_err(locate)?);
         }
         Ok(checks)
     }

@@ -71,7 +71,7 @@ impl Variables {
         }
     }
 
-    fn get(&self, name: &str) -> Result<String> {
+    pub(super) fn get(&self, name: &str) -> Result<String> {
         self.find(name)?.ok_or_else(|| {
             Error::config(format!("the variable `{name}` is not set"))
                 .hint(format!("set it with `export {name}=…`, or in `{}`", self.file().display()))
@@ -89,7 +89,7 @@ impl Variables {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
             other => other?,
         };
-        let text = text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n");
+        let text = super::as_typed(&text);
         let mut found = None;
         for entry in dotenvy::from_read_iter(text.as_bytes()) {
             let (key, value) =

@@ -1,8 +1,9 @@
 //! A temporary folder in which the real binary runs, and a transcript of all that it said.
 
 use std::{
+    collections::BTreeMap,
     fmt::Write,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
@@ -50,6 +51,18 @@ impl Sandbox {
         sandbox
     }
 
+    /// A sandbox with a copy of a folder of the repository.
+    pub fn copy_of(folder: &str) -> Self {
+        let (sandbox, folder) = (Self::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));
+        for file in walkdir::WalkDir::new(&folder).into_iter().map(Result::unwrap) {
+            if file.file_type().is_file() {
+                let name = file.path().strip_prefix(&folder).unwrap().to_str().unwrap();
+                sandbox.write(name, fs_err::read(file.path()).unwrap());
+            }
+        }
+        sandbox
+    }
+
     /// Sets a variable for the commands that follow, which see no others.
     pub fn set(&mut self, name: &str, value: impl Into<String>) {
         self.variables.push((name.to_owned(), value.into()));
@@ -70,10 +83,21 @@ impl Sandbox {
 
     /// Changes part of the project file.
     pub fn edit(&mut self, from: &str, to: &str) {
-        let text = self.read("tablecast.toml");
-        assert!(text.contains(from), "the project has no `{from}`");
-        self.write("tablecast.toml", text.replace(from, to));
+        self.replace("tablecast.toml", from, to);
         self.remark(&format!("the project now says: {}", to.replace('\n', "; ")));
+    }
+
+    /// Changes part of any file, with no remark.
+    #[track_caller]
+    pub fn replace(&self, name: &str, from: &str, to: &str) {
+        let text = self.read(name);
+        assert!(text.contains(from), "`{name}` has no `{from}`");
+        self.write(name, text.replace(from, to));
+    }
+
+    /// The bytes of every file below a folder.
+    pub fn contents(&self, folder: &str) -> BTreeMap<PathBuf, Vec<u8>> {
+        self.files(folder).into_iter().map(|it| (it.clone(), fs_err::read(it).unwrap())).collect()
     }
 
     /// Tells a transcript's reader what happened between two commands.

@@ -30,6 +30,16 @@ sql.ticks = 'select * from "clock@NEW"'
 kind = "append"
 "#;
 
+/// Waits until something holds.
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "it never came to hold");
+        thread::sleep(Duration::from_millis(50));
+    }
+}
+
 /// A command that keeps running until this is dropped, with the lines of its stdout and stderr.
 pub struct Running(Child, Receiver<String>);
 

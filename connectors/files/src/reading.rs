@@ -1,7 +1,7 @@
 //! What the read of one table was asked for, and what it guessed.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     fmt,
     sync::{Arc, Mutex, PoisonError},
 };
@@ -26,6 +26,7 @@ pub(crate) struct Reading {
     /// How much text is parsed at a time.
     pub(crate) chunk_bytes: usize,
     declared: IndexMap<String, ColumnType>,
+    pinned: BTreeMap<String, ColumnType>,
     previous: HashMap<String, ColumnType>,
     /// The value found for each option, or `None` where files or columns differ.
     found: Mutex<IndexMap<&'static str, Option<Value>>>,
@@ -44,13 +45,14 @@ impl Reading {
             notices: request.notices().clone(),
             chunk_bytes: CHUNK_BYTES,
             declared: columns(table.declared()).collect(),
+            pinned: table.pinned().clone(),
             previous: columns(table.previous()).collect(),
             found: Mutex::default(),
         }
     }
 
     pub(crate) fn declared(&self, column: &str) -> Option<&ColumnType> {
-        self.declared.get(column)
+        self.declared.get(column).or(self.pinned.get(column))
     }
 
     pub(crate) fn declared_names(&self) -> impl Iterator<Item = &String> {

@@ -243,6 +243,10 @@ impl Source for FileSource {
         Ok(Some(offers))
     }
 
+    fn table_names(&self) -> Option<Vec<String>> {
+        (!self.reads_each_sheet()).then(|| self.inputs.iter().map(Input::table).collect())
+    }
+
     async fn signature(&self) -> Result<Option<String>> {
         let mut hash = Xxh3::new();
         for input in &self.inputs {

@@ -1,7 +1,7 @@
 //! What a run has to tell its user, short of failing.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
@@ -33,6 +33,7 @@ pub struct Notices(Arc<Mutex<Collected>>);
 struct Collected {
     said: Vec<String>,
     losses: BTreeMap<Loss, u64>,
+    warnings: BTreeSet<String>,
 }
 
 impl Notices {
@@ -42,6 +43,19 @@ impl Notices {
         if !collected.said.contains(&notice) {
             collected.said.push(notice);
         }
+    }
+
+    /// Says something that an alert should tell of too. Its subject is the same at every run.
+    #[doc(hidden)]
+    pub fn warn(&self, subject: impl fmt::Display, notice: impl fmt::Display) {
+        self.say(notice);
+        self.lock().warnings.insert(subject.to_string());
+    }
+
+    /// The subjects of the warnings so far.
+    #[doc(hidden)]
+    pub fn warnings(&self) -> BTreeSet<String> {
+        self.lock().warnings.clone()
     }
 
     /// Counts values that a lossy conversion changed.

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
 use super::{Log, Notices, State, TableRead};
-use crate::{Result, Schema};
+use crate::{ColumnType, Result, Schema};
 
 /// Reads tables from an outside system. Only [`Source::read`] is required.
 ///
@@ -35,6 +35,12 @@ pub trait Source: Send + Sync + 'static {
     async fn offers(&self, request: ReadRequest) -> Result<Option<Vec<Offer>>> {
         let _ = request;
         Ok(None)
+    }
+
+    /// The names of its tables, if its address alone settles them. Several publishers of such
+    /// sources can share a collection without listing their `tables`.
+    fn table_names(&self) -> Option<Vec<String>> {
+        None
     }
 
     /// What a table's saved state is only good for: the address, query, cursor and so on, in
@@ -246,6 +252,7 @@ pub struct TableRequest {
     appends: bool,
     previous: Option<Schema>,
     declared: Option<Schema>,
+    pinned: BTreeMap<String, ColumnType>,
     key: Option<Vec<String>>,
 }
 
@@ -275,6 +282,12 @@ impl TableRequest {
     /// other may ignore them, as its rows are converted afterwards.
     pub fn declared(&self) -> Option<&Schema> {
         self.declared.as_ref()
+    }
+
+    /// The types that the user gave for just some columns. They are to be taken as those that are
+    /// [declared](TableRequest::declared) are.
+    pub fn pinned(&self) -> &BTreeMap<String, ColumnType> {
+        &self.pinned
     }
 
     /// The key that the user declared, which overrides the source's own. It may be empty.
@@ -310,6 +323,12 @@ impl TableRequest {
     #[must_use]
     pub fn with_declared(self, declared: impl Into<Option<Schema>>) -> Self {
         Self { declared: declared.into(), ..self }
+    }
+
+    /// Sets [`TableRequest::pinned`].
+    #[must_use]
+    pub fn with_pinned(self, pinned: BTreeMap<String, ColumnType>) -> Self {
+        Self { pinned, ..self }
     }
 
     /// Sets [`TableRequest::key`].

@@ -22,12 +22,17 @@ mod matching;
 
 mod open;
 mod progress;
+mod runs;
+
+mod marks;
 
 mod read;
 
 mod write;
 
 mod upkeep;
+
+mod fork;
 
 use std::{path::Path, sync::Arc};
 
@@ -37,7 +42,7 @@ pub use self::{
     catalog::{Counts, Version},
     files::{DataAt, RowSet},
     open::CatalogAt,
-    progress::{Computed, Run},
+    runs::{Computed, Cutoff, Run},
     table::{Keep, Kind, OnSchemaChange, TableOptions},
 };
 
@@ -47,6 +52,7 @@ pub(crate) mod internal {
         catalog::{Position, Slots},
         files::{RemoteFiles, ScanSpec, WriteSpec, WrittenFile, as_integers},
         locks::Hold,
+        marks::{Cancellation, Marks},
         open::DEFAULT_LEASE,
         progress::{Deliveries, Progress},
         read::{Changes, Lookup, Mismatch, ROWS_PER_LOOKUP, Turnover, View, prune},
@@ -77,12 +83,15 @@ pub struct Store {
     locks: Locks,
     clock: Arc<dyn Clock>,
     fault: Option<Arc<Fault>>,
+    /// What it was forked from, if it is a fork.
+    base: Option<Arc<fork::Base>>,
     _temporary: Option<Arc<TempDir>>,
 }
 
 impl Store {
     fn new(catalog: Catalog, files: Files, locks: Locks) -> Self {
-        Self { catalog, files, locks, clock: Arc::new(SystemClock), fault: None, _temporary: None }
+        let clock = Arc::new(SystemClock);
+        Self { catalog, files, locks, clock, fault: None, base: None, _temporary: None }
     }
 
     /// Takes the times of versions from `clock`.
@@ -167,8 +176,10 @@ impl Store {
 
     /// Closes the catalog, which folds SQLite's log into its file, or gives up the lease at once.
     pub async fn close(&self) {
-        self.locks.close().await;
-        self.catalog.close().await;
+        for store in [self].into_iter().chain(self.base.as_ref().map(|it| it.view.store())) {
+            store.locks.close().await;
+            store.catalog.close().await;
+        }
     }
 
     fn reach(&self, step: Step) -> Result<()> {

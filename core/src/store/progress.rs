@@ -1,9 +1,6 @@
-//! What the store remembers of a function: how far it has come, and its runs.
+//! What the store remembers of how far a function has come.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -32,6 +29,12 @@ pub struct Progress {
     pub definition: Option<String>,
     /// When that definition was last loaded, by a process that went on to run it.
     pub defined_at: Option<DateTime<Utc>>,
+    /// A hash of that definition, and of its source or destination. The first release kept none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edition: Option<String>,
+    /// The name that its source knows it by, if that isn't its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_name: Option<String>,
     /// Whether it has been reset since, so that its next run starts over.
     pub reset: bool,
     /// The newest version, when it last ran, of each table that it reads or is triggered by.
@@ -86,86 +89,6 @@ impl Progress {
     }
 }
 
-/// The record of one run of a function.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Run {
-    /// The function.
-    pub function: Name,
-    /// When it began.
-    pub started: DateTime<Utc>,
-    /// When it ended.
-    pub finished: DateTime<Utc>,
-    /// The rows that it took from its source or its inputs.
-    pub rows_read: u64,
-    /// The rows that it inserted, updated or deleted, in the store or in its destination.
-    pub rows_written: u64,
-    /// The tables that it made a version of, or delivered.
-    pub tables: Vec<Name>,
-    /// What it had to say.
-    pub notices: Vec<String>,
-    /// Why it failed, if it did.
-    pub error: Option<Error>,
-    /// For a transformer, how each of its tables was computed.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub computed: Vec<Computed>,
-}
-
-/// How a transformer computed one table.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Computed {
-    /// The table.
-    pub table: Name,
-    /// Why it was computed in full, and what would change that. `None` if it was incremental.
-    pub in_full: Option<String>,
-}
-
-impl Computed {
-    #[doc(hidden)]
-    pub fn new(table: Name, in_full: Option<String>) -> Self {
-        Self { table, in_full }
-    }
-}
-
-impl fmt::Display for Computed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.in_full {
-            None => write!(f, "`{}` incrementally", self.table),
-            Some(why) => write!(f, "`{}` in full, since {why}", self.table),
-        }
-    }
-}
-
-impl Run {
-    /// A run that did nothing, and didn't fail.
-    #[doc(hidden)]
-    pub fn new(function: Name, started: DateTime<Utc>, finished: DateTime<Utc>) -> Self {
-        let (rows_read, rows_written, tables, notices, error, computed) = Default::default();
-        Self {
-            function,
-            started,
-            finished,
-            rows_read,
-            rows_written,
-            tables,
-            notices,
-            error,
-            computed,
-        }
-    }
-
-    pub(super) async fn save(&self, catalog: &mut Connection) -> Result<()> {
-        let saved = sql!(
-            "INSERT INTO tablecast_run (run_id, function, run)
-             SELECT coalesce(max(run_id), 0) + 1, $1, $2 FROM tablecast_run",
-            self.function.to_string(),
-            serde_json::to_string(self)?,
-        );
-        saved.run(catalog).await.map(drop)
-    }
-}
-
 impl Store {
     /// How far a function has come.
     #[doc(hidden)]
@@ -186,43 +109,26 @@ impl Store {
         rows.iter().map(|(name, stamp, json)| Ok((name.parse()?, parse(*stamp, json)?))).collect()
     }
 
-    /// Records a run that committed nothing else.
+    /// Gives all that is stored of a function to another name. The caller holds both.
     #[doc(hidden)]
-    pub async fn record(&self, run: &Run) -> Result<()> {
-        let mut transaction = self.catalog.write().await?;
-        run.save(&mut transaction).await?;
-        transaction.commit().await
-    }
-
-    /// Records a function's latest run again, with what has been added to it since its commit.
-    #[doc(hidden)]
-    pub async fn amend(&self, run: &Run) -> Result<()> {
-        let amended = sql!(
-            "UPDATE tablecast_run SET run = $2
-             WHERE run_id = (SELECT max(run_id) FROM tablecast_run WHERE function = $1)",
-            run.function.to_string(),
-            serde_json::to_string(run)?,
-        );
-        let mut transaction = self.catalog.write().await?;
-        amended.run(&mut transaction).await?;
-        transaction.commit().await
-    }
-
-    /// The latest runs, of one function or of all, newest first and each with its number.
-    pub async fn runs(&self, function: Option<&Name>, limit: u32) -> Result<Vec<(u64, Run)>> {
-        let query = match function {
-            None => {
-                sql!("SELECT run_id, run FROM tablecast_run ORDER BY run_id DESC LIMIT $1", limit)
-            }
-            Some(function) => sql!(
-                "SELECT run_id, run FROM tablecast_run WHERE function = $2
-                 ORDER BY run_id DESC LIMIT $1",
-                limit,
-                function.to_string(),
-            ),
-        };
-        let rows: Vec<(u64, String)> = query.all(&mut self.catalog.read().await?).await?;
-        rows.iter().map(|(number, json)| Ok((*number, serde_json::from_str(json)?))).collect()
+    pub async fn rename_function(&self, old: &Name, new: &Name) -> Result<()> {
+        let mut progress = self.progress(old).await?;
+        progress.first_name.get_or_insert_with(|| old.to_string());
+        let mut catalog = self.catalog.write().await?;
+        self.locks.fence(&mut catalog, &old.to_string(), &[]).await?;
+        progress.save(&mut catalog, old).await?;
+        sql!("DELETE FROM tablecast_marks WHERE function = $1", new.to_string())
+            .run(&mut catalog)
+            .await?;
+        for renaming in [
+            "UPDATE tablecast_function SET name = $2 WHERE name = $1",
+            "UPDATE tablecast_marks SET function = $2 WHERE function = $1",
+            "UPDATE tablecast_run SET function = $2 WHERE function = $1",
+            "UPDATE tablecast_table SET producer = $2 WHERE producer = $1",
+        ] {
+            sql!(renaming, old.to_string(), new.to_string()).run(&mut catalog).await?;
+        }
+        catalog.commit().await
     }
 }
 

@@ -1,6 +1,7 @@
 //! Columns, their types, and exact conversions between them.
 
 mod cast;
+pub(crate) mod column_change;
 mod column_type;
 mod comparable;
 mod interval;

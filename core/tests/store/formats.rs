@@ -24,6 +24,7 @@ const TO_FORMAT_1: &str = "
     ALTER TABLE tablecast_delete_file ADD COLUMN row_ids BYTEA;
     UPDATE tablecast_delete_file SET row_ids = (SELECT row_ids FROM tablecast_deleted_rows);
     DROP TABLE tablecast_deleted_rows;
+    DROP TABLE tablecast_marks;
     DROP INDEX tablecast_file_stats;
     UPDATE tablecast_format SET version = 1";
 

@@ -12,11 +12,13 @@ use tablecast_core::{
 };
 use tokio::sync::oneshot;
 
-use super::{Check, OnFailure, Probe, Quarantine};
+use super::{Check, OnFailure, Probe, Quarantine, failures::Failures};
 
 /// The checks of one table in one run, and what they have found so far.
 pub(crate) struct Checker {
     schema: Schema,
+    /// The places of the columns that tell its rows apart, if any do.
+    key: Vec<usize>,
     tests: Vec<Test>,
     /// `None` for a table that quarantines nothing.
     quarantine: Option<Quarantine>,
@@ -26,8 +28,14 @@ pub(crate) struct Checker {
 struct Test {
     check: Check,
     probe: Probe,
-    warnings: u64,
-    first_warning: Option<Error>,
+    /// The rows that failed, unless they were quarantined.
+    failures: Option<Failures>,
+}
+
+impl Test {
+    fn has_failed(&self) -> bool {
+        self.failures.is_some() && self.check.on_failure != OnFailure::Warn
+    }
 }
 
 impl Checker {
@@ -38,9 +46,14 @@ impl Checker {
             .sorted_by_key(|(check, probe)| {
                 (!check.quarantines(), matches!(probe, Probe::Unique(_)))
             })
-            .map(|(check, probe)| Test { check, probe, warnings: 0, first_warning: None });
+            .map(|(check, probe)| Test { check, probe, failures: None });
         let quarantine = quarantines.then(Quarantine::default);
-        Self { schema, tests: tests.collect(), quarantine, rows: 0 }
+        Self { key: schema.key_indices(), schema, tests: tests.collect(), quarantine, rows: 0 }
+    }
+
+    /// Has it name rows by this key, and not by that of their schema.
+    pub fn with_key(self, key: &[String]) -> Self {
+        Self { key: key.iter().filter_map(|name| self.schema.index_of(name)).collect(), ..self }
     }
 
     /// The read without the rows that are turned away, and the checker once that read has ended.
@@ -53,7 +66,8 @@ impl Checker {
         let read = read.map_pieces(|pieces| {
             let (onward, next) = oneshot::channel();
             let given = std::mem::replace(&mut latest, next);
-            pass(given, origins.next().flatten(), pieces, onward)
+            let origin = origins.next().flatten();
+            pass(given, (origin, origins.len() == 0), pieces, onward)
         });
         (read, latest)
     }
@@ -64,16 +78,16 @@ impl Checker {
         while let Some(batch) = batches.try_next().await? {
             self.check(&batch, None).await?;
         }
-        Ok(())
+        self.verdict()
     }
 
-    /// The rows of a batch that stay.
-    pub async fn check(
+    /// The rows of a batch that stay. Once any has failed, the rest are only counted.
+    async fn check(
         &mut self,
         batch: &RecordBatch,
         from: Option<&Provenance>,
     ) -> Result<RecordBatch> {
-        let Self { schema, tests, quarantine, rows: earlier } = self;
+        let Self { schema, key, tests, quarantine, rows: earlier } = self;
         let batch = schema.conform(batch)?;
         for Test { check, probe, .. } in tests.iter_mut() {
             probe
@@ -83,7 +97,7 @@ impl Checker {
         }
         let (cells, json) = (Cells::of(&batch, schema)?, JsonRows::new(&batch, schema)?);
         let mut kept = (0..batch.num_rows()).collect_vec();
-        for Test { check, probe, warnings, first_warning } in tests {
+        for Test { check, probe, failures } in tests {
             let failing = probe.failing(&batch, &kept);
             let failing = failing.map_err(|error| error.context(format!("the check {check}")))?;
             let error = |row: usize| {
@@ -99,10 +113,6 @@ impl Checker {
             };
             let Some(&first) = failing.first() else { continue };
             match (check.on_failure, quarantine.as_mut()) {
-                (OnFailure::Warn, _) => {
-                    *warnings += failing.len() as u64;
-                    first_warning.get_or_insert_with(|| error(first));
-                }
                 (OnFailure::Quarantine, Some(quarantine)) => {
                     for &row in &failing {
                         let mut raw =
@@ -115,13 +125,15 @@ impl Checker {
                     kept.retain(|row| failing.binary_search(row).is_err());
                 }
                 _ => {
-                    return Err(error(first).hint(
-                        "mend the rows, or set the check's `on_failure` to `warn` or `quarantine`",
-                    ));
+                    let failures = failures.get_or_insert_with(|| Failures::new(error(first)));
+                    failures.add(&batch, &failing, key)?;
                 }
             }
         }
         *earlier += batch.num_rows() as u64;
+        if self.tests.iter().any(Test::has_failed) {
+            kept.clear();
+        }
         if kept.len() == batch.num_rows() {
             return Ok(batch.clone());
         }
@@ -130,21 +142,45 @@ impl Checker {
     }
 
     /// Reports the warnings, and returns the rows that were turned away.
-    pub fn finish(self, table: &Name, notices: &Notices) -> Option<Quarantine> {
-        for Test { warnings, first_warning, .. } in self.tests {
-            if let Some(first) = first_warning {
-                notices.say(format!(
-                    "table `{table}`: {warnings} row(s) failed a check, first: {first}"
-                ));
-            }
+    pub fn finish(self, table: &Name, notices: &Notices) -> Result<Option<Quarantine>> {
+        for Test { check, failures, .. } in &self.tests {
+            let Some(failures @ Failures { count, first, .. }) = failures else { continue };
+            let keys = failures.by_key(&self.schema.select(&self.key))?;
+            notices.warn(
+                format!("table `{table}`: {check}"),
+                format!("table `{table}`: {count} row(s){keys} failed a check, first: {first}"),
+            );
         }
-        self.quarantine
+        Ok(self.quarantine)
+    }
+
+    fn failed(&self) -> impl Iterator<Item = (&Check, &Failures)> {
+        let fatal = self.tests.iter().filter(|test| test.has_failed());
+        fatal.filter_map(|test| Some((&test.check, test.failures.as_ref()?)))
+    }
+
+    /// Fails if any row has, with how many failed each check.
+    fn verdict(&self) -> Result<()> {
+        let Some((_, Failures { first, .. })) = self.failed().next() else { return Ok(()) };
+        let mut counts = String::new();
+        for (check, failures) in self.failed() {
+            let keys = failures.by_key(&self.schema.select(&self.key))?;
+            let which = if counts.is_empty() { "it".to_owned() } else { check.to_string() };
+            counts += &match failures.count {
+                1 => format!("; 1 row{keys} fails {which}"),
+                count => format!("; {count} rows{keys} fail {which}"),
+            };
+        }
+        Err(first
+            .clone()
+            .reworded(|message| format!("{message}{counts}"))
+            .hint("mend the rows, or set the check's `on_failure` to `warn` or `quarantine`"))
     }
 }
 
 fn pass(
     given: oneshot::Receiver<Checker>,
-    origin: Option<String>,
+    (origin, is_last): (Option<String>, bool),
     mut pieces: BoxStream<'static, Result<Piece>>,
     onward: oneshot::Sender<Checker>,
 ) -> BoxStream<'static, Result<Piece>> {
@@ -164,6 +200,9 @@ fn pass(
                 }
                 (other, _) => yield other,
             }
+        }
+        if is_last {
+            checker.verdict()?;
         }
         let _ = onward.send(checker);
     };

@@ -1,8 +1,10 @@
 //! Checks on a table's rows, and what becomes of the rows that fail them.
 
 mod checker;
+mod failures;
 mod probe;
 mod quarantine;
+mod query;
 
 use std::fmt;
 
@@ -14,6 +16,7 @@ use tablecast_core::{Error, Name, Result};
 pub(crate) use checker::Checker;
 pub(crate) use probe::{Keys, Probe};
 pub(crate) use quarantine::Quarantine;
+pub(crate) use query::QueryCheck;
 
 /// Something that must hold of a table. By default a run that breaks it fails, and makes no version.
 ///
@@ -22,6 +25,9 @@ pub(crate) use quarantine::Quarantine;
 pub struct Check {
     pub(crate) rule: Rule,
     pub(crate) on_failure: OnFailure,
+    /// The file that its query was read from.
+    #[serde(skip)]
+    file: Option<String>,
 }
 
 /// What a failed check does.
@@ -47,6 +53,7 @@ pub(crate) enum Rule {
     References { columns: Vec<String>, table: String, to: Vec<String> },
     MaxShrink(f64),
     Readable,
+    Query(String),
 }
 
 impl Check {
@@ -96,6 +103,18 @@ impl Check {
         Self::from(Rule::Readable).on_failure(OnFailure::Quarantine)
     }
 
+    /// A query returns no rows. It sees its own table as the run would leave it, and may read any
+    /// other that isn't downstream of that.
+    pub fn query(sql: impl Into<String>) -> Self {
+        Rule::Query(sql.into()).into()
+    }
+
+    /// Names the file that its query was read from, which is then what errors call it.
+    #[must_use]
+    pub fn sql_file(self, path: impl AsRef<std::path::Path>) -> Self {
+        Self { file: Some(path.as_ref().display().to_string()), ..self }
+    }
+
     /// Says what a failure does.
     #[must_use]
     pub fn on_failure(self, on_failure: OnFailure) -> Self {
@@ -117,6 +136,7 @@ impl Check {
             Rule::Readable if self.on_failure == OnFailure::Warn => {
                 "can't only warn, as the rows would be lost"
             }
+            Rule::Query(_) if self.quarantines() => "is of whole tables, so it can't quarantine",
             _ => return Ok(()),
         };
         Err(Error::config(format!("the check {self} {fault}")))
@@ -137,7 +157,7 @@ impl Check {
 
 impl From<Rule> for Check {
     fn from(rule: Rule) -> Self {
-        Self { rule, on_failure: OnFailure::default() }
+        Self { rule, on_failure: OnFailure::default(), file: None }
     }
 }
 
@@ -153,6 +173,8 @@ impl fmt::Display for Check {
             }
             Rule::MaxShrink(share) => write!(f, "`max_shrink({share})`"),
             Rule::Readable => f.write_str("`readable`"),
+            Rule::Query(_) if let Some(file) = &self.file => write!(f, "`{file}`"),
+            Rule::Query(sql) => write!(f, "`{}`", sql.split_whitespace().format(" ")),
         }
     }
 }

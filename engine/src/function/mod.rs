@@ -86,6 +86,12 @@ pub struct Function {
     pub(crate) engine: Option<String>,
     /// For a transformer, whether it must be incremental, or must not.
     pub(crate) incremental: Option<bool>,
+    /// Whether its table takes its key from its query.
+    pub(crate) is_model: bool,
+    /// The files that its queries were read from, by their outputs.
+    pub(crate) sql_files: BTreeMap<String, String>,
+    /// What tells an edit of its source or destination.
+    pub(crate) endpoint: String,
 }
 
 impl Function {
@@ -104,7 +110,27 @@ impl Function {
             copy_data: true,
             engine: None,
             incremental: None,
+            is_model: false,
+            sql_files: BTreeMap::new(),
+            endpoint: String::new(),
         }
+    }
+}
+
+/// Where several publishers of a collection leave their tables' names to their sources, gives each
+/// the names that its source is sure of.
+pub(crate) fn settle_names(collections: &mut [Collection]) {
+    let mut unnamed = BTreeMap::<_, Vec<_>>::new();
+    for Collection { name, functions, .. } in collections {
+        for Function { work, outputs, logic, .. } in functions {
+            if let (Work::Publish(publishing), [], None) = (work, &outputs[..], logic) {
+                unnamed.entry(name.clone()).or_default().push((publishing, outputs));
+            }
+        }
+    }
+    for (publishing, outputs) in unnamed.into_values().filter(|all| all.len() > 1).flatten() {
+        publishing.names = publishing.source.table_names().unwrap_or_default();
+        outputs.clone_from(&publishing.names);
     }
 }
 
@@ -222,6 +248,25 @@ macro_rules! common_methods {
         #[must_use]
         pub fn time_zone(mut self, zone: impl Into<String>) -> Self {
             self.function.schedule.time_zone = Some(zone.into());
+            self
+        }
+
+        /// Names the file that the query of one of its tables was read from, for errors to give.
+        #[must_use]
+        pub fn sql_file(
+            mut self,
+            table: impl Into<String>,
+            path: impl AsRef<std::path::Path>,
+        ) -> Self {
+            self.function.sql_files.insert(table.into(), path.as_ref().display().to_string());
+            self
+        }
+
+        /// Describes its source or destination, with no secret, so that an edit can be told.
+        #[doc(hidden)]
+        #[must_use]
+        pub fn endpoint(mut self, description: String) -> Self {
+            self.function.endpoint = description;
             self
         }
 

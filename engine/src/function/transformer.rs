@@ -29,6 +29,15 @@ impl Transformer {
         }
     }
 
+    /// A transformer that makes the table of its own name by a query. Unless that table has a key
+    /// declared, it takes one from the query, where some columns are sure to be unique and never NULL.
+    pub fn model(name: impl Into<String>, query: impl Into<String>) -> Self {
+        let name = name.into();
+        let mut model = Self::from_sql([(name.clone(), query)]).name(name);
+        model.function.is_model = true;
+        model
+    }
+
     common_methods!();
 
     /// The tables that its Rust body takes, such as `users`, `shop/orders@HEAD~1` or `clicks@NEW`.

@@ -3,30 +3,35 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use tablecast_core::{Error, Name, Result, internal::View, store::TableOptions};
+use tablecast_core::{
+    Error, Name, Result,
+    internal::View,
+    store::{Kind, TableOptions},
+};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{
     Graph, Input, Node, Program, Tables, faults,
-    node::{producer, sift},
+    node::{depend_on, producer, sift},
     order,
     revision::{self, Earlier},
 };
 use crate::{
     Check, Collection, Role,
-    check::quarantine_of,
-    function::{Timer, Work},
-    sql::REVISION,
+    check::{QueryCheck, Rule, quarantine_of},
+    function::{Timer, Work, settle_names},
+    sql::{REVISION, Vars, parse_condition},
 };
 
-pub(super) fn build(collections: Vec<Collection>, view: &View) -> Result<Graph> {
+pub(super) fn build(mut collections: Vec<Collection>, vars: &Vars, view: &View) -> Result<Graph> {
+    settle_names(&mut collections);
     let (mut nodes, mut found) = (Vec::new(), Vec::new());
     let (mut options, mut default_options) = (BTreeMap::new(), BTreeMap::new());
     let mut checks = BTreeMap::<_, Vec<_>>::new();
     for collection in collections {
         let within = collection.name;
         for function in collection.functions {
-            nodes.extend(Node::resolve(&within, function, &mut found));
+            nodes.extend(Node::resolve(&within, function, vars, &mut found));
         }
         for (table, declared) in collection.tables {
             if table == "*" {
@@ -53,13 +58,29 @@ pub(super) fn build(collections: Vec<Collection>, view: &View) -> Result<Graph> 
     }
     for (table, checks) in &checks {
         if let Some(id) = producer(&nodes, table) {
-            found.extend(attach(&mut nodes[id], table, checks).err().map(|it| it.table(table)));
+            found.extend(
+                attach(&mut nodes[id], table, checks, vars).err().map(|it| it.table(table)),
+            );
         }
     }
 
     let produced = nodes.iter().flat_map(Node::tables);
     let known: BTreeSet<Name> =
         produced.chain(view.heads().map(|head| head.table())).cloned().collect();
+    let mut query_checks = BTreeMap::new();
+    for (table, checks) in &checks {
+        let parsed = checks.iter().filter_map(|it| QueryCheck::parse(it, table, vars, &known));
+        let parsed = sift(parsed.map(|it| it.map_err(|fault| fault.table(table))), &mut found);
+        if let Some(id) = producer(&nodes, table) {
+            let kind =
+                |table: &Name| options.get(table).or(default_options.get(table.collection()));
+            let is_replaced =
+                |it| kind(it).and_then(|it| it.kind).is_none_or(|it| it == Kind::Snapshot);
+            let replaces_all = nodes[id].outputs.iter().all(is_replaced);
+            attach_queries(&mut nodes[id], &parsed, replaces_all);
+        }
+        query_checks.insert(table.clone(), parsed);
+    }
     nodes.iter_mut().for_each(|node| match_case(node, &known));
     found.extend(faults::clashes(&nodes));
     for node in &nodes {
@@ -72,12 +93,20 @@ pub(super) fn build(collections: Vec<Collection>, view: &View) -> Result<Graph> 
     }
 
     let order::Ordered { nodes, waits_for, triggered_by, group } = order::sort(nodes, &mut found);
-    let mut graph =
-        Graph { nodes, waits_for, triggered_by, group, options, checks, default_options };
+    let mut graph = Graph {
+        nodes,
+        waits_for,
+        triggered_by,
+        group,
+        options,
+        checks,
+        query_checks,
+        default_options,
+    };
     for id in 0..graph.nodes.len() {
         let node = &graph.nodes[id];
         let own = faults::ticking(&graph, node).into_iter().chain(faults::uncopied(&graph, node));
-        let own = own.chain(faults::deletes(&graph, node));
+        let own = own.chain(faults::deletes(&graph, node)).chain(faults::query_checks(&graph, id));
         found.extend(own.map(|fault| fault.function(&node.declared_as)));
         let mut definition = hash(&graph, node)?;
         if revision::is_touched(&graph, node) {
@@ -87,6 +116,9 @@ pub(super) fn build(collections: Vec<Collection>, view: &View) -> Result<Graph> 
             graph.nodes[id].earlier = Some(Earlier { definition, is_repeatable });
         }
         graph.nodes[id].definition = definition;
+        graph.nodes[id].edition = edition(&graph, &graph.nodes[id])?;
+        // No cluster can read a fork's files.
+        graph.nodes[id].cluster.take_if(|_| view.store().is_fork());
     }
     if found.is_empty() { Ok(graph) } else { Err(as_one(found)) }
 }
@@ -104,15 +136,42 @@ fn as_one(faults: Vec<Error>) -> Error {
 }
 
 /// Tells a table's producer what the table's checks make it read and write.
-fn attach(producer: &mut Node, table: &Name, checks: &[Check]) -> Result<()> {
+fn attach(producer: &mut Node, table: &Name, checks: &[Check], vars: &Vars) -> Result<()> {
     for check in checks {
         check.validate()?;
         producer.consults.extend(check.parent(table).transpose()?.map(Tables::One));
+        // A condition's faults are its run's to report.
+        if let Rule::Condition(sql) = &check.rule
+            && let Ok((_, bound)) = parse_condition(sql, vars)
+        {
+            depend_on(&bound, &mut producer.definition, &mut producer.lacks);
+        }
     }
     if checks.iter().any(Check::quarantines) {
         producer.quarantines.push(quarantine_of(table)?);
     }
     Ok(())
+}
+
+/// The same for queries. Their tables trigger the producer if one more run of it can do no harm.
+fn attach_queries(producer: &mut Node, checks: &[QueryCheck], replaces_its_tables: bool) {
+    let is_repeatable = replaces_its_tables
+        && producer.role == Role::Transformer
+        && !producer.reads_own_output()
+        && !producer.inputs.iter().any(Input::is_incremental);
+    for QueryCheck { query, tables, .. } in checks {
+        depend_on(&query.bound, &mut producer.definition, &mut producer.lacks);
+        let tables = tables.iter().map(|(_, table)| Tables::One(table.clone()));
+        producer.rechecks_on.extend(tables.clone().filter(|_| is_repeatable));
+        producer.consults.extend(tables);
+    }
+}
+
+/// A hash of all that can be edited about a function.
+fn edition(graph: &Graph, node: &Node) -> Result<String> {
+    let found_tables = node.is_wildcard().then(|| graph.declared_of(node)).transpose()?;
+    let all = serde_json::to_vec(&(&node.definition, &node.edition, found_tables))?;
+    Ok(format!("{:032x}", xxh3_128(&all)))
 }
 
 /// A stable hash of all that decides a function's result, apart from SQL's rules.

@@ -12,6 +12,7 @@ use tablecast_core::{
 use super::{Graph, Node, NodeId, Program, Tables, node::producer};
 use crate::{
     Role,
+    check::QueryCheck,
     function::{Wants, Work},
 };
 
@@ -184,7 +185,29 @@ pub(super) fn reads(node: &Node, nodes: &[Node], known: &BTreeSet<Name>) -> Vec<
                 })
         }
     };
-    all.filter_map(fault).collect()
+    let located = |tables| {
+        Some(node.query_reading(tables).into_iter().fold(fault(tables)?, |it, by| by.locate(it)))
+    };
+    all.filter_map(located).collect()
+}
+
+/// Whether the tables that a check's query reads are there before the table that it judges.
+pub(super) fn query_checks(graph: &Graph, id: NodeId) -> Vec<Error> {
+    let is_own = |table: &&Name| producer(&graph.nodes, table) == Some(id);
+    let checks = graph
+        .checked_tables()
+        .filter(is_own)
+        .flat_map(|table| graph.query_checks(table).iter().map(move |check| (table, check)));
+    let fault = |(table, check): (&Name, &QueryCheck)| {
+        let is_later = |other| other != id && !graph.waits_for[id].contains(&other);
+        let mut read = check.tables.iter().map(|(_, table)| table);
+        let later = read.find(|it| producer(&graph.nodes, it).is_some_and(is_later))?;
+        let fault = format!("the check {} reads `{later}`, which is made after it", check.check);
+        Some(
+            Error::config(fault).table(table).hint("put the check on the last table that it reads"),
+        )
+    };
+    checks.filter_map(fault).collect()
 }
 
 /// Whether what is to make a generator or a ring tick can do so.

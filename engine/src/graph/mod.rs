@@ -15,12 +15,13 @@ use tablecast_core::{
     internal::{View, nearest},
     store::TableOptions,
 };
+use xxhash_rust::xxh3::xxh3_64;
 
 pub(crate) use input::{Input, Tables};
 pub(crate) use node::{Node, Program};
 pub(crate) use revision::Rules;
 
-use crate::{Check, Collection};
+use crate::{Check, Collection, check::QueryCheck, sql::Vars};
 
 /// A node's place in [`Graph::nodes`].
 pub(crate) type NodeId = usize;
@@ -37,14 +38,15 @@ pub(crate) struct Graph {
     pub group: Vec<NodeId>,
     options: BTreeMap<Name, TableOptions>,
     checks: BTreeMap<Name, Vec<Check>>,
+    query_checks: BTreeMap<Name, Vec<QueryCheck>>,
     /// The options that each collection gives as `*`.
     default_options: BTreeMap<String, TableOptions>,
 }
 
 impl Graph {
     /// Checks the collections, and fails with all their faults at once.
-    pub fn new(collections: Vec<Collection>, view: &View) -> Result<Self> {
-        build::build(collections, view)
+    pub fn new(collections: Vec<Collection>, vars: &Vars, view: &View) -> Result<Self> {
+        build::build(collections, vars, view)
     }
 
     /// What is declared about a table.
@@ -72,10 +74,32 @@ impl Graph {
         self.checks.get(table).map_or(&[], Vec::as_slice)
     }
 
+    /// Those of them that are queries.
+    pub fn query_checks(&self, table: &Name) -> &[QueryCheck] {
+        self.query_checks.get(table).map_or(&[], Vec::as_slice)
+    }
+
     /// The other tables that a table's checks reference.
     pub fn parents(&self, table: &Name) -> impl Iterator<Item = Name> {
         let parents = self.checks(table).iter().filter_map(|check| check.parent(table)?.ok());
-        parents.filter(move |parent| parent != table)
+        let queried = self.query_checks(table).iter().flat_map(|check| &check.tables);
+        parents.chain(queried.map(|(_, it)| it.clone())).filter(move |parent| parent != table)
+    }
+
+    /// A hash of all that is declared about a function and its tables. Its definition leaves out
+    /// those that take their names from its source.
+    pub fn declared_of(&self, node: &Node) -> Result<u64> {
+        let is_own = |table: &&Name| self.producer(table).is_some_and(|it| it.name == node.name);
+        let tables = self.declared_tables().chain(self.checked_tables()).filter(is_own);
+        let declared = tables.unique().map(|it| (it, self.options(it), self.checks(it)));
+        let usual = self.default_options(node.name.collection());
+        // Some options, such as a description, change no row.
+        let is_told = |(_, options, checks): &(_, TableOptions, &[Check])| {
+            !checks.is_empty()
+                || serde_json::to_value(options).ok() != serde_json::to_value(&usual).ok()
+        };
+        let all = (&node.definition, declared.filter(is_told).collect_vec(), &usual);
+        Ok(xxh3_64(&serde_json::to_vec(&all)?))
     }
 
     /// Whether any table that a function produces has checks.
@@ -126,6 +150,16 @@ impl Graph {
     pub fn live(&self) -> BTreeSet<NodeId> {
         let follows = |node: &Node| node.watch.is_some() && node.log().is_some();
         self.downstream(self.nodes.iter().positions(follows).collect())
+    }
+
+    /// These nodes, and all that they wait for in turn.
+    pub fn upstream(&self, mut scope: BTreeSet<NodeId>) -> BTreeSet<NodeId> {
+        for id in (0..self.nodes.len()).rev() {
+            if scope.contains(&id) {
+                scope.extend(&self.waits_for[id]);
+            }
+        }
+        scope
     }
 
     /// These nodes, all that they trigger in turn, and the other sides of any diamond among those.

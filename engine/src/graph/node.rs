@@ -14,7 +14,7 @@ use crate::{
     Role,
     cluster::Cluster,
     function::{Function, Logic, RustBody, Timer, Wants, Work},
-    sql::{self, Query},
+    sql::{self, Bound, Query, Vars},
 };
 
 /// A body that is ready to run.
@@ -47,6 +47,8 @@ pub(crate) struct Node {
     pub quarantines: Vec<Name>,
     /// The tables that its outputs' checks reference.
     pub consults: Vec<Tables>,
+    /// Those of them that trigger it as its inputs do, so that a check's query is never outdated.
+    pub rechecks_on: Vec<Tables>,
     /// The tables that trigger it, or `None` for its inputs.
     pub trigger_by: Option<Vec<Tables>>,
     pub timer: Option<Timer>,
@@ -59,8 +61,14 @@ pub(crate) struct Node {
     pub cluster: Option<Cluster>,
     /// Whether its SQL must be incremental, or must not.
     pub incremental: Option<bool>,
+    /// Whether its table takes its key from its query.
+    pub is_model: bool,
     /// All that decides its result, and then the hash of that.
     pub definition: String,
+    /// Its source or destination, and then the hash of that with all else that is declared of it.
+    pub edition: String,
+    /// Why it can't run, if it uses a secret that isn't set. Its definition is then unknown.
+    pub lacks: Option<Error>,
     /// Whether its body may do more than select columns, as any in Rust may.
     pub computes: bool,
     /// What it was before SQL's rules were revised, if they have a say in its result.
@@ -71,7 +79,12 @@ impl Node {
     /// Resolves a function. A subscriber with a body becomes a transformer into private tables
     /// and a plain subscriber of them. What is wrong goes to `faults`, and the rest is kept, so
     /// that one fault doesn't show up as many.
-    pub fn resolve(collection: &str, function: Function, faults: &mut Vec<Error>) -> Vec<Self> {
+    pub fn resolve(
+        collection: &str,
+        function: Function,
+        vars: &Vars,
+        faults: &mut Vec<Error>,
+    ) -> Vec<Self> {
         let body_name = match &function.logic {
             Some(Logic::Rust(body)) => body.name,
             _ => None,
@@ -83,7 +96,7 @@ impl Node {
         match name.and_then(|name| Name::new(collection, name)) {
             Ok(name) => {
                 let mut own = Vec::new();
-                let nodes = Self::named(name.clone(), function, &mut own);
+                let nodes = Self::named(name.clone(), function, vars, &mut own);
                 faults.extend(own.into_iter().map(|fault| fault.function(&name)));
                 nodes
             }
@@ -94,7 +107,7 @@ impl Node {
         }
     }
 
-    fn named(name: Name, function: Function, faults: &mut Vec<Error>) -> Vec<Self> {
+    fn named(name: Name, function: Function, vars: &Vars, faults: &mut Vec<Error>) -> Vec<Self> {
         let Function {
             role, work, mut inputs, mut outputs, logic, mut trigger_by, schedule, ..
         } = function;
@@ -109,7 +122,8 @@ impl Node {
             Logic::Sql(queries) => {
                 definition += &format!("{queries:?}");
                 let parse = |(output, sql): &(String, String)| {
-                    Query::parse(sql)
+                    let table = if output.is_empty() { name.bare() } else { output };
+                    Query::parse_from(sql, function.sql_files.get(table), vars)
                         .map_err(|it| if output.is_empty() { it } else { it.table(output) })
                 };
                 let parsed = sift(queries.iter().map(parse), faults);
@@ -151,6 +165,7 @@ impl Node {
             outputs: Vec::new(),
             quarantines: Vec::new(),
             consults: Vec::new(),
+            rechecks_on: Vec::new(),
             trigger_by,
             timer: sift([schedule.timer()], faults).pop().flatten(),
             watch: schedule.watch,
@@ -158,10 +173,21 @@ impl Node {
             copy_data: function.copy_data,
             cluster: sift(function.engine.as_deref().map(Cluster::parse), faults).pop(),
             incremental: function.incremental,
+            is_model: function.is_model,
             definition,
+            edition: function.endpoint,
+            lacks: None,
             computes,
             earlier: None,
         };
+        if let Some(Program::Sql(queries)) = &node.program {
+            for query in queries {
+                depend_on(&query.bound, &mut node.definition, &mut node.lacks);
+            }
+        }
+        if node.is_model {
+            node.definition += " as a model";
+        }
         if matches!(node.work, Work::Deliver(_)) && node.program.is_some() {
             return node.split(outputs, faults);
         }
@@ -203,6 +229,7 @@ impl Node {
             outputs: Vec::new(),
             quarantines: Vec::new(),
             consults: Vec::new(),
+            rechecks_on: Vec::new(),
             trigger_by: None,
             timer: None,
             watch: None,
@@ -210,7 +237,10 @@ impl Node {
             copy_data: true,
             cluster: None,
             incremental: None,
+            is_model: false,
             definition: String::new(),
+            edition: std::mem::take(&mut self.edition),
+            lacks: None,
             computes: false,
             earlier: None,
         };
@@ -227,6 +257,23 @@ impl Node {
     pub fn query_of(&self, output: &Name) -> Option<&Query> {
         let Some(Program::Sql(queries)) = &self.program else { return None };
         queries.get(self.outputs.iter().position(|it| it == output)?)
+    }
+
+    /// Places an error in the file of the query that it is about, if that has one.
+    pub fn locate(&self, error: Error) -> Error {
+        let table = error.place().table.as_deref();
+        let output = self.outputs.iter().find(|it| table == Some(&it.to_string()));
+        match output.and_then(|output| self.query_of(output)) {
+            Some(query) => query.locate(error),
+            None => error,
+        }
+    }
+
+    /// The query that names one of its inputs.
+    pub fn query_reading(&self, tables: &Tables) -> Option<&Query> {
+        let Some(Program::Sql(queries)) = &self.program else { return None };
+        let input = self.inputs.iter().find(|input| input.tables == *tables)?;
+        queries.iter().find(|query| query.tables().contains(&input.written))
     }
 
     /// The newest version of each table that it has produced.
@@ -275,6 +322,7 @@ impl Node {
         match &self.trigger_by {
             Some(triggers) => triggers.iter().collect(),
             None => (self.inputs.iter().map(|input| &input.tables))
+                .chain(&self.rechecks_on)
                 .filter(|tables| tables.one().is_none_or(|table| !self.outputs.contains(table)))
                 .unique()
                 .collect(),
@@ -291,14 +339,38 @@ impl Node {
     /// A generator needs no trigger to make its table for the first time. A revision of SQL's rules is
     /// no change of its own.
     pub fn is_behind(&self, view: &View, progress: &Progress) -> bool {
-        let changed = progress.definition.as_ref() != Some(&self.definition)
-            && self.ran_by(progress) == Rules::Present;
+        let changed = self.is_redefined(progress);
         if self.role == Role::Generator && (changed || !self.has_outputs(view)) {
             return true;
         }
-        let mut heads = self.triggers().into_iter().flat_map(|tables| tables.heads(view));
+        let mut heads = self.trigger_heads(view).into_iter();
         heads.any(|head| changed || progress.positions.get(head.table()) != Some(&head.position()))
     }
+
+    /// Whether anything about it has been edited since it last ran.
+    pub fn is_edited(&self, progress: &Progress) -> bool {
+        let is_reissued = progress.edition.as_ref().is_some_and(|it| *it != self.edition);
+        progress.definition.is_some()
+            && (self.is_redefined(progress) || is_reissued && self.lacks.is_none())
+    }
+
+    /// The newest versions of the tables that trigger it.
+    pub fn trigger_heads<'a>(&self, view: &'a View) -> Vec<&'a Version> {
+        self.triggers().into_iter().flat_map(|tables| tables.heads(view)).collect()
+    }
+
+    fn is_redefined(&self, progress: &Progress) -> bool {
+        let differs = |last: &String| *last != self.definition && self.lacks.is_none();
+        progress.definition.as_ref().is_none_or(differs) && self.ran_by(progress) == Rules::Present
+    }
+}
+
+/// Makes the values that some SQL takes a part of a function's definition.
+pub(super) fn depend_on(bound: &Bound, definition: &mut String, lacks: &mut Option<Error>) {
+    if !bound.values.is_empty() {
+        *definition += &format!("{:?}", bound.values);
+    }
+    *lacks = lacks.take().or(bound.missing.clone());
 }
 
 pub(super) fn producer(nodes: &[Node], table: &Name) -> Option<NodeId> {

@@ -30,6 +30,7 @@ impl Meter {
 
     pub fn add(&self, rows: usize) {
         let rows = self.rows.fetch_add(rows as u64, Relaxed) + rows as u64;
+        self.engine.activity.count(&self.function, rows);
         self.engine.emit(&Event::Rows { function: self.function.clone(), rows });
     }
 

@@ -7,6 +7,7 @@ mod body;
 mod deliver;
 pub(crate) mod incremental;
 mod inputs;
+mod keys;
 mod meter;
 mod outputs;
 mod publish;
@@ -17,16 +18,18 @@ mod slot;
 mod ticking;
 mod transform;
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use tablecast_core::{
-    Error, Name, Notices, Result,
+    Error, Extent, Name, Notices, Result, Schema,
     internal::{Commit, Draft, Progress, Slots, Start, View},
-    store::{Computed, Version},
+    store::{Computed, TableOptions, Version},
 };
 
 pub(crate) use self::{
     deliver::{DeliverJob, PendingTable, needs_key, target},
-    publish::{PublishJob, consumer, log_request},
+    publish::{PublishJob, consumer, log_request, vanished},
     reason::RunReason,
     run::run,
     ticking::clear,
@@ -52,7 +55,9 @@ pub(crate) struct Job {
     time: DateTime<Utc>,
     /// As it was found, and then as it is to be committed.
     progress: Progress,
-    notices: Notices,
+    /// The key that a model's query gives its table, once that is planned.
+    found_keys: BTreeMap<Name, Vec<String>>,
+    pub notices: Notices,
     meter: Meter,
 }
 
@@ -114,6 +119,7 @@ impl Job {
             view,
             time,
             progress,
+            found_keys: BTreeMap::new(),
             notices: Notices::default(),
             meter,
         }
@@ -123,9 +129,26 @@ impl Job {
         &self.engine.graph.nodes[self.id]
     }
 
+    /// What is declared about a table, with any key that its query has given it.
+    pub fn options(&self, table: &Name) -> TableOptions {
+        let mut options = self.engine.graph.options(table);
+        options.key = options.key.or_else(|| self.found_keys.get(table).cloned());
+        options
+    }
+
+    /// The columns and key that a table would have after a read of these.
+    pub fn columns_after(&self, table: &Name, read: &Schema, extent: Extent) -> Result<Schema> {
+        self.outputs(self.start()).writer(table, Some(read)).columns(read, extent)
+    }
+
     /// Whether it has a reason to run, short of looking at a destination.
     pub fn is_due(&self) -> bool {
         self.reason.is_due(self.node(), &self.view, &self.progress, self.time)
+    }
+
+    /// Whether anything about it has been edited since it last ran.
+    pub fn is_edited(&self) -> bool {
+        self.node().is_edited(&self.progress)
     }
 
     /// Whether it last ran by the definition that it has now.

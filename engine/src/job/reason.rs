@@ -18,6 +18,8 @@ pub(crate) enum RunReason {
     Behind,
     /// As `Behind`, though a subscriber also looks whether its targets still are in step.
     Look,
+    /// As `Behind`, or it is new or has been edited.
+    Edit,
     /// Its timer has ticked, unless another process has run it since.
     Tick,
     /// Its watched source has settled with this signature.
@@ -45,6 +47,7 @@ impl RunReason {
         let has_ticked = |since| node.timer.as_ref()?.after(since).filter(|tick| *tick <= time);
         let is_called = match self {
             Self::Behind | Self::Look => false,
+            Self::Edit => progress.definition.is_none() || node.is_edited(progress),
             Self::Tick => progress.ran_at.is_none_or(|since| has_ticked(since).is_some()),
             Self::Watched(signature) => progress.signature.as_ref() != Some(signature),
             Self::Woken | Self::Asked | Self::Full | Self::Repair(_) => true,

@@ -1,14 +1,14 @@
 //! One function's turn in a cycle: whether it runs, its retries, and its one commit.
 
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use chrono::{DateTime, Utc};
 use futures::future::BoxFuture;
 use tablecast_core::{
     Error, ErrorKind, Name, Notices, Result,
-    internal::{Commit, View},
-    store::{Run, Version},
+    internal::{Commit, Progress, View},
+    store::{Cutoff, Run, Version},
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::{Instrument, info_span};
@@ -18,12 +18,19 @@ use super::{
     revision, ticking,
 };
 use crate::{
-    Engine, Event, Status,
+    Engine, Event, Role, Status,
+    activity::Running,
+    cycle::Pace,
     function::Work,
     graph::{Node, NodeId},
+    halt::Halt,
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
+
+/// A run that lasts this long is marked in the store, so that other processes can tell that it is
+/// running, or was interrupted. For shorter ones that write would double the cost of a commit.
+const MARKED_AFTER: Duration = Duration::from_millis(250);
 
 /// Gives a function its turn, and returns the versions that it committed. It is boxed, or each
 /// crate that runs a cycle would compile every kind of job again.
@@ -32,65 +39,133 @@ pub(crate) fn run<'a>(
     id: NodeId,
     reason: RunReason,
     view: View,
-    time: DateTime<Utc>,
+    (time, pace): (DateTime<Utc>, Pace),
 ) -> BoxFuture<'a, (Status, Vec<Version>)> {
     Box::pin(async move {
-        let (node, clock) = (&engine.graph.nodes[id], engine.store.clock());
-        let function = &node.name;
-        let (started, running) = (clock.now(), engine.activity.begin(function));
+        if engine.is_out_of_time() {
+            return (Status::OutOfTime, Vec::new());
+        }
+        let (node, started) = (&engine.graph.nodes[id], engine.store.clock().now());
+        let running = engine.activity.begin(&node.name, started);
         let notices = Notices::default();
-        let attempts = async {
-            let mut progress = engine.store.progress(function).await?;
-            engine.refuse_outdated(node, &progress)?;
-            let backoff = ExponentialBuilder::new()
-                .with_min_delay(FIRST_RETRY)
-                .with_max_times(engine.settings.retries);
-            let mut delays = backoff.build();
-            loop {
-                let job =
-                    Job::new(engine, id, reason.clone(), view.clone(), time, progress.clone());
-                let (said, meter) = (job.notices.clone(), job.meter.clone());
-                // On a task of its own, so that a panic in a body or a connector is only an error.
-                let attempt = attempt(job, started, running.cancel.clone())
-                    .instrument(info_span!("run", %function));
-                let attempt = tokio::select! {
-                 ended = AbortOnDropHandle::new(tokio::spawn(attempt)) => ended,
-                 never = meter.mind() => match never {},
-                };
-                let error = match attempt.unwrap_or_else(|panic| Err(panicked(panic))) {
-                    Ok(finished) => return Ok(finished),
-                    Err(error) => error.function(function),
-                };
-                // We hold the function, so if its progress moved, our commit landed after all. Only
-                // a subscriber saves some as it goes, and what it has delivered is never sent again.
-                // The reader of a log saves its name before its first read.
-                let retry = error.kind() == ErrorKind::Transient && {
-                    let before =
-                        std::mem::replace(&mut progress, engine.store.progress(function).await?);
-                    let has_enlisted = consumer(&before)? != consumer(&progress)?
-                        && before.ran_at == progress.ran_at;
-                    (before == progress || has_enlisted || matches!(node.work, Work::Deliver(_)))
-                        && engine.store.confirm_hold(function).await.is_ok()
-                };
-                let Some(delay) = delays.next().filter(|_| retry) else {
-                    said.all().into_iter().for_each(|notice| notices.say(notice));
-                    return Err::<_, Error>(error);
-                };
-                engine.emit(&Event::Retrying { function: function.clone(), error, delay });
-                running.cancel.run_until_cancelled(clock.sleep_until(clock.now() + delay)).await;
-            }
-        };
-        let error = match attempts.await {
-            Ok(finished) => return finished,
-            Err(error) => error.function(function),
-        };
-        let mut run = Run::new(function.clone(), started, clock.now());
-        (run.notices, run.error) = (notices.all(), Some(error));
-        if let Err(error) = engine.store.record(&run).await {
+        let turn = Turn { engine, id, reason, view, time, pace, started, running, notices };
+        let mut taken = pin!(turn.take());
+        if let Ok(ended) = tokio::time::timeout(MARKED_AFTER, &mut taken).await {
+            return ended;
+        }
+        // Neither write is worth a run, and a mark that stays is cleared when it is next seen.
+        let mark = |begun| engine.store.mark(&node.name, move |marks| marks.begun = begun);
+        let (ended, _) = tokio::join!(taken, mark(Some(started)));
+        _ = mark(None).await;
+        ended
+    })
+}
+
+struct Turn<'a> {
+    engine: &'a Engine,
+    id: NodeId,
+    reason: RunReason,
+    view: View,
+    time: DateTime<Utc>,
+    pace: Pace,
+    started: DateTime<Utc>,
+    running: Running<'a>,
+    /// What the attempt that failed had to say.
+    notices: Notices,
+}
+
+impl Turn<'_> {
+    fn node(&self) -> &Node {
+        &self.engine.graph.nodes[self.id]
+    }
+
+    async fn take(&self) -> (Status, Vec<Version>) {
+        match self.attempts().await {
+            Ok(ended) => ended,
+            Err(error) => (Status::Failed(self.record_failure(error).await), Vec::new()),
+        }
+    }
+
+    /// What keeps it from a run that it would make. It also clears the marks of earlier runs.
+    async fn halt(&self, progress: &Progress) -> Result<Option<Halt>> {
+        let (engine, node) = (self.engine, self.node());
+        let marks = engine.store.marks(&node.name).await?;
+        if marks.begun.is_some_and(|begun| begun != self.started) {
+            engine.store.record_interruption(&node.name).await?;
+        }
+        let is_due = self.reason.is_due(node, &self.view, progress, self.time);
+        let halt = engine.halt(node, &marks, &self.view, &self.reason, self.pace);
+        if is_due && halt.is_none() && marks.cancelled.is_some() {
+            engine.store.mark(&node.name, |marks| marks.cancelled = None).await?;
+        }
+        Ok(halt.filter(|_| is_due || node.role == Role::Subscriber))
+    }
+
+    async fn attempts(&self) -> Result<(Status, Vec<Version>)> {
+        let Self { engine, id, time, started, .. } = *self;
+        let (node, clock, cancel) = (self.node(), engine.store.clock(), &self.running.cancel);
+        let function = &node.name;
+        let mut progress = engine.store.progress(function).await?;
+        engine.refuse_outdated(node, &progress)?;
+        if let Some(halt) = self.halt(&progress).await? {
+            return Ok((halt.into(), Vec::new()));
+        }
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(FIRST_RETRY)
+            .with_max_times(engine.settings.retries);
+        let mut delays = backoff.build();
+        loop {
+            let (reason, view) = (self.reason.clone(), self.view.clone());
+            let job = Job::new(engine, id, reason, view, time, progress.clone());
+            let (said, meter) = (job.notices.clone(), job.meter.clone());
+            // On a task of its own, so that a panic in a body or a connector is only an error.
+            let attempt =
+                attempt(job, started, cancel.clone()).instrument(info_span!("run", %function));
+            let attempt = tokio::select! {
+                ended = AbortOnDropHandle::new(tokio::spawn(attempt)) => ended,
+                never = meter.mind() => match never {},
+            };
+            let error = match attempt.unwrap_or_else(|panic| Err(panicked(panic))) {
+                Ok(finished) => return Ok(finished),
+                Err(error) => engine.explain(node, error),
+            };
+            // We hold the function, so if its progress moved, our commit landed after all. Only
+            // a subscriber saves some as it goes, and what it has delivered is never sent again.
+            // The reader of a log saves its name before its first read.
+            let retry = error.kind() == ErrorKind::Transient && {
+                let before =
+                    std::mem::replace(&mut progress, engine.store.progress(function).await?);
+                let has_enlisted =
+                    consumer(&before)? != consumer(&progress)? && before.ran_at == progress.ran_at;
+                (before == progress || has_enlisted || matches!(node.work, Work::Deliver(_)))
+                    && engine.store.confirm_hold(function).await.is_ok()
+            };
+            let Some(delay) = delays.next().filter(|_| retry && !engine.is_out_of_time()) else {
+                said.all().into_iter().for_each(|notice| self.notices.say(notice));
+                return Err(error);
+            };
+            engine.emit(&Event::Retrying { function: function.clone(), error, delay });
+            cancel.run_until_cancelled(clock.sleep_until(clock.now() + delay)).await;
+        }
+    }
+
+    async fn record_failure(&self, error: Error) -> Run {
+        let (engine, node) = (self.engine, self.node());
+        let mut run = Run::new(node.name.clone(), self.started, engine.store.clock().now());
+        (run.notices, run.error) = (engine.told(&self.notices), Some(error.function(&node.name)));
+        run.edition = Some(node.edition.clone());
+        let mut recorded = Ok(());
+        if self.running.cancel.is_cancelled() {
+            run.cutoff = Some(Cutoff::Cancelled);
+            recorded = engine.keep_stopped(node, &self.reason).await;
+        } else if engine.is_out_of_time() {
+            run.cutoff = Some(Cutoff::TimedOut);
+        }
+        if let Err(error) = recorded.and(engine.store.record(&run).await) {
             run.notices.push(format!("this run could not be recorded: {error}"));
         }
-        (Status::Failed(run), Vec::new())
-    })
+        run
+    }
 }
 
 fn panicked(error: tokio::task::JoinError) -> Error {
@@ -102,6 +177,9 @@ fn panicked(error: tokio::task::JoinError) -> Error {
 
 async fn work(job: &mut Job, node: &Node) -> Result<WorkResult> {
     let is_due = job.is_due();
+    if let Some(error) = node.lacks.as_ref().filter(|_| is_due) {
+        return Err(error.clone());
+    }
     let has_reported = revision::report_earlier_rows(job, is_due);
     match &node.work {
         Work::Deliver(delivering) => Box::pin(DeliverJob::run(job, delivering)).await,
@@ -129,10 +207,13 @@ async fn attempt(
 ) -> Result<(Status, Vec<Version>)> {
     let engine = job.engine.clone();
     let node = &engine.graph.nodes[job.id];
-    let turn = cancel.run_until_cancelled(Box::pin(work(&mut job, node))).await;
-    let done = match turn.ok_or_else(|| Error::config("the run was cancelled"))?? {
+    let turn = cancel.run_until_cancelled(engine.in_time(Box::pin(work(&mut job, node)))).await;
+    let done = match turn.ok_or_else(|| Error::config("the run was cancelled"))??? {
         WorkResult::Done(done) => done,
         WorkResult::Reported => return revision::commit_report(job, started).await,
+        WorkResult::Skipped(Status::UpToDate) if job.progress.definition.is_none() => {
+            return Ok((Status::Untriggered, Vec::new()));
+        }
         WorkResult::Skipped(status) => return Ok((status, Vec::new())),
     };
 
@@ -141,7 +222,7 @@ async fn attempt(
     let was_defined =
         progress.defined_at.filter(|_| job.progress.definition == progress.definition);
     progress.defined_at = was_defined.max(Some(engine.opened));
-    progress.reset = false;
+    (progress.edition, progress.reset) = (Some(node.edition.clone()), false);
     passed::note(&job, &done.checked_whole, &mut progress)?;
     progress.ran_at = progress.ran_at.max(Some(job.time));
     let seen = node.inputs.iter().map(|input| &input.tables).chain(node.triggers());
@@ -153,7 +234,11 @@ async fn attempt(
     run.rows_read = done.rows_read;
     run.rows_written = done.rows_delivered + done.changed().map(|(_, rows)| rows).sum::<u64>();
     run.tables = done.changed().map(|(table, _)| table).chain(&done.delivered).cloned().collect();
-    (run.notices, run.computed) = (job.notices.all(), done.computed);
+    (run.notices, run.warnings) = (engine.told(&job.notices), job.notices.warnings());
+    run.computed = done.computed;
+    for why in run.computed.iter_mut().filter_map(|it| it.in_full.as_mut()) {
+        *why = engine.settings.vars.redact(why);
+    }
     let (function, drafts) = (node.name.clone(), done.drafts);
     let commit = Commit { function, progress, drafts, run: Some(run.clone()) };
     let versions = engine.commit(commit, done.uncopied).instrument(info_span!("commit")).await?;

@@ -17,6 +17,7 @@ use crate::{
     Status,
     function::Wants,
     graph::{Input, Program},
+    plan::Coming,
     sql::{self, Relation},
 };
 
@@ -34,7 +35,7 @@ impl<'a> TransformJob<'a> {
         let program = engine.graph.nodes[self.job.id].program.as_ref();
         let program = program.ok_or_else(|| Error::bug("a transformer has no body"))?;
         let start = self.start().await?;
-        let given = match self.given(program, start).await? {
+        let given = match self.given(program, start, &Coming::new()).await? {
             Ok(given) => given,
             Err(table) => {
                 self.job.inputs().refuse_to_wait(&table).await?;
@@ -48,12 +49,19 @@ impl<'a> TransformJob<'a> {
     }
 
     /// The data frame of each of its tables, if it is in SQL and its inputs exist.
-    pub async fn queries(&self) -> Result<Option<Vec<(Name, DataFrame)>>> {
-        let Some(program @ Program::Sql(queries)) = &self.job.node().program else {
+    pub async fn queries(&mut self) -> Result<Option<Vec<(Name, DataFrame)>>> {
+        self.queries_on(&Coming::new()).await
+    }
+
+    /// The same, on the columns that some of its inputs are about to have.
+    pub async fn queries_on(&mut self, coming: &Coming) -> Result<Option<Vec<(Name, DataFrame)>>> {
+        let engine = self.job.engine.clone();
+        let Some(program @ Program::Sql(queries)) = &engine.graph.nodes[self.job.id].program else {
             return Ok(None);
         };
-        let Ok(given) = self.given(program, Start::Over).await? else { return Ok(None) };
-        body::plan(self.job, &body::session(self.job, &given)?, queries).await.map(Some)
+        let Ok(given) = self.given(program, Start::Over, coming).await? else { return Ok(None) };
+        let session = body::session(self.job, &given)?;
+        body::plan(self.job, &session, queries).await.map(Some)
     }
 
     /// What a full run of these frames would give its tables, as drafts that nothing commits.
@@ -68,12 +76,24 @@ impl<'a> TransformJob<'a> {
     }
 
     /// Its inputs, or else one that it has to wait for.
-    async fn given(&self, program: &Program, start: Start) -> Result<Result<Vec<Given>, Name>> {
+    async fn given(
+        &self,
+        program: &Program,
+        start: Start,
+        coming: &Coming,
+    ) -> Result<Result<Vec<Given>, Name>> {
         let mut given = Vec::new();
         for (place, input) in self.job.node().inputs.iter().enumerate() {
             let Some(table) = input.tables.one() else { continue };
             let wants = program.wants(place);
-            let versions = self.relations(table, (input, wants), start).await;
+            let is_newest = input.reference == Reference::HEAD || input.is_incremental();
+            let versions = match coming.get(table).filter(|_| is_newest) {
+                Some(columns) => columns
+                    .iter()
+                    .map(|it| Relation::foreseen(table, input.reference, it))
+                    .collect(),
+                None => self.relations(table, (input, wants), start).await,
+            };
             let versions = versions.map_err(|error| error.table(table))?;
             if versions.is_empty() && matches!(wants, Wants::One | Wants::Changes) {
                 return Ok(Err(table.clone()));
@@ -119,7 +139,8 @@ impl<'a> TransformJob<'a> {
             ))
             .table(head.table())
             .hint(format!(
-                "give the function its old name, or replace them with `run --full {}`",
+                "`rename {} {1}` if it is the same, or replace them with `run --full {1}`",
+                head.producer(),
                 node.name
             )));
         }

@@ -30,6 +30,7 @@ use crate::{
     cycle::{Failures, Pace, Scope},
     function::Work,
     graph::NodeId,
+    halt::Halt,
 };
 
 /// How many groups run side by side. It is high, so that long loads leave room for a ticker.
@@ -54,6 +55,9 @@ impl Engine {
     /// Once `stop` is ready it starts nothing more, and returns when the runs in progress have
     /// ended. Dropping it abandons those, which is as safe as a crash.
     pub async fn serve(&self, stop: impl Future<Output = ()>) {
+        if let Err(error) = self.settle_records().await {
+            self.emit(&Event::Warning(error));
+        }
         let mut scheduler = Scheduler::new(self);
         let mut upkeep = JoinSet::new();
         upkeep.spawn(self.clone().keep_small());
@@ -168,6 +172,7 @@ impl<'a> Scheduler<'a> {
     async fn start_due(&mut self) -> Result<Option<DateTime<Utc>>> {
         let (engine, graph) = (self.engine, &self.engine.graph);
         let (all_progress, view) = (engine.store.all_progress().await?, engine.view().await?);
+        let all_marks = engine.store.all_marks().await?;
         let (now, never_ran) = (engine.store.clock().now(), Progress::default());
         let (mut due, mut wake) = (Vec::new(), Vec::new());
         for (&label, members) in &self.idle {
@@ -186,7 +191,14 @@ impl<'a> Scheduler<'a> {
                 let (node, standing) = (&graph.nodes[id], &mut self.standings[id]);
                 let progress = all_progress.get(&node.name).unwrap_or(&never_ran);
                 let outlook = standing.outlook(node, &view, progress, now);
-                times.extend(outlook.due);
+                let halt = all_marks.get(&node.name).and_then(|marks| {
+                    engine.halt(node, marks, &view, &outlook.reason, Pace::Serving)
+                });
+                times.extend(match halt {
+                    None => outlook.due,
+                    Some(Halt::Cancelled { until }) => until,
+                    Some(Halt::Paused) => None,
+                });
                 times.extend(engine.blinking(id, &view).map(|head| engine.blink_end(head)));
                 resting.extend(outlook.is_resting.then(|| (id, node.name.clone())));
                 scope.insert(id, outlook.reason);

@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use tablecast_core::{
     ErrorKind, VersionId,
     internal::{Progress, View},
+    store::Cutoff,
 };
 
 use crate::{Outcome, Role, Status, graph::Node, job::RunReason};
@@ -152,6 +153,12 @@ impl Standing {
             _ => None,
         };
         self.state = match &outcome.status {
+            // The mark in the store keeps it stopped, and only what comes from now on is news.
+            Status::Failed(run) if run.cutoff == Some(Cutoff::Cancelled) => {
+                self.news = News::None;
+                State::Ready
+            }
+            Status::Paused | Status::Cancelled | Status::OutOfTime => State::Ready,
             Status::Failed(run) => {
                 let may_pass =
                     run.error.as_ref().is_some_and(|it| it.kind() == ErrorKind::Transient);
@@ -162,7 +169,7 @@ impl Standing {
             }
             Status::Blocked { .. } if self.sits_out => return,
             Status::Blocked { .. } => State::Blocked,
-            Status::Ran(_) | Status::UpToDate => {
+            Status::Ran(_) | Status::UpToDate | Status::Untriggered => {
                 // If its source has moved on, only the next look can tell what it is now.
                 (self.must_look, self.signature) = (false, None);
                 if self.news == News::Offered {

@@ -24,14 +24,14 @@ impl Engine {
     /// very long chain of operators, joins or unions is refused too.
     #[doc(hidden)]
     pub async fn query_within(&self, sql: &str, memory_limit: usize) -> Result<Answer> {
-        let statement = Query::parse(sql)?.statement;
+        let statement = Query::parse(sql, &self.settings.vars.without_secrets())?.statement;
         require_few_parts(&statement, MAX_PARTS)?;
         let screened = visit_expressions(&statement, |expr| match expr {
             Expr::Function(call) if let Some(error) = refusal(call) => ControlFlow::Break(error),
             _ => ControlFlow::Continue(()),
         });
         screened.break_value().map_or(Ok(()), Err)?;
-        let own = Sql::new(memory_limit, self.store.scratch(), self.settings.udfs.clone())?;
+        let own = Sql::new(memory_limit, self.store.scratch(), &self.settings)?;
         Self { sql: Arc::new(Sql { partitions: 1, ..own }), ..self.clone() }.query(sql).await
     }
 }

@@ -3,8 +3,10 @@
 mod confined;
 mod determinism;
 mod execution;
+mod file;
 mod filters;
 pub(crate) mod incremental;
+mod keys;
 mod postgres;
 mod query;
 mod relation;
@@ -14,6 +16,7 @@ mod semi_joins;
 mod session;
 mod size;
 mod ties;
+mod vars;
 
 use std::{
     path::Path,
@@ -37,13 +40,15 @@ use datafusion::{
     optimizer::simplify_expressions::ExprSimplifier,
     physical_expr::PhysicalExpr,
     prelude::{DataFrame, SessionConfig, SessionContext},
-    sql::sqlparser::ast::ExprWithAlias,
+    sql::sqlparser::ast::{self, ExprWithAlias},
 };
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
-use tablecast_core::{Batches, Name, Notices, Result, Schema, internal::DEFAULT_COLLECTION};
+use tablecast_core::{Batches, Error, Name, Notices, Result, Schema, internal::DEFAULT_COLLECTION};
 
+pub(crate) use file::SqlFile;
+pub(crate) use keys::unique_keys;
 #[cfg(feature = "ballista")]
 pub(crate) use postgres::{errors::arrow_failure, runtime::wire};
 pub(crate) use postgres::{external, failure};
@@ -53,6 +58,9 @@ pub(crate) use relation::Relation;
 pub(crate) use relation::{Op, plan_properties, row_count};
 pub(crate) use revision::{REVISION, only_selects};
 pub use session::SqlSession;
+pub(crate) use vars::{Bound, Vars};
+
+use crate::Settings;
 
 const CATALOG: &str = "tablecast";
 
@@ -60,6 +68,7 @@ const CATALOG: &str = "tablecast";
 pub(crate) struct Sql {
     runtime: Arc<RuntimeEnv>,
     udfs: Vec<ScalarUDF>,
+    vars: Arc<Vars>,
     /// How many tasks a plan is spread over. 0 is one for each core.
     partitions: usize,
     /// Built when it is first needed, since a plain sync never is.
@@ -67,12 +76,13 @@ pub(crate) struct Sql {
 }
 
 impl Sql {
-    pub fn new(memory_limit: usize, scratch: &Path, udfs: Vec<ScalarUDF>) -> Result<Self> {
+    pub fn new(memory_limit: usize, scratch: &Path, settings: &Settings) -> Result<Self> {
         let runtime = RuntimeEnvBuilder::new()
             .with_memory_pool(Arc::new(FairSpillPool::new(memory_limit)))
             .with_temp_file_path(scratch)
             .build_arc()?;
-        Ok(Self { runtime, udfs, partitions: 0, template: OnceLock::new() })
+        let (udfs, vars) = (settings.udfs.clone(), settings.vars.clone());
+        Ok(Self { runtime, udfs, vars, partitions: 0, template: OnceLock::new() })
     }
 
     /// A session with no tables yet, in which bare names are of `collection` and `now()` is `time`.
@@ -86,7 +96,7 @@ impl Sql {
         state.execution_props_mut().query_execution_start_time = Some(time);
         // A Rust body may register tables of its own in it.
         let _ = catalog.register_schema(collection, Arc::new(MemorySchemaProvider::new()));
-        Session { state, catalog, collection: collection.to_owned() }
+        Session { state, catalog, collection: collection.to_owned(), vars: self.vars.clone() }
     }
 
     /// Whether a data frame would have the same rows whenever its tables do.
@@ -123,6 +133,7 @@ pub(crate) struct Session {
     state: SessionState,
     catalog: Arc<MemoryCatalogProvider>,
     collection: String,
+    vars: Arc<Vars>,
 }
 
 impl Session {
@@ -151,7 +162,18 @@ impl Session {
     }
 
     pub async fn query(&self, query: &Query) -> Result<DataFrame> {
-        Ok(DataFrame::new(self.state.clone(), query.plan(&self.state).await.map_err(failure)?))
+        let plan = query.plan(&self.state).await?;
+        // A column with no name of its own may be named for its expression.
+        if let Some(name) = plan.schema().fields().iter().find_map(|field| {
+            Some(self.vars.redact(field.name())).filter(|name| name != field.name())
+        }) && !query.bound.values.is_empty()
+        {
+            return Err(Error::config(format!(
+                "the column `{name}` would have a secret in its name"
+            ))
+            .hint("give it another with `as`"));
+        }
+        Ok(DataFrame::new(self.state.clone(), plan))
     }
 
     /// A SQL condition on rows that have these columns.
@@ -190,9 +212,8 @@ impl Session {
         columns: &Schema,
         notices: &Notices,
     ) -> Result<(Expr, DFSchemaRef)> {
-        size::require_short(sql)?;
-        let mut expr = postgres::syntax::parse_expression(sql)?;
-        size::require_few_parts(&expr, size::MAX_PARTS)?;
+        let (mut expr, bound) = parse_condition(sql, &self.vars)?;
+        bound.notices.iter().for_each(|notice| notices.say(notice));
         postgres::syntax::amend(&mut expr)?;
         let plan = || {
             let names = Arc::new(DFSchema::try_from(columns.arrow())?);
@@ -206,6 +227,14 @@ impl Session {
     pub fn context(&self) -> SqlSession {
         SqlSession(SessionContext::new_with_state(self.state.clone()))
     }
+}
+
+/// A condition with its parameters' values, and which those are.
+pub(crate) fn parse_condition(sql: &str, vars: &Vars) -> Result<(ast::Expr, Bound)> {
+    size::require_short(sql)?;
+    let mut expr = postgres::syntax::parse_expression(sql)?;
+    size::require_few_parts(&expr, size::MAX_PARTS)?;
+    vars.bind(&mut expr).map(|bound| (expr, bound))
 }
 
 /// A data frame's columns. What its user should know of it goes to `notices`.

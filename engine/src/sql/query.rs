@@ -2,18 +2,19 @@
 
 use datafusion::{
     common::TableReference,
-    error::DataFusionError,
     execution::{SessionState, context::SQLOptions},
     logical_expr::LogicalPlan,
     sql::{parser::Statement, resolve::resolve_table_references, sqlparser::ast},
 };
 use tablecast_core::{Error, Result};
 
-use super::{postgres::syntax, size};
+use super::{Bound, SqlFile, Vars, failure, postgres::syntax, size};
 
 pub(crate) struct Query {
     pub(super) statement: ast::Statement,
     tables: Vec<TableReference>,
+    pub bound: Bound,
+    file: Option<SqlFile>,
 }
 
 impl Query {
@@ -22,7 +23,20 @@ impl Query {
         self.statement.to_string()
     }
 
-    pub fn parse(sql: &str) -> Result<Self> {
+    /// As [`Query::parse`], of SQL that may have been read from a file.
+    pub fn parse_from(sql: &str, path: Option<&String>, vars: &Vars) -> Result<Self> {
+        let Some(path) = path else { return Self::parse(sql, vars) };
+        let file = SqlFile { path: path.clone(), sql: sql.to_owned() };
+        let query = Self::parse(sql, vars).map_err(|error| match sql.contains("{{") {
+            true => file.locate(error).hint(
+                "it is plain SQL: write `orders` for `{{ ref('orders') }}`, and `$x` for `{{ var('x') }}`",
+            ),
+            false => file.locate(error),
+        })?;
+        Ok(Self { file: Some(file), ..query })
+    }
+
+    pub fn parse(sql: &str, vars: &Vars) -> Result<Self> {
         size::require_short(sql)?;
         let not_a_query = || {
             Error::config("only a query can run here, and it can change nothing")
@@ -35,10 +49,16 @@ impl Query {
         if !matches!(*statement, ast::Statement::Query(_)) {
             return Err(not_a_query());
         }
-        syntax::amend(&mut statement)?;
+        let bound = vars.bind(&mut statement)?;
+        syntax::amend(&mut statement).map_err(|error| vars.redact_error(error))?;
         let amended = Statement::Statement(statement.clone());
-        let (tables, _) = resolve_table_references(&amended, false).map_err(super::failure)?;
-        Ok(Self { statement: *statement, tables })
+        let (tables, _) = resolve_table_references(&amended, false).map_err(failure)?;
+        Ok(Self { statement: *statement, tables, bound, file: None })
+    }
+
+    /// Places an error in its file, if it has one.
+    pub fn locate(&self, error: Error) -> Error {
+        self.file.iter().fold(error, |error, file| file.locate(error))
     }
 
     /// The tables that it reads, written as a function's inputs are.
@@ -49,9 +69,15 @@ impl Query {
         })
     }
 
-    pub(super) async fn plan(&self, state: &SessionState) -> Result<LogicalPlan, DataFusionError> {
-        let plan = syntax::plan(self.statement.clone(), state).await?;
+    pub(super) async fn plan(&self, state: &SessionState) -> Result<LogicalPlan> {
         let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false);
-        read_only.with_allow_statements(false).verify_plan(&plan).map(|()| plan)
+        let plan = syntax::plan(self.statement.clone(), state).await.and_then(|plan| {
+            read_only.with_allow_statements(false).verify_plan(&plan).map(|()| plan)
+        });
+        plan.map_err(|error| {
+            let line = error.diagnostic().and_then(|it| it.span).map(|it| it.start.line);
+            let line = line.filter(|&line| line > 0 && self.file.is_some());
+            self.locate(line.into_iter().fold(failure(error), Error::line))
+        })
     }
 }

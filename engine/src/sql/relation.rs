@@ -23,7 +23,9 @@ use datafusion::{
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
-    Batches, Column, ColumnType, Name, Result, Schema, internal::Changes, store::RowSet,
+    Batches, Column, ColumnType, Name, Result, Schema,
+    internal::{Changes, Reference},
+    store::RowSet,
 };
 
 use super::{external, filters};
@@ -64,6 +66,16 @@ impl Relation {
         Self { table: Some(table.clone()), ..Self::of(rows) }
     }
 
+    /// What an input would be with these columns, to plan on. It has no rows.
+    pub fn foreseen(table: &Name, reference: Reference, schema: &Schema) -> Result<Self> {
+        let schema = match reference {
+            Reference::Changes => with_op(schema)?,
+            _ => schema.clone(),
+        };
+        let table = (reference == Reference::HEAD).then(|| table.clone());
+        Ok(Self { schema, pieces: Vec::new(), table })
+    }
+
     /// The rows of two sets that have the same columns.
     pub fn of_both(first: RowSet, second: RowSet) -> Self {
         let mut both = Self::of(first);
@@ -82,8 +94,10 @@ impl Relation {
     }
 
     pub fn of_piece(op: Option<Op>, rows: RowSet) -> Result<Self> {
-        let label = op.map(|_| Column::new("_op", ColumnType::Text));
-        let schema = Schema::new(label.into_iter().chain(rows.schema().columns().iter().cloned()))?;
+        let schema = match op {
+            Some(_) => with_op(rows.schema())?,
+            None => Schema::new(rows.schema().columns().iter().cloned())?,
+        };
         Ok(Self { schema, pieces: vec![(op, rows)], table: None })
     }
 
@@ -122,6 +136,11 @@ impl Relation {
         };
         stream::iter(self.pieces.clone()).flat_map(read).boxed()
     }
+}
+
+fn with_op(schema: &Schema) -> Result<Schema> {
+    let label = Column::new("_op", ColumnType::Text);
+    Schema::new([label].into_iter().chain(schema.columns().iter().cloned()))
 }
 
 impl fmt::Debug for Relation {

@@ -34,7 +34,7 @@ impl Engine {
             let node = &self.graph.nodes[id];
             let Work::Publish(publishing) = &node.work else { continue };
             let check = async || {
-                self.compare_source(id, publishing).await.map_err(|it| it.function(&node.name))
+                self.compare_source(id, publishing).await.map_err(|it| self.explain(node, it))
             };
             let mut found = check().await?;
             let differs = |verdict: &Verdict| matches!(verdict, Verdict::Differs { .. });

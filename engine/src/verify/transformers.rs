@@ -41,7 +41,7 @@ impl Engine {
             if node.role != Role::Transformer || !matches!(node.program, Some(Program::Sql(_))) {
                 continue;
             }
-            let check = async || self.recompute(id).await.map_err(|it| it.function(&node.name));
+            let check = async || self.recompute(id).await.map_err(|it| self.explain(node, it));
             let mut found = check().await?;
             if repair && found.iter().any(differs) && !self.piles_up(node) {
                 let below = self.graph.downstream([id].into()).into_iter();

@@ -8,7 +8,9 @@ use std::{
 
 use futures::StreamExt;
 use tablecast_core::{Error, ReadRequest, Result, Source, TableRead, async_trait};
-use tablecast_engine::{Engine, Generator, Publisher, Transformer, datafusion::prelude::DataFrame};
+use tablecast_engine::{
+    Engine, Generator, Publisher, Selection, Transformer, datafusion::prelude::DataFrame,
+};
 use tokio::sync::{Semaphore, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -216,4 +218,73 @@ async fn it_expires_old_versions_by_itself() {
         engine.version("clock@1").await.is_err()
     };
     until(&engine, first_is_gone).await;
+}
+
+fn last_status(runs: &[(u64, tablecast_core::store::Run)]) -> Option<&'static str> {
+    runs.first().map(|(_, run)| run.status())
+}
+
+/// Waits until the clock's next version has been seen by the scheduler, and by all that it starts.
+async fn tick(engine: &Engine, clock: &tablecast_core::internal::ManualClock) {
+    let next = newest(engine, "witness").await + 1;
+    clock.advance(SECOND);
+    until_version(engine, "witness", next).await;
+}
+
+#[tokio::test]
+async fn a_cancelled_function_stays_stopped_until_it_is_triggered_or_asked() {
+    let (gate, feed) = (Arc::new(Semaphore::new(0)), Feed::whole(&[(1, 1)]));
+    let collection = main_collection()
+        .add(ticker())
+        .add(sql("witness", "select * from clock"))
+        .add(feed.publisher())
+        .add(slow(&gate).inputs(["t"]));
+    let (engine, clock) = on_clock(collection).await;
+    let _serving = serve(&engine);
+    let name = "main/slow".parse().unwrap();
+    let runs = async || engine.store().runs(Some(&name), 10).await.unwrap();
+    let cancel = async |count| {
+        until_running(&engine, "slow").await;
+        clock.advance(SECOND);
+        assert!(engine.cancel("slow").unwrap());
+        until(&engine, async || runs().await.len() == count).await;
+        assert_eq!(last_status(&runs().await), Some("cancelled"));
+        gate.add_permits(1);
+        for _ in 0..3 {
+            tick(&engine, &clock).await;
+        }
+        assert_eq!(runs().await.len(), count);
+    };
+    let load = async || engine.run(Selection::of(["load"]).only(true)).await.unwrap();
+
+    load().await;
+    cancel(1).await;
+    load().await;
+    until_version(&engine, "slow", 1).await;
+
+    load().await;
+    cancel(3).await;
+    engine.run(Selection::of(["slow"])).await.unwrap();
+    assert_eq!(last_status(&runs().await), Some("ok"));
+}
+
+#[tokio::test]
+async fn a_paused_side_holds_up_its_join_until_it_is_resumed() {
+    const JOIN: &str = "select (select count(*) from l) a, (select count(*) from r) b";
+    let collection = main_collection()
+        .add(ticker())
+        .add(sql("witness", "select * from clock"))
+        .add(sql("l", "select * from clock"))
+        .add(sql("r", "select * from clock"))
+        .add(sql("joined", JOIN));
+    let (engine, clock) = on_clock(collection).await;
+    let _serving = serve(&engine);
+    until_version(&engine, "joined", 1).await;
+    engine.pause("l").await.unwrap();
+    tick(&engine, &clock).await;
+    until_version(&engine, "r", 2).await;
+    assert_eq!((newest(&engine, "l").await, newest(&engine, "joined").await), (1, 1));
+    engine.resume("l").await.unwrap();
+    until_version(&engine, "joined", 2).await;
+    assert_eq!(select(&engine, "select * from joined").await, "2,2");
 }

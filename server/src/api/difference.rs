@@ -12,13 +12,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tablecast_core::{
     Cells, JsonRows, Result,
-    internal::Changes,
+    internal::{Changes, ColumnChange},
     store::{Counts, RowSet},
 };
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
-    Answered, Shared,
+    Answered, Shared, json_text,
     rows::{Budget, Format, Page, at_most},
     tables::{Column, Named, Version},
 };
@@ -31,6 +31,8 @@ struct Difference {
     to: Version,
     /// Those of `to`.
     columns: Vec<Column>,
+    /// How those differ from the columns of `from`, a phrase for each.
+    column_changes: Vec<String>,
     inserted: u64,
     updated: u64,
     deleted: u64,
@@ -98,7 +100,7 @@ pub(super) async fn compare(
     let to = table.version(&engine, to.as_deref()).await?;
     let read = async move {
         let all = engine.difference(&from, &to).await?;
-        if format != Format::Json {
+        if !matches!(format, Format::Json | Format::JsonText) {
             let answer = all.page(offset, limit + 1).into_answer()?;
             let page =
                 Page::take(answer.schema().clone(), answer.into_batches(), limit, limits.memory);
@@ -109,10 +111,15 @@ pub(super) async fn compare(
             from: Version::from(&from),
             to: Version::from(&to),
             columns: Column::all(to.schema()),
+            column_changes: ColumnChange::between(from.schema(), to.schema())
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
             inserted,
             updated,
             deleted,
-            changes: list(all.page(offset, limit).changes(), Budget::new(limits.memory)).await?,
+            changes: list(all.page(offset, limit).changes(), format, Budget::new(limits.memory))
+                .await?,
             more: offset.saturating_add(limit) < counts.total(),
         };
         Ok(Json(difference).into_response())
@@ -120,7 +127,7 @@ pub(super) async fn compare(
     Ok(context.workers.run(Lane::Stored, read).await?)
 }
 
-async fn list(page: &Changes, mut budget: Budget) -> Result<Vec<Change>> {
+async fn list(page: &Changes, format: Format, mut budget: Budget) -> Result<Vec<Change>> {
     let Changes { inserted, updated, outdated, deleted } = page;
     let mut json = |rows: &JsonRows, row| {
         let mut text = String::new();
@@ -130,7 +137,7 @@ async fn list(page: &Changes, mut budget: Budget) -> Result<Vec<Change>> {
     };
     let (mut changes, mut updates) = (Vec::new(), HashMap::new());
     for (op, set) in [(Op::Insert, inserted), (Op::Update, updated), (Op::Delete, deleted)] {
-        each_row(set, |key, rows, row| {
+        each_row(set, format, |key, rows, row| {
             updates.extend((op == Op::Update).then_some((key, changes.len())));
             changes.push(Change { op, row: json(rows, row)?, before: None });
             Ok(true)
@@ -138,7 +145,7 @@ async fn list(page: &Changes, mut budget: Budget) -> Result<Vec<Change>> {
         .await?;
     }
     if !updates.is_empty() {
-        each_row(outdated, |key, rows, row| {
+        each_row(outdated, format, |key, rows, row| {
             if let Some(place) = updates.remove(&key) {
                 changes[place].before = Some(json(rows, row)?);
             }
@@ -152,10 +159,15 @@ async fn list(page: &Changes, mut budget: Budget) -> Result<Vec<Change>> {
 /// Visits rows, each with its key, for as long as `visit` wants more.
 async fn each_row(
     set: &RowSet,
+    format: Format,
     mut visit: impl FnMut(Vec<Option<String>>, &JsonRows, usize) -> Result<bool>,
 ) -> Result<()> {
     let (schema, key, mut batches) = (set.schema(), set.schema().key_indices(), set.stream());
     while let Some(batch) = batches.try_next().await? {
+        let (batch, schema) = match format {
+            Format::JsonText => (json_text::rows(&batch, schema)?, &json_text::columns(schema)?),
+            _ => (batch, schema),
+        };
         let (cells, rows) = (Cells::of(&batch, schema)?, JsonRows::new(&batch, schema)?);
         for row in 0..batch.num_rows() {
             if !visit(key.iter().map(|&column| cells[column].get(row)).collect(), &rows, row)? {

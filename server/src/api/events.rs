@@ -1,6 +1,6 @@
 //! Server-sent events for new versions and runs.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, time::Duration};
 
 use axum::{
     extract::State,
@@ -15,6 +15,10 @@ use tablecast_core::Name;
 use utoipa::ToSchema;
 
 use super::{Run, Shared, Table};
+use crate::problem::Fault;
+
+/// A quiet stream gets a comment this often, so that a client can tell it from a stalled one.
+const HEARTBEAT: Duration = Duration::from_secs(2);
 
 /// The data of one event.
 #[derive(Serialize, ToSchema)]
@@ -33,6 +37,10 @@ pub(crate) enum News {
     Run(Run),
     /// The project has been read again.
     Reloaded,
+    /// The project has been saved with a mistake, so the one before goes on running.
+    ReloadFailed { error: Fault },
+    /// A cycle that a request began has ended.
+    Cycle { cycle: u64, ok: bool },
     /// The client was too slow, and has missed events.
     Lagged,
 }
@@ -45,6 +53,8 @@ impl From<News> for Event {
             News::Started { .. } => "started",
             News::Run(_) => "run",
             News::Reloaded => "reloaded",
+            News::ReloadFailed { .. } => "reload_failed",
+            News::Cycle { .. } => "cycle",
             News::Lagged => "lagged",
         };
         Self::default().event(name).json_data(news).expect("news has only text and numbers")
@@ -64,5 +74,8 @@ pub(super) async fn follow(State(context): Shared) -> impl IntoResponse {
     let events =
         news.map(Ok::<_, Infallible>).take_until(context.stopping.clone().cancelled_owned());
     // Without the header, nginx holds events back until its buffer is full.
-    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default()))
+    (
+        [("x-accel-buffering", "no")],
+        Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT)),
+    )
 }

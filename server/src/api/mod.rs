@@ -3,6 +3,7 @@
 mod difference;
 mod events;
 mod functions;
+mod json_text;
 mod rows;
 mod runs;
 mod sql;
@@ -27,11 +28,7 @@ use utoipa::{
     },
 };
 
-pub(crate) use self::{
-    events::News,
-    runs::{Run, last_run},
-    tables::Table,
-};
+pub(crate) use self::{events::News, runs::Run, tables::Table};
 use crate::{
     access::Permission,
     problem::{Problem, Refusal},
@@ -56,6 +53,8 @@ pub(crate) fn router() -> Router<Arc<Context>> {
         .route(&table("/rollback"), post(tables::roll_back))
         .route("/api/v1/functions", get(functions::list_functions))
         .route("/api/v1/functions/{collection}/{name}/cancel", post(runs::cancel))
+        .route("/api/v1/functions/{collection}/{name}/pause", post(functions::pause))
+        .route("/api/v1/functions/{collection}/{name}/resume", post(functions::resume))
         .route("/api/v1/graph", get(functions::get_graph))
         .route("/api/v1/runs", get(runs::list_runs).post(runs::start))
         .route("/api/v1/sql", post(sql::query))
@@ -83,6 +82,8 @@ pub(crate) fn router() -> Router<Arc<Context>> {
         tables::roll_back,
         functions::list_functions,
         runs::cancel,
+        functions::pause,
+        functions::resume,
         functions::get_graph,
         runs::list_runs,
         runs::start,

@@ -19,7 +19,7 @@ use tablecast_files::DestinationOptions;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
-    Answered, Shared,
+    Answered, Shared, json_text,
     tables::{Column, Named, Version},
 };
 use crate::{problem::Given, workers::Lane};
@@ -27,11 +27,13 @@ use crate::{problem::Given, workers::Lane};
 const USUAL_LIMIT: u64 = 100;
 
 /// How rows are written. A `spreadsheet` is CSV in which no text is taken for a formula or a number.
+/// In `json_text`, a value that is JSON or nested is a string, with its very text.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Format {
     #[default]
     Json,
+    JsonText,
     Csv,
     Spreadsheet,
     Arrow,
@@ -116,7 +118,9 @@ impl Page {
         let number =
             version.as_ref().map(|it| [("tablecast-version", HeaderValue::from(it.number))]);
         let (media_type, body) = match format {
-            Format::Json => ("application/json", self.json(version).await?),
+            Format::Json | Format::JsonText => {
+                ("application/json", self.json(format, version).await?)
+            }
             Format::Arrow => ("application/vnd.apache.arrow.stream", self.arrow()?),
             Format::Csv | Format::Spreadsheet => {
                 let mut options = DestinationOptions::default();
@@ -131,8 +135,13 @@ impl Page {
         Ok((headers, body).into_response())
     }
 
-    async fn json(self, version: Option<Version>) -> Result<Vec<u8>> {
+    async fn json(mut self, format: Format, version: Option<Version>) -> Result<Vec<u8>> {
         let (columns, more, notices) = (Column::all(&self.schema), self.more, self.notices.clone());
+        if format == Format::JsonText {
+            let batches = self.batches.iter().map(|batch| json_text::rows(batch, &self.schema));
+            self.batches = batches.collect::<Result<_>>()?;
+            self.schema = json_text::columns(&self.schema)?;
+        }
         let rows = self.encode(tablecast_files::Format::Json, &Default::default()).await?;
         let rows = RawValue::from_string(String::from_utf8(rows)?)?;
         Ok(serde_json::to_vec(&Rows { columns, rows, more, version, notices })?)

@@ -1,5 +1,7 @@
 //! The record of runs, and starting and cancelling them.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use axum::{
     Json,
     extract::{Path, Query, State},
@@ -8,11 +10,11 @@ use axum::{
 };
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use tablecast_core::{Error, Name, Result, store};
-use tablecast_engine::{Cycle, Engine, Selection, Status};
+use tablecast_core::{Error, Name, store};
+use tablecast_engine::{Cycle, Selection, Status};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Answered, Shared, rows::at_most, tables::Named};
+use super::{Answered, News, Shared, rows::at_most, tables::Named};
 use crate::{
     access::Writer,
     problem::{Fault, Given, Problem},
@@ -28,6 +30,8 @@ const MAX_CYCLES: usize = 32;
 pub(crate) struct Run {
     #[schema(value_type = String)]
     function: Name,
+    /// `ok`, `failed`, `cancelled`, `timed_out` or `interrupted`.
+    status: &'static str,
     started: DateTime<Utc>,
     finished: DateTime<Utc>,
     rows_read: u64,
@@ -62,7 +66,7 @@ impl From<store::Computed> for Computed {
 
 impl From<store::Run> for Run {
     fn from(run: store::Run) -> Self {
-        let error = run.error.as_ref().map(Fault::from);
+        let (status, error) = (run.status(), run.error.as_ref().map(Fault::from));
         let store::Run {
             function,
             started,
@@ -77,6 +81,7 @@ impl From<store::Run> for Run {
         let computed = computed.into_iter().map(Computed::from).collect();
         Self {
             function,
+            status,
             started,
             finished,
             rows_read,
@@ -87,10 +92,6 @@ impl From<store::Run> for Run {
             computed,
         }
     }
-}
-
-pub(crate) async fn last_run(engine: &Engine, function: &Name) -> Result<Option<store::Run>> {
-    Ok(engine.store().runs(Some(function), 1).await?.pop().map(|(_, run)| run))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -126,6 +127,8 @@ pub(super) struct Start {
     functions: Vec<String>,
     /// Ignore the sources' saved state, and read them from the start.
     full: bool,
+    /// Run just those functions, and nothing downstream.
+    only: bool,
     /// Answer when the cycle has ended, and not at once.
     wait: bool,
 }
@@ -135,6 +138,8 @@ struct Started {
     /// The functions that the cycle may run.
     #[schema(value_type = Vec<String>)]
     functions: Vec<Name>,
+    /// The number that the event `cycle` gives when it has ended.
+    cycle: u64,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -163,19 +168,25 @@ impl From<Cycle> for Ended {
 pub(super) async fn start(
     _: Writer,
     State(context): Shared,
-    Given(Json(Start { functions, full, wait })): Given<Json<Start>>,
+    Given(Json(Start { functions, full, only, wait })): Given<Json<Start>>,
 ) -> Answered<Response> {
-    let (engine, selection) = (context.engine(), Selection::of(functions).full(full));
+    let (engine, selection) = (context.engine(), Selection::of(functions).full(full).only(only));
     let functions = engine.scope(&selection).await.map_err(Problem::not_found)?;
+    engine.require_unpaused(&selection).await.map_err(|it| Problem(StatusCode::CONFLICT, it))?;
     if context.tasks.len() >= MAX_CYCLES {
         let error = Error::transient(format!("{MAX_CYCLES} cycles are running or waiting already"));
         return Err(Problem(StatusCode::TOO_MANY_REQUESTS, error));
     }
-    let monitor = context.monitor.clone();
-    let cycle = async move { engine.run(selection).await.inspect_err(|it| monitor.warn(it)) };
-    let cycle = context.tasks.spawn(cycle);
+    let (monitor, number) = (context.monitor.clone(), context.cycles.fetch_add(1, Relaxed) + 1);
+    let cycle = context.tasks.spawn(async move {
+        let cycle = engine.run(selection).await.inspect_err(|it| monitor.warn(it));
+        monitor.tell(News::Cycle { cycle: number, ok: cycle.as_ref().is_ok_and(Cycle::is_ok) });
+        cycle
+    });
     if !wait {
-        return Ok((StatusCode::ACCEPTED, Json(Started { functions })).into_response());
+        return Ok(
+            (StatusCode::ACCEPTED, Json(Started { functions, cycle: number })).into_response()
+        );
     }
     Ok(Json(Ended::from(cycle.await.map_err(Error::bug)??)).into_response())
 }
@@ -187,6 +198,8 @@ pub(super) struct Cancelled {
 }
 
 /// Stop a function's run, which then fails and commits nothing
+///
+/// It stays stopped until it is asked to run, or has a new trigger.
 #[utoipa::path(
     post, path = "/api/v1/functions/{collection}/{name}/cancel", tag = "functions", params(Named),
     responses((status = OK, body = Cancelled)),

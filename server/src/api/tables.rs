@@ -27,7 +27,7 @@ const MAX_VERSIONS: u64 = 10_000;
 pub(crate) struct Table {
     /// As `collection/name`.
     #[schema(value_type = String)]
-    name: Name,
+    pub(super) name: Name,
     /// `snapshot`, `append`, `merge`, `ring` or `blink`.
     #[schema(value_type = String)]
     kind: Kind,
@@ -49,6 +49,23 @@ pub(super) struct Version {
     inserted: u64,
     updated: u64,
     deleted: u64,
+}
+
+/// A version among its table's others.
+#[derive(Serialize, ToSchema)]
+pub(super) struct ListedVersion {
+    #[serde(flatten)]
+    version: Version,
+    /// How its columns differ from those of the version before, a phrase for each.
+    column_changes: Vec<String>,
+}
+
+/// A column of a stored table.
+#[derive(Serialize, ToSchema)]
+pub(super) struct DescribedColumn {
+    #[serde(flatten)]
+    column: Column,
+    description: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -149,14 +166,19 @@ pub(super) async fn get_table(
 /// A table's columns
 #[utoipa::path(
     get, path = "/api/v1/tables/{collection}/{name}/columns", tag = "tables", params(Named, At),
-    responses((status = OK, body = [Column])),
+    responses((status = OK, body = [DescribedColumn])),
 )]
 pub(super) async fn list_columns(
     State(context): Shared,
     Given(Path(table)): Given<Path<Named>>,
     Given(Query(At { at })): Given<Query<At>>,
-) -> Answered<Json<Vec<Column>>> {
-    Ok(Json(Column::all(table.version(&context.engine(), at.as_deref()).await?.schema())))
+) -> Answered<Json<Vec<DescribedColumn>>> {
+    let engine = context.engine();
+    let version = table.version(&engine, at.as_deref()).await?;
+    let mut descriptions = engine.options(version.table()).descriptions;
+    let describe =
+        |column: Column| DescribedColumn { description: descriptions.remove(&column.name), column };
+    Ok(Json(Column::all(version.schema()).into_iter().map(describe).collect()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -173,19 +195,26 @@ pub(super) struct Versions {
 /// A table's kept versions, newest first
 #[utoipa::path(
     get, path = "/api/v1/tables/{collection}/{name}/versions", tag = "tables",
-    params(Named, Versions), responses((status = OK, body = [Version])),
+    params(Named, Versions), responses((status = OK, body = [ListedVersion])),
 )]
 pub(super) async fn list_versions(
     State(context): Shared,
     Given(Path(table)): Given<Path<Named>>,
     Given(Query(Versions { before, limit })): Given<Query<Versions>>,
-) -> Answered<Json<Vec<Version>>> {
+) -> Answered<Json<Vec<ListedVersion>>> {
     let (engine, limit) = (context.engine(), at_most(MAX_VERSIONS, limit)?);
     let head = table.version(&engine, None).await?;
     let last = before.map_or(u64::MAX, |it| it.saturating_sub(1)).min(head.number());
     let first = last.saturating_sub(limit) + 1;
-    let versions = engine.view().await?.versions(head.table(), first, last).await?;
-    Ok(Json(versions.iter().rev().map(Version::from).collect()))
+    let view = engine.view().await?;
+    let versions = view.versions(head.table(), first, last).await?;
+    let listed = versions.iter().zip(view.column_changes(&versions).await?).map(|(it, changes)| {
+        ListedVersion {
+            version: it.into(),
+            column_changes: changes.iter().map(ToString::to_string).collect(),
+        }
+    });
+    Ok(Json(listed.rev().collect()))
 }
 
 #[derive(Deserialize, ToSchema)]

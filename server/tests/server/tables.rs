@@ -100,3 +100,18 @@ async fn a_wrong_request_is_told_what_is_wrong() {
         assert_refused(site.get(path).await, status, words).await;
     }
 }
+
+#[tokio::test]
+async fn a_dropped_column_is_a_change_and_json_can_be_had_as_text() {
+    let site = Site::loaded(options()).await;
+    site.publish("id,score\n1,10\n2,20\n3,30\n").await;
+    let dropped = json!(["dropped `name`"]);
+    let versions = site.json("tables/main/users/versions").await;
+    assert_eq!(each(&versions, "column_changes"), json!([dropped, []]));
+    assert_eq!(site.json("tables/main/users/diff?from=1").await["column_changes"], dropped);
+
+    let query = r#"select 'null'::json a, null::json b, '{"2":1,"1":2}'::json c, array[1] d, 1 e"#;
+    let answer: serde_json::Value = site.sql(query, "json_text").await.json().await.unwrap();
+    let row = json!({ "a": "null", "b": null, "c": r#"{"2":1,"1":2}"#, "d": "[1]", "e": 1 });
+    assert_eq!((&answer["rows"][0], &answer["columns"][0]["type"]), (&row, &json!("json")));
+}

@@ -44,6 +44,12 @@ pub(super) async fn show_plan(
         .text("step", |(_, step)| step)
         .print()
         .await?;
+    for planned in &plan {
+        planned
+            .notices
+            .iter()
+            .for_each(|it| report::note(format_args!("`{}`: {it}", planned.function)));
+    }
     let errors: Vec<_> = plan.iter().filter_map(|it| it.error.as_ref()).collect();
     errors.iter().copied().for_each(report::error);
     Ok(Exit::success_if(errors.is_empty()))

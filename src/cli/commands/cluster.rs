@@ -104,7 +104,7 @@ impl log::Log for Warnings {
 
     fn log(&self, record: &log::Record<'_>) {
         if self.enabled(record.metadata()) {
-            crate::cli::log::line(format_args!("warning: {}", record.args()));
+            crate::cli::log::warning(&tablecast_core::Error::transient(record.args()));
         }
     }
 

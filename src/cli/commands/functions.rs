@@ -1,4 +1,4 @@
-//! `graph` and `runs`.
+//! `graph`, `runs`, `pause` and `resume`.
 
 use itertools::Itertools;
 use tablecast_core::{Error, Name, Result, internal::nearest, store::Store};
@@ -29,6 +29,7 @@ pub(super) async fn graph(session: Session) -> Result<Exit> {
 
 pub(super) async fn runs(session: Session, function: Option<&str>, limit: u32) -> Result<Exit> {
     let engine = session.workspace.browse(IfMissing::Pretend).await?;
+    engine.store().record_interruptions().await?;
     let function = match function {
         Some(typed) => Some(one_that_ran(engine.store(), typed).await?),
         None => None,
@@ -36,7 +37,7 @@ pub(super) async fn runs(session: Session, function: Option<&str>, limit: u32) -
     Listing::new(session.format, &engine.store().runs(function.as_ref(), limit).await?)
         .count("run", |(number, _)| *number)
         .text("function", |(_, run)| &run.function)
-        .text("status", |(_, run)| if run.error.is_some() { "failed" } else { "ok" })
+        .text("status", |(_, run)| run.status())
         .time("started", |(_, run)| run.started)
         .number("seconds", |(_, run)| Some(report::seconds(run)))
         .count("rows_read", |(_, run)| run.rows_read)
@@ -47,6 +48,22 @@ pub(super) async fn runs(session: Session, function: Option<&str>, limit: u32) -
         .list("computed", |(_, run)| &run.computed)
         .print()
         .await?;
+    Ok(Exit::Done)
+}
+
+pub(super) async fn pause(session: Session, function: &str) -> Result<Exit> {
+    let engine = session.workspace.require_functions()?.pipeline(IfMissing::Create).await?.engine;
+    let function = engine.pause(function).await?;
+    engine.store().close().await;
+    report::say(format_args!("nothing starts `{function}` until `resume {}`", function.bare()));
+    Ok(Exit::Done)
+}
+
+pub(super) async fn resume(session: Session, function: &str) -> Result<Exit> {
+    let engine = session.workspace.require_functions()?.pipeline(IfMissing::Pretend).await?.engine;
+    let function = engine.resume(function).await?;
+    engine.store().close().await;
+    report::say(format_args!("`{function}` may run again"));
     Ok(Exit::Done)
 }
 

@@ -10,9 +10,11 @@ use crate::{
     workspace::STORE_FOLDER,
 };
 
-const FILES: [(&str, &str); 2] = [
+const FILES: [(&str, &str); 4] = [
     (FILE_NAME, include_str!("../template/tablecast.toml")),
     ("data/users.csv", include_str!("../template/users.csv")),
+    ("models/active_users.sql", include_str!("../template/active_users.sql")),
+    ("models/inactive_users.sql", include_str!("../template/inactive_users.sql")),
 ];
 
 pub(super) fn init(folder: &Path) -> Result<Exit> {
@@ -21,6 +23,7 @@ pub(super) fn init(folder: &Path) -> Result<Exit> {
             .hint("give another folder, as in `tablecast init demo`"));
     }
     fs_err::create_dir_all(folder.join("data"))?;
+    fs_err::create_dir_all(folder.join("models"))?;
     for (name, contents) in FILES {
         create(&folder.join(name), contents)?;
     }
@@ -29,7 +32,7 @@ pub(super) fn init(folder: &Path) -> Result<Exit> {
         create(&ignore, &format!("{STORE_FOLDER}/\n.env\n"))?;
     }
     let project = folder.join(FILE_NAME);
-    report::say(format_args!("wrote `{}` and a little data", project.display()));
+    report::say(format_args!("wrote `{}`, two models and a little data", project.display()));
     if folder.as_os_str().is_empty() {
         report::say("next: tablecast run");
     } else {

@@ -1,4 +1,4 @@
-//! `rollback`, `reset`, `drop` and `gc`, which change the store by hand.
+//! `rollback`, `reset`, `rename`, `drop` and `gc`, which change the store by hand.
 
 use indicatif::HumanBytes;
 use tablecast_core::{Error, Result, store::Kind};
@@ -8,7 +8,7 @@ use super::run;
 use crate::{
     cli::{
         Exit, Session,
-        report::{count, say},
+        report::{count, note, say},
     },
     workspace::IfMissing,
 };
@@ -30,8 +30,8 @@ pub(super) async fn rollback(session: Session, text: &str) -> Result<Exit> {
         old.number()
     ));
     if matches!(new.kind(), Kind::Append | Kind::Merge) {
-        say(format_args!(
-            "note: `{producer}` is back there too, and its next run reads again all that came since"
+        note(format_args!(
+            "`{producer}` is back there too, and its next run reads again all that came since"
         ));
     }
     run::cycle(&pipeline.engine, downstream, &session.progress, session.format).await
@@ -45,7 +45,19 @@ pub(super) async fn reset(session: Session, function: &str) -> Result<Exit> {
     engine.store().close().await;
     say(format_args!("`{function}` starts over on its next run"));
     if delivers {
-        say("note: it sends every row again, so empty an `append` target first");
+        note("it sends every row again, so empty an `append` target first");
+    }
+    Ok(Exit::Done)
+}
+
+pub(super) async fn rename(session: Session, old: &str, new: &str) -> Result<Exit> {
+    let engine = session.workspace.pipeline(IfMissing::Pretend).await?.engine;
+    let (old, new) = engine.rename(old, new).await?;
+    let is_declared = engine.graph().await?.iter().any(|it| it.declared_as == new);
+    engine.store().close().await;
+    say(format_args!("`{new}` has the state of `{old}`"));
+    if !is_declared {
+        note("give it that name in the project too, before anything runs");
     }
     Ok(Exit::Done)
 }

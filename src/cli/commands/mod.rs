@@ -1,5 +1,7 @@
 //! The commands.
 
+#[cfg(feature = "server")]
+mod alerts;
 mod check;
 mod cluster;
 mod describe;
@@ -10,6 +12,7 @@ mod peek;
 mod query;
 mod run;
 mod serve;
+mod status;
 mod store;
 mod sync;
 mod tables;
@@ -18,11 +21,11 @@ mod tail;
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use tablecast_core::Result;
+use tablecast_core::{Error, Result};
 use tablecast_engine::Selection;
 
 use super::{Exit, Session, output::Format};
-use crate::App;
+use crate::{App, workspace::Dev};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -33,14 +36,7 @@ pub(super) enum Command {
         folder: Option<PathBuf>,
     },
     /// Run one cycle: some functions, and everything downstream of them
-    Run {
-        /// Where to start [default: every publisher and timed generator, and all that is behind]
-        #[arg(value_name = "FUNCTION")]
-        functions: Vec<String>,
-        /// Ignore the sources' saved state, and read them from the start
-        #[arg(long)]
-        full: bool,
-    },
+    Run(run::Run),
     /// Keep a destination in step with a source, with no project file
     Sync(Box<sync::Sync>),
     /// Keep running: start functions as they are due, and serve the API and the web page
@@ -57,10 +53,12 @@ pub(super) enum Command {
     },
     /// Query the store
     Sql {
-        /// A query. Quote a table to name a version, as in "orders@HEAD~1"
+        /// A query. Quote a table to name a version, as in "orders@HEAD~1". `-` reads it from stdin
         #[arg(allow_hyphen_values = true)]
         query: String,
     },
+    /// Say how old each table is, and what holds it up. Exits 1 if anything is wrong
+    Status,
     /// List the tables
     Tables,
     /// List the kept versions of a table
@@ -75,7 +73,7 @@ pub(super) enum Command {
     },
     /// Show the rows that differ between two versions of a table
     Diff {
-        /// The older version, as in orders@HEAD~1
+        /// The older version, as in orders@HEAD~1. With --dev, a bare name is the real table
         #[arg(value_name = "TABLE@A")]
         from: String,
         /// The newer version [default: the newest]
@@ -100,6 +98,9 @@ pub(super) enum Command {
         /// Plan for `run --full`
         #[arg(long)]
         full: bool,
+        /// Plan for `run --only`
+        #[arg(long, requires = "functions")]
+        only: bool,
     },
     /// Compare each target with the store, and each transformer with a full run, value by value
     Verify {
@@ -119,6 +120,23 @@ pub(super) enum Command {
     Reset {
         /// The function
         function: String,
+    },
+    /// Keep every process from starting a function, until it is resumed
+    Pause {
+        /// The function
+        function: String,
+    },
+    /// Let a paused function run again
+    Resume {
+        /// The function
+        function: String,
+    },
+    /// Give a function's state, runs and tables to its new name
+    Rename {
+        /// The name that it has run under
+        old: String,
+        /// Its name from now on
+        new: String,
     },
     /// Remove a table and all its versions
     Drop {
@@ -143,18 +161,39 @@ pub(super) enum Command {
 }
 
 impl Command {
+    /// The scratch store that it works in with `--dev`.
+    pub(super) fn dev(&self) -> Result<Dev> {
+        Ok(match self {
+            Self::Run(run::Run { only: true, .. }) => Dev::Further,
+            Self::Run(_) => Dev::Afresh,
+            Self::Plan { .. } => Dev::Brief,
+            Self::Sql { .. }
+            | Self::Status
+            | Self::Tables
+            | Self::Versions { .. }
+            | Self::Schema { .. }
+            | Self::Diff { .. }
+            | Self::Runs { .. }
+            | Self::Graph => Dev::Existing,
+            _ => {
+                return Err(Error::config("this command doesn't take `--dev`").hint(
+                    "those that do are run, plan, sql, diff, status, tables, versions, schema, runs and graph",
+                ));
+            }
+        })
+    }
+
     pub(super) async fn execute(self, app: App, format: Format) -> Result<Exit> {
         let session = |app| Session::open(app, format);
         match self {
             Self::Init { folder } => init::init(&folder.unwrap_or_default()),
-            Self::Run { functions, full } => {
-                run::run(session(app)?, Selection::of(functions).full(full)).await
-            }
+            Self::Run(run) => run.execute(app, format).await,
             Self::Sync(sync) => sync.execute(app, format).await,
             Self::Serve(serve) => serve.execute(app).await,
             Self::Peek(peek) => peek.execute(session(app)?).await,
             Self::Tail { table, limit } => tail::tail(session(app)?, &table, limit).await,
             Self::Sql { query } => query::sql(session(app)?, &query).await,
+            Self::Status => status::status(session(app)?).await,
             Self::Tables => tables::tables(session(app)?).await,
             Self::Versions { table } => tables::versions(session(app)?, &table).await,
             Self::Schema { table } => tables::schema(session(app)?, &table).await,
@@ -163,14 +202,17 @@ impl Command {
                 functions::runs(session(app)?, function.as_deref(), limit).await
             }
             Self::Graph => functions::graph(session(app)?).await,
-            Self::Plan { functions, full } => {
-                check::plan(session(app)?, Selection::of(functions).full(full)).await
+            Self::Plan { functions, full, only } => {
+                check::plan(session(app)?, Selection::of(functions).full(full).only(only)).await
             }
             Self::Verify { functions, how } => {
                 check::verify(session(app)?, Selection::of(functions), how).await
             }
             Self::Rollback { version } => maintain::rollback(session(app)?, &version).await,
             Self::Reset { function } => maintain::reset(session(app)?, &function).await,
+            Self::Pause { function } => functions::pause(session(app)?, &function).await,
+            Self::Resume { function } => functions::resume(session(app)?, &function).await,
+            Self::Rename { old, new } => maintain::rename(session(app)?, &old, &new).await,
             Self::Drop { table } => maintain::drop(session(app)?, &table).await,
             Self::Completions { shell } => describe::completions(shell),
             Self::ProjectSchema => describe::project_schema(&app),

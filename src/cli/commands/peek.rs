@@ -55,7 +55,7 @@ impl Peek {
                 report::say(pinned);
             }
         }
-        notices.all().iter().for_each(|notice| report::say(format_args!("note: {notice}")));
+        notices.all().iter().for_each(report::note);
         Ok(Exit::Done)
     }
 }

@@ -41,16 +41,18 @@ pub(super) async fn versions(session: Session, text: &str) -> Result<Exit> {
         Reference::Range(from, to) => view.range(&table, from, to).await?,
         _ => vec![engine.version(text).await?],
     };
-    Listing::new(session.format, &versions)
-        .count("version", Version::number)
-        .time("time", Version::time)
-        .count("rows", Version::rows)
-        .count("inserted", |it| it.counts().inserted)
-        .count("updated", |it| it.counts().updated)
-        .count("deleted", |it| it.counts().deleted)
-        .count("restores", Version::restores)
-        .count("snapshot", |it| u64::try_from(it.snapshot()).ok())
-        .text("id", Version::id)
+    let changes = view.column_changes(&versions).await?;
+    Listing::new(session.format, &versions.iter().zip(changes).collect::<Vec<_>>())
+        .count("version", |(it, _)| it.number())
+        .time("time", |(it, _)| it.time())
+        .count("rows", |(it, _)| it.rows())
+        .count("inserted", |(it, _)| it.counts().inserted)
+        .count("updated", |(it, _)| it.counts().updated)
+        .count("deleted", |(it, _)| it.counts().deleted)
+        .count("restores", |(it, _)| it.restores())
+        .count("snapshot", |(it, _)| u64::try_from(it.snapshot()).ok())
+        .text("id", |(it, _)| it.id())
+        .list("column_changes", |(_, changes)| changes)
         .print()
         .await?;
     Ok(Exit::Done)

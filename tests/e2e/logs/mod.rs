@@ -42,14 +42,12 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
     sync::{Mutex, MutexGuard, PoisonError},
-    thread,
-    time::{Duration, Instant},
 };
 
 use crate::{
     database::{Database, Product},
     sandbox::{Sandbox, server},
-    serve::PATIENCE,
+    serve::eventually,
 };
 
 const SYNC: &str = "sync ${SOURCE} ${TARGET} --name shop --cdc";
@@ -182,16 +180,6 @@ impl Following {
         let rows = self.source.rows(query);
         assert_eq!(self.target.rows(query), rows);
         rows
-    }
-}
-
-/// Waits until something holds.
-#[track_caller]
-fn eventually(mut holds: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < PATIENCE, "it never came to hold");
-        thread::sleep(Duration::from_millis(50));
     }
 }
 

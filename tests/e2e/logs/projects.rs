@@ -146,3 +146,28 @@ on!([postgres: Postgres]:
     a_merge_loses_its_deleted_rows_when_it_is_read_again,
     one_worker_follows_and_another_takes_over,
 );
+
+fn dev_leaves_the_slot_alone_and_a_rename_keeps_it(server: Server) {
+    const PLACE: &str = "select slot_name, confirmed_flush_lsn from pg_replication_slots \
+                         where database = current_database()";
+    let mut it = project(server, TABLE, "");
+    it.says(0, "run --dev");
+    assert_eq!(it.source.row(&format!("select ({SLOTS}) + count(*) from pg_publication")), "0");
+    it.says(0, "run");
+    let place = it.source.row(PLACE);
+    it.source.execute("insert into t values (3, 'c')");
+    it.says(0, "run --dev shop");
+    assert!(it.says(0, "diff t --dev --format csv").contains("insert,3,c"));
+    it.sandbox.edit(", cdc = true", "");
+    it.says(0, "run --dev");
+    assert_eq!(it.source.row(PLACE), place);
+
+    it.sandbox.write("tablecast.toml", PUBLISHER.replace("shop", "store"));
+    it.says(0, "rename shop store");
+    assert!(it.says(0, "run").contains("1 row read"));
+    assert_eq!(it.source.row(PLACE).split('|').next(), place.split('|').next());
+    it.says(0, "reset store");
+    assert_eq!(it.source.row(SLOTS), "0");
+}
+
+on_postgres!(dev_leaves_the_slot_alone_and_a_rename_keeps_it);

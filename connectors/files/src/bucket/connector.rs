@@ -74,6 +74,10 @@ impl<S: Service> Source for BucketSource<S> {
         self.0.fingerprint(table).await
     }
 
+    fn table_names(&self) -> Option<Vec<String>> {
+        self.0.table_names()
+    }
+
     async fn signature(&self) -> Result<Option<String>> {
         self.0.signature().await
     }

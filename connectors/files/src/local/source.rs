@@ -99,6 +99,10 @@ impl Source for LocalFileSource {
         self.0.peek(request).await
     }
 
+    fn table_names(&self) -> Option<Vec<String>> {
+        self.0.table_names()
+    }
+
     async fn signature(&self) -> Result<Option<String>> {
         self.0.signature().await
     }

@@ -7,7 +7,7 @@ pub(super) const SCHEMA: &str =
     concat!(include_str!("ducklake.sql"), include_str!("tablecast.sql"));
 
 /// What leads from each format to the next, starting at format 1.
-const MIGRATIONS: [&str; 1] = [include_str!("format-2.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("format-2.sql"), include_str!("format-3.sql")];
 
 /// The format that this code writes.
 const FORMAT: usize = MIGRATIONS.len() + 1;

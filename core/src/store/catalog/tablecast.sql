@@ -80,6 +80,11 @@ CREATE TABLE tablecast_function (
     progress VARCHAR NOT NULL -- JSON: Progress
 );
 
+CREATE TABLE tablecast_marks (
+    function VARCHAR PRIMARY KEY,
+    marks VARCHAR NOT NULL -- JSON: Marks
+);
+
 CREATE TABLE tablecast_run (
     run_id BIGINT PRIMARY KEY,
     function VARCHAR NOT NULL,

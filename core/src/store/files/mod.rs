@@ -6,6 +6,7 @@ mod data_file;
 mod encode;
 mod ids;
 mod in_memory;
+mod overlay;
 mod reader;
 mod remote;
 mod reserve;
@@ -96,6 +97,13 @@ impl Files {
         };
         let address = format!("{}/", address.trim_end_matches('/')).into();
         Ok(Self { objects, local, address, scratch: scratch.into() })
+    }
+
+    /// Those in a folder, and any that it lacks from `below`. They aren't made durable.
+    pub fn over(below: &Self, folder: &Path, scratch: &Path) -> Result<Self> {
+        let own = Self::at(DataAt::Folder(folder.into()), scratch)?;
+        let objects = overlay::Overlay { own: own.objects, below: below.objects.clone() };
+        Ok(Self { objects: Arc::new(objects), local: None, ..own })
     }
 
     pub fn in_memory(scratch: &Path) -> Self {

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
     Error, Name, Result, VersionId,
+    internal::ColumnChange,
     name::nearest,
     store::{
         Store,
@@ -92,6 +93,19 @@ impl View {
             Some(head) => self.store.catalog.versions(Pick::Numbers(head, first, last)).await,
             None => Ok(Vec::new()),
         }
+    }
+
+    /// How the columns of each of these versions, which are in order, differ from those of the
+    /// version before it. The oldest that is kept has nothing to differ from.
+    pub async fn column_changes(&self, versions: &[Version]) -> Result<Vec<Vec<ColumnChange>>> {
+        let Some(first) = versions.first() else { return Ok(Vec::new()) };
+        let before = self.versions(&first.table, first.number - 1, first.number - 1).await?;
+        let earlier = [before.first().unwrap_or(first)].into_iter().chain(versions);
+        let changes = |(old, new): (&Version, &Version)| match old.layout_id == new.layout_id {
+            true => Vec::new(),
+            false => ColumnChange::between(old.schema(), new.schema()),
+        };
+        Ok(earlier.zip(versions).map(changes).collect())
     }
 
     /// The kept version of a table that has this id. It may be newer than the view.

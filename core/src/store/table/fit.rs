@@ -1,10 +1,12 @@
 //! Decides the columns that a table has after a run, and fits the run's rows to them.
 
+use std::collections::BTreeMap;
+
 use arrow::array::{Array, RecordBatch, new_null_array};
 use itertools::Itertools;
 
 use super::rescaled;
-use crate::{Column, Error, Notices, Result, Schema, cast};
+use crate::{Column, ColumnType, Error, Notices, Result, Schema, cast};
 
 /// Converts batches from one schema to another, by column name.
 #[derive(Clone)]
@@ -85,6 +87,25 @@ pub(in crate::store) fn declared(declared: &Schema, read: &Schema) -> Result<Sch
         }
     };
     Err(Error::data(fault).hint("change the table's `columns`, or the rows"))
+}
+
+/// These columns, some with the types that are pinned for them.
+pub(in crate::store) fn pinned(
+    types: &BTreeMap<String, ColumnType>,
+    schema: Schema,
+) -> Result<Schema> {
+    if types.is_empty() {
+        return Ok(schema);
+    }
+    for name in types.keys() {
+        schema.require(name).map_err(|error| error.context("a type is pinned"))?;
+    }
+    Schema::new(schema.columns().iter().map(|column| {
+        match types.get(column.name()).filter(|&ty| ty != column.ty()) {
+            Some(ty) => Column::new(column.name(), ty.clone()).with_nullable(column.nullable()),
+            None => column.clone(),
+        }
+    }))
 }
 
 /// The columns that hold both a table's rows and a run's.

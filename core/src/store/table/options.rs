@@ -1,11 +1,11 @@
 //! What a user can say about a table.
 
-use std::{fmt, time::Duration};
+use std::{collections::BTreeMap, fmt, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Schema;
+use crate::{ColumnType, Schema};
 
 /// What the rows of a run do to a table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -79,6 +79,18 @@ pub struct TableOptions {
     // Serializing is for the hash of a definition, and `keep` changes no row.
     #[serde(skip)]
     pub keep: Option<Keep>,
+    /// The types of some of its columns, by name. The others follow from its rows.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub types: BTreeMap<String, ColumnType>,
+    /// How long it may go without being brought up to date, before it counts as overdue.
+    #[serde(skip)]
+    pub max_age: Option<Duration>,
+    /// What it holds, for people.
+    #[serde(skip)]
+    pub description: Option<String>,
+    /// The same of its columns, by name.
+    #[serde(skip)]
+    pub descriptions: BTreeMap<String, String>,
 }
 
 impl TableOptions {
@@ -129,6 +141,36 @@ impl TableOptions {
         Self { keep: Some(keep), ..self }
     }
 
+    /// Pins the type of one column.
+    #[must_use]
+    pub fn column_type(mut self, column: impl Into<String>, ty: ColumnType) -> Self {
+        self.types.insert(column.into(), ty);
+        self
+    }
+
+    /// Says how long it may go without being brought up to date.
+    #[must_use]
+    pub fn max_age(self, max_age: Duration) -> Self {
+        Self { max_age: Some(max_age), ..self }
+    }
+
+    /// Says what it holds.
+    #[must_use]
+    pub fn description(self, text: impl Into<String>) -> Self {
+        Self { description: Some(text.into()), ..self }
+    }
+
+    /// Says what one column holds.
+    #[must_use]
+    pub fn column_description(
+        mut self,
+        column: impl Into<String>,
+        text: impl Into<String>,
+    ) -> Self {
+        self.descriptions.insert(column.into(), text.into());
+        self
+    }
+
     /// These options, with `defaults` for whatever they leave out.
     #[doc(hidden)]
     #[must_use]
@@ -141,6 +183,10 @@ impl TableOptions {
             latest_by: self.latest_by.or(defaults.latest_by),
             capacity: self.capacity.or(defaults.capacity),
             keep: self.keep.or(defaults.keep),
+            types: defaults.types.into_iter().chain(self.types).collect(),
+            max_age: self.max_age.or(defaults.max_age),
+            description: self.description.or(defaults.description),
+            descriptions: defaults.descriptions.into_iter().chain(self.descriptions).collect(),
         }
     }
 
@@ -156,6 +202,9 @@ impl TableOptions {
             }
             (Some(kind), _) if kind != Kind::Merge && self.latest_by.is_some() => {
                 "only a `merge` has a `latest_by`"
+            }
+            _ if self.columns.is_some() && !self.types.is_empty() => {
+                "`columns` gives every type, so no column takes a `type` of its own"
             }
             _ => return Ok(()),
         };

@@ -10,7 +10,8 @@ use crate::{
         Store,
         catalog::{Connection, LakeFiles, Snapshot, Version, patch_state, sql},
         files::encode_ids,
-        progress::{Progress, Run},
+        progress::Progress,
+        runs::Run,
     },
 };
 

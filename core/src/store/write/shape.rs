@@ -45,17 +45,26 @@ impl Shape {
         }
         let mut schema = match &options.columns {
             Some(declared) => fit::declared(declared, read)?,
-            None => read.clone(),
+            None => fit::pinned(&options.types, read.clone())?,
         };
         if let Some(head) = head {
             if options.columns.is_some() {
                 if !is_replaced {
                     refuse_narrowing(head.schema(), &schema)?;
                 }
-            } else if options.on_schema_change == Some(OnSchemaChange::Fail) {
-                schema = fit::unchanged(head.schema(), &schema)?;
-            } else if !is_replaced {
-                schema = fit::evolved(head.table().bare(), head.schema(), &schema, notices)?;
+            } else {
+                // A pin is the user's own change, so the stored columns count as having its type.
+                let mut types = options.types.clone();
+                types.retain(|name, _| head.schema().column(name).is_some());
+                let old = fit::pinned(&types, head.schema().clone())?;
+                if !is_replaced {
+                    refuse_narrowing(head.schema(), &old)?;
+                }
+                if options.on_schema_change == Some(OnSchemaChange::Fail) {
+                    schema = fit::unchanged(&old, &schema)?;
+                } else if !is_replaced {
+                    schema = fit::evolved(head.table().bare(), &old, &schema, notices)?;
+                }
             }
         }
         Ok(Self { kind, schema: schema.with_key(key)?, is_replaced })

@@ -76,6 +76,13 @@ impl TableWriter {
         shape::kind_and_key(&self.options, schema, extent)
     }
 
+    /// The columns and key that such a read leaves the table with.
+    pub fn columns(&self, schema: &Schema, extent: Extent) -> Result<Schema> {
+        let Self { view, options, start, notices, .. } = self;
+        let head = view.head(&self.table()?);
+        Ok(Shape::settle(head, options, (schema, extent), *start, notices)?.schema)
+    }
+
     /// Pulls a read to its end.
     pub fn write(&self, read: TableRead) -> BoxFuture<'_, Result<Staged>> {
         let place = self.place(&read);

@@ -60,14 +60,17 @@ pub(super) fn session(job: &Job, given: &[Given]) -> Result<Session> {
 
 /// The data frame of each of a function's queries.
 pub(super) async fn plan(
-    job: &Job,
+    job: &mut Job,
     session: &Session,
     queries: &[Query],
 ) -> Result<Vec<(Name, DataFrame)>> {
     let mut frames = Vec::new();
-    for (query, output) in queries.iter().zip(&job.node().outputs) {
+    for (query, output) in queries.iter().zip(job.node().outputs.clone()) {
+        query.bound.notices.iter().for_each(|notice| job.notices.say(notice));
         let frame = session.query(query).instrument(info_span!("plan", table = %output)).await;
-        frames.push((output.clone(), frame.map_err(|error| error.table(output))?));
+        let frame = frame.and_then(|frame| job.find_key(&output, &frame).map(|()| frame));
+        let frame = frame.map_err(|error| error.table(&output))?;
+        frames.push((output, frame));
     }
     Ok(frames)
 }

@@ -41,6 +41,9 @@ impl<'a> DeliverJob<'a> {
     }
 
     pub(super) async fn run(job: &mut Job, delivering: &Delivering) -> Result<WorkResult> {
+        if job.engine.store.is_fork() {
+            return Err(Error::bug("a fork of a store delivers nothing"));
+        }
         let lasting = job.engine.activity.lasting_destination(job.id);
         let is_own = lasting.is_none();
         let Some(destination) = lasting.or_else(|| delivering.destination.keeping_connection())
@@ -64,7 +67,7 @@ impl<'a> DeliverJob<'a> {
         }
         let mut pending = self.pending().instrument(info_span!("look_at_target")).await?;
         pending.retain(|pending_table| !pending_table.is_done());
-        if pending.is_empty() && !due && !self.failed_last().await? {
+        if pending.is_empty() && !due && !self.job.is_edited() && !self.failed_last().await? {
             return Ok(WorkResult::Skipped(Status::UpToDate));
         }
         self.job.announce();
@@ -114,8 +117,8 @@ impl<'a> DeliverJob<'a> {
 
     /// A look that finds all well after a failure is recorded, or the failure would stay the news.
     async fn failed_last(&self) -> Result<bool> {
-        let last = self.job.engine.store.runs(Some(&self.job.node().name), 1).await?;
-        Ok(last.iter().any(|(_, run)| run.error.is_some()))
+        let last = self.job.engine.store.last_run(&self.job.node().name).await?;
+        Ok(last.is_some_and(|run| run.error.is_some()))
     }
 
     pub fn delivery(&self, tables: Vec<TableDelivery>) -> Delivery {
@@ -226,7 +229,7 @@ impl<'a> DeliverJob<'a> {
                     "`{function}` has appended these tables there, so their rows would be doubled"
                 ))
                 .hint(format!(
-                    "give the subscriber its old name, or `reset {function}` to send them all again"
+                    "`rename {function} {}` if it is the same, or `reset {function}` to send them all again", self.job.node().declared_as
                 )));
             }
         }

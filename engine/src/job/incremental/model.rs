@@ -52,8 +52,12 @@ pub(crate) fn plain_query<'a>(node: &'a Node, table: &Name) -> Followed<&'a Quer
 }
 
 /// The key by which a table can be edited.
-pub(crate) fn key_to_edit_by(graph: &Graph, table: &Name) -> Followed<Vec<String>> {
-    let TableOptions { kind, key, latest_by, .. } = graph.options(table);
+pub(crate) fn key_to_edit_by(
+    graph: &Graph,
+    table: &Name,
+    options: TableOptions,
+) -> Followed<Vec<String>> {
+    let TableOptions { kind, key, latest_by, .. } = options;
     match kind.or(latest_by.map(|_| Kind::Merge)) {
         Some(kind) if kind != Kind::Snapshot => Err(FullRun::Kind(kind)),
         _ if graph.checks(table).iter().any(Check::quarantines) => Err(FullRun::Quarantine),
@@ -79,7 +83,7 @@ impl<'a> Model<'a> {
         if let Some(input) = stages.inputs.keys().find(is_in_memory) {
             return Err(FullRun::InMemory(input.clone()));
         }
-        let key = key_to_edit_by(&job.engine.graph, table);
+        let key = key_to_edit_by(&job.engine.graph, table, job.options(table));
         let key = stages.require_delta(key.as_deref().unwrap_or_default()).and(key);
         let key = if stages.ends_on_groups() { key.ok() } else { Some(key?) };
         Ok(Self { job, table, columns, stages, key })
@@ -95,6 +99,8 @@ impl<'a> Model<'a> {
             return Err(FullRun::Asked);
         } else if !job.is_unedited() {
             return Err(FullRun::Edited);
+        } else if job.is_rekeyed(table) {
+            return Err(FullRun::Replanned);
         }
         let (mut tables, mut rewritten) = (BTreeMap::new(), None);
         for (input, columns) in &self.stages.inputs {

@@ -14,6 +14,7 @@ use super::{NetRead, Outputs, Written, passed};
 use crate::{
     Role,
     check::{Check, Checker, Keys, OnFailure, Probe, Quarantine, Rule, quarantine_of},
+    sql::Relation,
 };
 
 /// The rows that this run has already staged for other tables.
@@ -28,6 +29,30 @@ pub(super) struct CheckedWrite<'a> {
 
 impl CheckedWrite<'_> {
     pub async fn run(&self, read: TableRead) -> Result<Written> {
+        let written = self.check_rows(read).await?;
+        self.run_queries(written.rows.as_ref()).await?;
+        Ok(written)
+    }
+
+    /// Runs the checks that are queries, on the table's new rows if it has any.
+    async fn run_queries(&self, new: Option<&RowSet>) -> Result<()> {
+        let Self { outputs: Outputs { job, .. }, table, fresh } = *self;
+        for check in job.engine.graph.query_checks(table) {
+            let session = job.engine.sql.session(table.collection(), job.time);
+            for (written, read) in &check.tables {
+                let rows = match if read == table { new } else { fresh.get(read) } {
+                    Some(rows) => rows.clone(),
+                    None if read == table && job.view.head(table).is_none() => return Ok(()),
+                    None => job.view.rows(job.view.require(read)?).await?,
+                };
+                session.register(written, Relation::of(rows))?;
+            }
+            Box::pin(check.judge(&session, table, &job.notices)).await?;
+        }
+        Ok(())
+    }
+
+    async fn check_rows(&self, read: TableRead) -> Result<Written> {
         let job = self.outputs.job;
         let is_checked = !job.engine.graph.checks(self.table).is_empty();
         let is_edited = |it: &&Schema| read.extent() == Extent::Edits && !it.key().is_empty();
@@ -76,9 +101,10 @@ impl CheckedWrite<'_> {
         };
         let probes = self.probes(&early, &schema, staying.as_ref(), fresh).await?;
         let quarantines = checks.iter().any(Check::quarantines);
-        let (read, checker) = Checker::new(schema, probes, quarantines).wrap(read);
+        let (read, checker) =
+            Checker::new(schema.clone(), probes, quarantines).with_key(key).wrap(read);
         let mut written = self.outputs.write_with(&writer, table, read).await?;
-        let mut quarantine = checker.await.map_err(Error::bug)?.finish(table, &job.notices);
+        let mut quarantine = checker.await.map_err(Error::bug)?.finish(table, &job.notices)?;
         written.rows_read += quarantine.as_ref().map_or(0, Quarantine::count);
 
         let (unique, mut whole): (Vec<_>, Vec<_>) = late.iter().partition(|check| {
@@ -95,7 +121,10 @@ impl CheckedWrite<'_> {
             written.is_checked_whole = !late.is_empty();
             if let Some((on_failure, error)) = self.shrinkage(&rows) {
                 match (on_failure, &mut quarantine) {
-                    (OnFailure::Warn, _) => job.notices.say(error.table(table)),
+                    (OnFailure::Warn, _) => {
+                        job.notices
+                            .warn(format!("table `{table}`: `max_shrink`"), error.table(table));
+                    }
                     (OnFailure::Quarantine, Some(quarantine)) if kind == Kind::Snapshot => {
                         reject_all(&rows, &error, quarantine).await?;
                         written = Written { rows_read: written.rows_read, ..Written::default() };
@@ -114,7 +143,7 @@ impl CheckedWrite<'_> {
     fn may_turn_on_old_rows(&self, check: &Check, schema: &Schema) -> bool {
         let Self { outputs: Outputs { job, .. }, table, .. } = *self;
         match &check.rule {
-            Rule::MaxShrink(_) => false,
+            Rule::MaxShrink(_) | Rule::Query(_) => false,
             _ if check.on_failure != OnFailure::Fail => check.on_failure == OnFailure::Warn,
             Rule::Condition(sql) => (job.engine.sql.session(table.collection(), job.time))
                 .condition_varies(sql, schema, &job.engine.settings.udfs),
@@ -161,7 +190,7 @@ impl CheckedWrite<'_> {
                     };
                     Probe::Among(Keys::new(schema, columns)?.with_rows(&rows, to)?)
                 }
-                Rule::MaxShrink(_) | Rule::Readable => return Ok(None),
+                Rule::MaxShrink(_) | Rule::Readable | Rule::Query(_) => return Ok(None),
             }))
         };
         let mut probes = Vec::new();
@@ -202,8 +231,7 @@ impl CheckedWrite<'_> {
         probes.iter_mut().for_each(|(_, probe)| probe.forgo_lookups());
         let mut checker = Checker::new(rows.schema().clone(), probes, false);
         checker.check_all(rows).await?;
-        checker.finish(table, &job.notices);
-        Ok(())
+        checker.finish(table, &job.notices).map(drop)
     }
 
     /// The gravest `max_shrink` that these rows would break.
@@ -232,11 +260,14 @@ impl CheckedWrite<'_> {
         let Self { outputs: Outputs { job, start }, table, .. } = *self;
         let name = quarantine_of(table)?;
         match (quarantine.first(), job.view.head(&name)) {
-            (Some(first), _) => job.notices.say(format!(
-                "table `{table}`: {} row(s) went to `{}`, first: {first}",
-                quarantine.count(),
-                name.bare()
-            )),
+            (Some(first), _) => job.notices.warn(
+                format!("table `{table}`: its quarantine"),
+                format!(
+                    "table `{table}`: {} row(s) went to `{}`, first: {first}",
+                    quarantine.count(),
+                    name.bare()
+                ),
+            ),
             (None, Some(head)) if head.rows() == 0 && start != Start::Reset => return Ok(None),
             (None, _) => {}
         }

@@ -140,15 +140,16 @@ impl Outputs<'_> {
         Ok(Written { uncopied: Some(version), rows, rows_read, ..Written::default() })
     }
 
-    fn writer(self, table: &Name, columns: Option<&Schema>) -> TableWriter {
-        TableWriter::new(&self.job.view, table, self.options(table, columns), self.start)
+    pub fn writer(self, table: &Name, columns: Option<&Schema>) -> TableWriter {
+        let start = if self.job.is_rekeyed(table) { Start::Reset } else { self.start };
+        TableWriter::new(&self.job.view, table, self.options(table, columns), start)
             .with_notices(&self.job.notices)
     }
 
     /// What is declared about a table that is given these columns. The types that the revision
     /// changes are no change of the user's, so `on_schema_change = "fail"` lets them pass once.
     fn options(&self, table: &Name, columns: Option<&Schema>) -> TableOptions {
-        let (node, mut options) = (self.job.node(), self.job.engine.graph.options(table));
+        let (node, mut options) = (self.job.node(), self.job.options(table));
         if options.on_schema_change == Some(OnSchemaChange::Fail)
             && options.columns.is_none()
             && node.computes

@@ -50,7 +50,7 @@ impl Outputs<'_> {
         let graph = &self.job.engine.graph;
         let passes_here = |(table, produced): &(Name, Produced)| {
             matches!(produced, Produced::Read(_))
-                || graph.options(table).key.is_some_and(|key| !key.is_empty())
+                || self.job.options(table).key.is_some_and(|key| !key.is_empty())
                 || !graph.checks(table).is_empty()
         };
         if all.iter().any(passes_here) {

@@ -41,7 +41,8 @@ pub(crate) async fn log_request(
     function: &Name,
     progress: &Progress,
 ) -> Result<ReadRequest> {
-    let (name, store) = (function.to_string(), engine.store.identity().await?);
+    let name = progress.first_name.clone().unwrap_or_else(|| function.to_string());
+    let store = engine.store.identity().await?;
     let words = name.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
     let words = words.format("_").to_string().to_ascii_lowercase();
     let hash = xxh3_64(format!("{name} in {store}").as_bytes());
@@ -79,6 +80,14 @@ impl PublishJob<'_> {
         if consumer(&self.job.progress)?.is_some() {
             return Ok(());
         }
+        // A function that was renamed still reads its log under the name that this one has now.
+        let others = self.job.engine.store.all_progress().await?;
+        let own = self.job.node().name.to_string();
+        if self.job.progress.first_name.is_none()
+            && others.values().any(|it| it.first_name.as_ref() == Some(&own))
+        {
+            self.job.progress.first_name = Some(format!("{own} {}", uuid::Uuid::new_v4()));
+        }
         let request =
             log_request(&self.job.engine, &self.job.node().name, &self.job.progress).await?;
         CONSUMER.set(&mut self.job.progress, &request.consumer().to_owned())?;
@@ -106,7 +115,8 @@ impl PublishJob<'_> {
         }
         // The log moves on without a table that this read lacks, so its state would be of no use.
         SOURCE.clear_each(&mut self.job.progress);
-        let followed = Followed { position, declared: self.declared()? };
+        let followed =
+            Followed { position, declared: self.job.engine.graph.declared_of(self.job.node())? };
         LOG.set(&mut self.job.progress, &followed)?;
         let mut done = self.publish(tables, saved).await?;
         let all = self.saved()?.into_keys().collect_vec();
@@ -142,7 +152,8 @@ impl PublishJob<'_> {
     /// stored rows were made by other options, checks or queries than changes would now go through.
     pub(super) fn forget_outdated_tables(&mut self) -> Result<()> {
         let was = LOG.get(&self.job.progress)?.map(|it| it.declared);
-        let now = self.job.node().log().map(|_| self.declared()).transpose()?;
+        let (graph, node) = (&self.job.engine.graph, self.job.node());
+        let now = node.log().map(|_| graph.declared_of(node)).transpose()?;
         if was != now {
             SOURCE.clear_each(&mut self.job.progress);
         }
@@ -151,16 +162,5 @@ impl PublishJob<'_> {
             CONSUMER.clear(&mut self.job.progress);
         }
         Ok(())
-    }
-
-    /// The function's definition leaves out the tables that take their names from the source.
-    fn declared(&self) -> Result<u64> {
-        let (graph, node) = (&self.job.engine.graph, self.job.node());
-        let is_own = |table: &&Name| graph.producer(table).is_some_and(|it| it.name == node.name);
-        let tables = graph.declared_tables().chain(graph.checked_tables()).filter(is_own);
-        let declared = tables.unique().map(|it| (it, graph.options(it), graph.checks(it)));
-        let usual = graph.default_options(node.name.collection());
-        let all = (&node.definition, declared.collect_vec(), usual);
-        Ok(xxh3_64(&serde_json::to_vec(&all)?))
     }
 }

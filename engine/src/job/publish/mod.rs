@@ -1,5 +1,6 @@
 //! A publisher's work: asking its source for what is new, and naming and staging the tables.
 
+mod foresee;
 mod log;
 mod row_by_row;
 mod through_body;
@@ -10,7 +11,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
     Error, Name, Offer, ReadRequest, Result, State, TableRead, TableRequest,
-    internal::{Draft, Start},
+    internal::{Draft, Progress, Start},
     store::{Kind, Version},
 };
 use tracing::{Instrument, info_span};
@@ -21,6 +22,13 @@ use crate::{Status, function::Publishing, graph::Program};
 
 /// Each table has a slot within it.
 const SOURCE: Slot<Saved> = Slot::new("source");
+
+const VANISHED: Slot<Vec<Name>> = Slot::new("vanished");
+
+/// The tables that a publisher's source no longer had when it last ran.
+pub(crate) fn vanished(progress: &Progress) -> Result<Vec<Name>> {
+    Ok(VANISHED.get(progress)?.unwrap_or_default())
+}
 
 /// Where a source left off in one table.
 #[derive(Serialize, Deserialize)]
@@ -56,7 +64,14 @@ impl<'a> PublishJob<'a> {
             self.job.progress.signature = Some(settled.clone());
         }
         self.job.announce();
+        let is_fork = self.job.engine.store.is_fork();
         let done = match self.publishing.source.log() {
+            // A log and its place in it are the real store's alone.
+            Some(_) if is_fork => {
+                self.job.progress.slots.clear();
+                self.read().await
+            }
+            None if is_fork => self.read().await,
             Some(log) => self.read_log(log).await,
             None => {
                 self.leave_log().await?;
@@ -126,6 +141,9 @@ impl<'a> PublishJob<'a> {
     /// Tells the source what has been committed, and gives a notice for each table that it wasn't.
     pub(super) async fn acknowledge(&self) -> Vec<String> {
         let mut notices = Vec::new();
+        if self.job.engine.store.is_fork() {
+            return notices;
+        }
         if let Some(log) = self.publishing.source.log() {
             let told = self.acknowledge_log(log).await;
             return Vec::from_iter(
@@ -204,6 +222,7 @@ impl<'a> PublishJob<'a> {
                 .with_previous(previous.map(|it| it.schema().clone()))
                 .with_appends(self.piles_up(&table))
                 .with_declared(options.columns)
+                .with_pinned(options.types)
                 .with_key(options.key)
         };
         let mut values = self.publishing.initial_values.clone();
@@ -237,10 +256,11 @@ impl<'a> PublishJob<'a> {
         for (name, saved) in saved.iter().chain(discarded) {
             request = request.with_table(&saved.source_name, known(name));
         }
-        let key = self.job.engine.graph.default_options(node.name.collection()).key;
-        Ok(request.with_any_table(
-            TableRequest::default().with_key(key.filter(|_| node.program.is_none())),
-        ))
+        let usual = self.job.engine.graph.default_options(node.name.collection());
+        Ok(request.with_any_table(match node.program {
+            None => TableRequest::default().with_key(usual.key).with_pinned(usual.types),
+            Some(_) => TableRequest::default(),
+        }))
     }
 
     async fn publish_plainly(
@@ -267,6 +287,10 @@ impl<'a> PublishJob<'a> {
                 ));
                 done.vanished.push(table.clone());
             }
+        }
+        VANISHED.clear(&mut self.job.progress);
+        if !done.vanished.is_empty() {
+            VANISHED.set(&mut self.job.progress, &done.vanished)?;
         }
         for (written, (table, source_name)) in
             self.job.outputs(self.job.start()).write_all(reads).await?.into_iter().zip(names)
@@ -323,13 +347,17 @@ impl<'a> PublishJob<'a> {
     /// A source that reads from its start gives the rows that an `append` table may already have.
     fn refuse_doubling(&self, table: &Name) -> Result<()> {
         match self.job.view.head(table) {
-            Some(head) if self.job.start() == Start::Resume && head.kind() == Kind::Append && head.rows() > 0 => {
+            Some(head)
+                if self.job.start() == Start::Resume
+                    && head.kind() == Kind::Append
+                    && head.rows() > 0 =>
+            {
                 Err(Error::config(format!(
                     "`{}` gave it rows, and with no saved place this run would add them again",
                     head.producer()
                 ))
                 .table(table)
-                .hint("if the function was renamed, give it its old name; or replace the rows with `--full`"))
+                .hint("if it is the same function, `rename` it; or replace the rows with `--full`"))
             }
             _ => Ok(()),
         }

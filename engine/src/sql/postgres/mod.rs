@@ -46,6 +46,7 @@ pub(crate) use self::{
 pub(crate) fn session(builder: SessionStateBuilder, mut config: SessionConfig) -> SessionState {
     let options = &mut config.options_mut().sql_parser;
     options.parse_float_as_decimal = true;
+    options.collect_spans = true;
     options.enable_ident_normalization = false;
     options.map_string_types_to_utf8view = false;
     options.enable_subquery_sort_elimination = false;

@@ -3,6 +3,7 @@
 mod by_hand;
 mod costs;
 mod full_runs;
+mod keys;
 mod queries;
 mod random;
 mod shop;

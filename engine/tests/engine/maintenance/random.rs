@@ -40,7 +40,8 @@ struct History {
 }
 
 impl History {
-    async fn new(seed: u64) -> Self {
+    /// With `finds_keys`, its tables are models with no key declared.
+    async fn new(seed: u64, finds_keys: bool) -> Self {
         let (mut random, shop) = (StdRng::seed_from_u64(seed), Shop::default());
         let kill = Arc::new(Mutex::new(None));
         let armed = kill.clone();
@@ -56,11 +57,14 @@ impl History {
             queries::keyed(Some("first"), &mut random),
             queries::report("first", &mut random),
         ];
-        let keyed = TableOptions::new().key(["id"]);
+        let keyed = if finds_keys { TableOptions::new() } else { TableOptions::new().key(["id"]) };
         let mut models = (main_collection().table("first", keyed.clone()).table("second", keyed))
             .table("*", TableOptions::new().keep(Keep::Versions(2)));
         for (name, sql) in MODELS.into_iter().zip(&queries) {
-            models = models.add(Transformer::from_sql([(name, sql)]).name(name));
+            models = models.add(match finds_keys {
+                true => Transformer::model(name, sql),
+                false => Transformer::from_sql([(name, sql)]).name(name),
+            });
         }
         let modelling = reopen(&store, models).await;
         Self { random, shop, loading, modelling, queries, kill }
@@ -124,7 +128,7 @@ async fn random_queries_follow_random_histories() {
     let (mut ways, mut seeds) = (Vec::new(), seed * 1_000_000..);
     while (ways.len() as u64) < steps {
         let seed = seeds.next().unwrap();
-        let mut history = History::new(seed).await;
+        let mut history = History::new(seed, false).await;
         history.check(seed).await;
         for _ in 0..CHANGES_PER_HISTORY {
             history.change().await;
@@ -135,4 +139,23 @@ async fn random_queries_follow_random_histories() {
     let counts = BTreeMap::from_iter(ways.iter().map(String::as_str).counts());
     println!("{} steps with the seed {seed}: {counts:#?}", ways.len());
     assert!(counts[INCREMENTAL] * 100 >= ways.len() * LEAST_PERCENT_INCREMENTAL, "{counts:#?}");
+}
+
+/// A key that didn't hold would fail its run, where the query alone doesn't fail.
+#[tokio::test]
+async fn the_keys_that_random_models_find_hold() {
+    let mut keyed = 0;
+    let setting = std::env::var("TABLECAST_TEST_STEPS").map_or(400, |it| it.parse().unwrap());
+    for seed in 0..setting / 16 {
+        let mut history = History::new(seed, true).await;
+        for _ in 0..3 {
+            history.check(seed).await;
+            history.change().await;
+        }
+        for name in MODELS {
+            let head = history.modelling.version(name).await;
+            keyed += u64::from(head.is_ok_and(|it| !it.schema().key().is_empty()));
+        }
+    }
+    assert!(keyed >= setting / 64, "only {keyed} had a key");
 }

@@ -7,19 +7,21 @@ use std::{path::PathBuf, time::Duration};
 
 use futures::future::join_all;
 
+use crate::workspace::Workspace;
+
 const PERIOD: Duration = Duration::from_millis(500);
 
-/// The bytes of each file that can be read.
-type Contents = Vec<Option<Vec<u8>>>;
+/// Each file, with its bytes if it can be read.
+type Contents = Vec<(PathBuf, Option<Vec<u8>>)>;
 
-pub(super) struct Edits {
-    files: Vec<PathBuf>,
+pub(super) struct Edits<'a> {
+    workspace: &'a Workspace,
     reported: Contents,
 }
 
-impl Edits {
-    pub(super) async fn of(files: Vec<PathBuf>) -> Self {
-        Self { reported: read(&files).await, files }
+impl<'a> Edits<'a> {
+    pub(super) async fn of(workspace: &'a Workspace) -> Self {
+        Self { reported: read(workspace).await, workspace }
     }
 
     /// Waits until the files have changed and then held still, so that none is half written.
@@ -27,7 +29,7 @@ impl Edits {
         let mut last = self.reported.clone();
         loop {
             tokio::time::sleep(PERIOD).await;
-            let found = read(&self.files).await;
+            let found = read(self.workspace).await;
             if found == last && found != self.reported {
                 self.reported = found;
                 return;
@@ -37,6 +39,10 @@ impl Edits {
     }
 }
 
-async fn read(files: &[PathBuf]) -> Contents {
-    join_all(files.iter().map(async |file| tokio::fs::read(file).await.ok())).await
+async fn read(workspace: &Workspace) -> Contents {
+    let read = async |file: PathBuf| {
+        let bytes = tokio::fs::read(&file).await.ok();
+        (file, bytes)
+    };
+    join_all(workspace.files().into_iter().map(read)).await
 }

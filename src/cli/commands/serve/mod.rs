@@ -18,6 +18,7 @@ use crate::{
     App,
     cli::{
         Exit,
+        json_log::Level,
         log::{self, Log},
         report::count,
     },
@@ -41,19 +42,19 @@ impl Serve {
         app.settings = app.settings.on_event(move |event| log.show(event));
         #[cfg(feature = "server")]
         let monitor = {
-            let monitor = tablecast_server::Monitor::new(|error| log::trouble("warning", error));
+            let monitor = tablecast_server::Monitor::new(log::warning);
             app.settings = app.settings.on_event(monitor.listener());
             monitor
         };
         let workspace = Workspace::load(app)?.require_functions()?;
-        let mut edits = Edits::of(workspace.files()).await;
+        let mut edits = Edits::of(&workspace).await;
         let engine = workspace.pipeline(IfMissing::Create).await?.complete()?;
         let (store, latest) = (engine.store().clone(), watch::Sender::new(engine.clone()));
 
         let (mut tasks, stopping) = (JoinSet::new(), CancellationToken::new());
         #[cfg(feature = "server")]
         {
-            let server = self.http.bind(&workspace, latest.subscribe(), monitor).await?;
+            let server = self.http.bind(&workspace, latest.subscribe(), monitor.clone()).await?;
             tasks.spawn(server.run(stopping.clone().cancelled_owned()));
         }
         let mut current = start(engine, &mut tasks).await?;
@@ -61,14 +62,19 @@ impl Serve {
             tokio::select! {
                 () = &mut stop => break,
                 Some(Err(ended)) = tasks.join_next() => std::panic::resume_unwind(ended.into_panic()),
-                () = edits.next() => match workspace.reload(store.clone()).await.and_then(Pipeline::complete) {
-                    // The old engine ends its runs meanwhile, and no function runs in both at once.
-                    Ok(engine) => {
-                        latest.send_replace(engine.clone());
-                        current = start(engine, &mut tasks).await?;
-                    }
-                    Err(error) => log::trouble("the project was not reloaded", &error),
-                },
+                () = edits.next() => {}
+            }
+            let reloaded = workspace.reload(store.clone()).await.and_then(Pipeline::complete);
+            #[cfg(feature = "server")]
+            monitor.set_project_error(reloaded.as_ref().err().cloned());
+            match reloaded {
+                // The old engine ends its runs meanwhile, and no function runs in both at once.
+                Ok(engine) => {
+                    let engine = engine.replacing(&latest.borrow());
+                    latest.send_replace(engine.clone());
+                    current = start(engine, &mut tasks).await?;
+                }
+                Err(error) => log::trouble(Level::Error, "the project was not reloaded", &error),
             }
         }
 
@@ -88,7 +94,7 @@ async fn start(engine: Engine, tasks: &mut JoinSet<()>) -> Result<DropGuard> {
     let functions = engine.graph().await?.len() as u64;
     log::line(format_args!("serving {}", count(functions, "function")));
     for warning in super::sync::abandoned_logs(&engine).await? {
-        log::trouble("warning", &warning);
+        log::warning(&warning);
     }
     let stop = CancellationToken::new();
     let stopped = stop.clone().cancelled_owned();

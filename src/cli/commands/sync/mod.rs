@@ -224,6 +224,6 @@ fn parse_mode(text: &str) -> Result<Mode, String> {
     text.parse().map_err(|error: Error| error.advice().unwrap_or(error.message()).to_owned())
 }
 
-fn parse_period(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn parse_period(text: &str) -> Result<Duration, &'static str> {
     Period::try_from(text.to_owned()).map(Into::into)
 }

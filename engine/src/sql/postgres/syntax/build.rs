@@ -11,7 +11,7 @@ pub(super) fn take(expr: &mut Expr) -> Expr {
     mem::replace(expr, Expr::value(Value::Null))
 }
 
-pub(super) fn text(text: impl ToString) -> Expr {
+pub(in crate::sql) fn text(text: impl ToString) -> Expr {
     Expr::value(Value::SingleQuotedString(text.to_string()))
 }
 
@@ -27,7 +27,7 @@ pub(super) fn not(expr: Expr) -> Expr {
     Expr::UnaryOp { op: UnaryOperator::Not, expr: expr.into() }
 }
 
-pub(super) fn cast(expr: Expr, data_type: DataType) -> Expr {
+pub(in crate::sql) fn cast(expr: Expr, data_type: DataType) -> Expr {
     Expr::Cast { kind: CastKind::Cast, expr: expr.into(), data_type, array: false, format: None }
 }
 
@@ -48,7 +48,7 @@ pub(super) fn call(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Exp
 }
 
 /// A call's name and its arguments.
-pub(super) fn as_call(expr: &mut Expr) -> Option<(String, &mut Vec<FunctionArg>)> {
+pub(in crate::sql) fn as_call(expr: &mut Expr) -> Option<(String, &mut Vec<FunctionArg>)> {
     let Expr::Function(Function { name, args: FunctionArguments::List(list), .. }) = expr else {
         return None;
     };

@@ -32,9 +32,12 @@ pub(crate) fn parse_expression(sql: &str) -> Result<Expr> {
     Ok(parsed(sql, |mut parser| parser.parse_into_expr())?.expr)
 }
 
+pub(crate) fn tokens(sql: &str) -> Result<Vec<TokenWithSpan>> {
+    Tokenizer::new(&Postgres, sql).tokenize_with_location().map_err(Error::config)
+}
+
 fn parsed<T>(sql: &str, parse: impl FnOnce(DFParser) -> FusionResult<T>) -> Result<T> {
-    let tokens = Tokenizer::new(&Postgres, sql).tokenize_with_location().map_err(Error::config)?;
-    let tokens = tokens.into_iter().fold(Vec::new(), join_operators);
+    let tokens = tokens(sql)?.into_iter().fold(Vec::new(), join_operators);
     let tokens = tokens.into_iter().fold(Vec::new(), name_trimmed_characters);
     let tokens = tokens.into_iter().fold(Vec::new(), drop_materialized);
     let slashed = slashed_table(&tokens);

@@ -1,0 +1,183 @@
+//! The records of functions' runs.
+
+use std::{collections::BTreeSet, fmt};
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Store,
+    catalog::{Connection, sql},
+};
+use crate::{Error, Name, Result};
+
+/// The record of one run of a function.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// The function.
+    pub function: Name,
+    /// When it began.
+    pub started: DateTime<Utc>,
+    /// When it ended.
+    pub finished: DateTime<Utc>,
+    /// The rows that it took from its source or its inputs.
+    pub rows_read: u64,
+    /// The rows that it inserted, updated or deleted, in the store or in its destination.
+    pub rows_written: u64,
+    /// The tables that it made a version of, or delivered.
+    pub tables: Vec<Name>,
+    /// What it had to say.
+    pub notices: Vec<String>,
+    /// Why it failed, if it did.
+    pub error: Option<Error>,
+    /// For a transformer, how each of its tables was computed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub computed: Vec<Computed>,
+    /// What ended it early, if that is why it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cutoff: Option<Cutoff>,
+    /// The checks that warned or quarantined. Its notices say more.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub warnings: BTreeSet<String>,
+    /// If it failed, how its function was declared then.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edition: Option<String>,
+}
+
+/// What ended a run before it was done.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cutoff {
+    /// Someone cancelled it.
+    Cancelled,
+    /// Its cycle ran out of time.
+    TimedOut,
+    /// Its process ended.
+    Interrupted,
+}
+
+/// How a transformer computed one table.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Computed {
+    /// The table.
+    pub table: Name,
+    /// Why it was computed in full, and what would change that. `None` if it was incremental.
+    pub in_full: Option<String>,
+}
+
+impl Computed {
+    #[doc(hidden)]
+    pub fn new(table: Name, in_full: Option<String>) -> Self {
+        Self { table, in_full }
+    }
+}
+
+impl fmt::Display for Computed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.in_full {
+            None => write!(f, "`{}` incrementally", self.table),
+            Some(why) => write!(f, "`{}` in full, since {why}", self.table),
+        }
+    }
+}
+
+impl Run {
+    /// A run that did nothing, and didn't fail.
+    #[doc(hidden)]
+    pub fn new(function: Name, started: DateTime<Utc>, finished: DateTime<Utc>) -> Self {
+        let (rows_read, rows_written, tables, notices, error, computed) = Default::default();
+        Self {
+            function,
+            started,
+            finished,
+            rows_read,
+            rows_written,
+            tables,
+            notices,
+            error,
+            computed,
+            cutoff: None,
+            warnings: BTreeSet::new(),
+            edition: None,
+        }
+    }
+
+    /// How it ended: `ok`, `failed`, `cancelled`, `timed_out` or `interrupted`.
+    pub fn status(&self) -> &'static str {
+        match self.cutoff {
+            Some(Cutoff::Cancelled) => "cancelled",
+            Some(Cutoff::TimedOut) => "timed_out",
+            Some(Cutoff::Interrupted) => "interrupted",
+            None if self.error.is_some() => "failed",
+            None => "ok",
+        }
+    }
+
+    pub(super) async fn save(&self, catalog: &mut Connection) -> Result<()> {
+        let saved = sql!(
+            "INSERT INTO tablecast_run (run_id, function, run)
+             SELECT coalesce(max(run_id), 0) + 1, $1, $2 FROM tablecast_run",
+            self.function.to_string(),
+            serde_json::to_string(self)?,
+        );
+        saved.run(catalog).await.map(drop)
+    }
+}
+
+impl Store {
+    /// Records a run that committed nothing else.
+    #[doc(hidden)]
+    pub async fn record(&self, run: &Run) -> Result<()> {
+        let mut transaction = self.catalog.write().await?;
+        run.save(&mut transaction).await?;
+        transaction.commit().await
+    }
+
+    /// Records a function's latest run again, with what has been added to it since its commit.
+    #[doc(hidden)]
+    pub async fn amend(&self, run: &Run) -> Result<()> {
+        let amended = sql!(
+            "UPDATE tablecast_run SET run = $2
+             WHERE run_id = (SELECT max(run_id) FROM tablecast_run WHERE function = $1)",
+            run.function.to_string(),
+            serde_json::to_string(run)?,
+        );
+        let mut transaction = self.catalog.write().await?;
+        amended.run(&mut transaction).await?;
+        transaction.commit().await
+    }
+
+    /// The latest runs, of one function or of all, newest first and each with its number.
+    pub async fn runs(&self, function: Option<&Name>, limit: u32) -> Result<Vec<(u64, Run)>> {
+        let query = match function {
+            None => {
+                sql!(
+                    "SELECT run_id, function, run FROM tablecast_run ORDER BY run_id DESC LIMIT $1",
+                    limit
+                )
+            }
+            Some(function) => sql!(
+                "SELECT run_id, function, run FROM tablecast_run WHERE function = $2
+                 ORDER BY run_id DESC LIMIT $1",
+                limit,
+                function.to_string(),
+            ),
+        };
+        let rows: Vec<(u64, String, String)> = query.all(&mut self.catalog.read().await?).await?;
+        // A record has the name that its function had then.
+        let read = |(number, function, json): &(u64, String, String)| {
+            Ok((*number, Run { function: function.parse()?, ..serde_json::from_str(json)? }))
+        };
+        rows.iter().map(read).collect()
+    }
+
+    /// A function's latest run.
+    #[doc(hidden)]
+    pub async fn last_run(&self, function: &Name) -> Result<Option<Run>> {
+        Ok(self.runs(Some(function), 1).await?.pop().map(|(_, run)| run))
+    }
+}

@@ -1,0 +1,151 @@
+//! What a function would make of its tables, and the columns that they would then have.
+
+use tablecast_core::{
+    Error, Extent, Name, Result, Schema,
+    internal::{ColumnChange, Reference},
+};
+
+use super::Coming;
+use crate::{
+    Role,
+    check::Rule,
+    forecast,
+    function::{Publishing, Work},
+    graph::Program,
+    job::{Job, PublishJob, TransformJob},
+    sql::{self, Relation},
+};
+
+/// A function's steps, and the columns of those of its tables for which they can be told.
+type Foreseen = (Vec<String>, Vec<(Name, Schema)>);
+
+pub(super) async fn steps(job: &mut Job, coming: &mut Coming) -> Result<Vec<String>> {
+    let engine = job.engine.clone();
+    let node =
+        engine.graph.named(&job.node().name).ok_or_else(|| Error::bug("a job has no node"))?;
+    let foreseen = match (&node.work, &node.program) {
+        (Work::Publish(publishing), None) => read(job, publishing, coming).await,
+        (Work::Publish(publishing), Some(program)) => read_through(job, publishing, program).await,
+        (_, Some(Program::Sql(_))) => compute(job, coming).await,
+        _ => Ok((made(job), Vec::new())),
+    };
+    // What nothing tells of is taken to stay as it is, unless there is reason to doubt that.
+    let is_in_doubt = foreseen.is_err() || job.is_edited() || node.role == Role::Ring;
+    for table in &node.outputs {
+        let stored = job.view.head(table).filter(|_| !is_in_doubt);
+        coming.entry(table.clone()).or_insert(stored.map(|head| head.schema().clone()));
+    }
+    let (mut steps, columns) = foreseen?;
+    for (table, new) in &columns {
+        let old = job.view.head(table).map(|head| head.schema());
+        let changes = old.into_iter().flat_map(|old| ColumnChange::between(old, new));
+        steps.extend(changes.map(|change| alteration(table, change)));
+        coming.insert(table.clone(), Some(new.clone()));
+    }
+    for (table, new) in &columns {
+        plan_checks(job, (table, new), coming).await.map_err(|error| error.table(table))?;
+    }
+    Ok(steps)
+}
+
+async fn read(job: &mut Job, publishing: &Publishing, coming: &mut Coming) -> Result<Foreseen> {
+    let (view, collection) = (job.view.clone(), job.node().name.collection().to_owned());
+    let (mut publisher, mut foreseen) = (PublishJob::new(job, publishing), Foreseen::default());
+    for offered in publisher.offered().await? {
+        let table = Name::parse(&offered.name, &collection)?;
+        let reads = offered.reads.as_deref().unwrap_or("what is new");
+        foreseen.0.push(format!("read {reads} into `{table}`"));
+        foreseen.0.extend(view.head(&table).is_none().then(|| format!("create `{table}`")));
+        let columns = publisher.columns_after(&table, &offered).map_err(|it| it.table(&table))?;
+        coming.insert(table.clone(), view.head(&table).map(|head| head.schema().clone()));
+        foreseen.1.extend(columns.map(|columns| (table, columns)));
+    }
+    if foreseen.0.is_empty() {
+        foreseen.0.push("read what is new in its source".into());
+    }
+    Ok(foreseen)
+}
+
+async fn read_through(job: &mut Job, publishing: &Publishing, body: &Program) -> Result<Foreseen> {
+    let Program::Sql(queries) = body else { return Ok((made(job), Vec::new())) };
+    let mut publisher = PublishJob::new(job, publishing);
+    let offered = publisher.offered().await?;
+    let columns = match offered.is_empty() {
+        true => None,
+        false => publisher.columns_through(queries, &offered).await?,
+    };
+    Ok((made(job), columns.unwrap_or_default()))
+}
+
+async fn compute(job: &mut Job, coming: &Coming) -> Result<Foreseen> {
+    let forecast = match job.node().role {
+        Role::Transformer => forecast::steps(job).await,
+        _ => None,
+    };
+    // Those were of the inputs as they are now.
+    job.notices = Default::default();
+    let mut steps = forecast.unwrap_or_else(|| made(job));
+    let Some(frames) = TransformJob::new(job).queries_on(coming).await? else {
+        steps.push("leave its queries unplanned, until its inputs' columns are known".into());
+        return Ok((steps, Vec::new()));
+    };
+    let columns = |(table, frame)| {
+        let columns = sql::columns(&frame, &job.notices);
+        let columns = columns.and_then(|it| job.columns_after(&table, &it, Extent::Whole));
+        Ok((table.clone(), columns.map_err(|error| error.table(&table))?))
+    };
+    Ok((steps, frames.into_iter().map(columns).collect::<Result<_>>()?))
+}
+
+fn made(job: &Job) -> Vec<String> {
+    let step = |output| match job.view.head(output) {
+        Some(_) => format!("compute `{output}`"),
+        None => format!("create `{output}`"),
+    };
+    job.node().outputs.iter().map(step).collect()
+}
+
+fn alteration(table: &Name, change: ColumnChange) -> String {
+    match change {
+        ColumnChange::Added(name, ty) => format!("add the column `{name}` ({ty}) to `{table}`"),
+        ColumnChange::Dropped(name) => format!("stop filling the column `{name}` of `{table}`"),
+        ColumnChange::Retyped(name, old, new) => {
+            format!("change the column `{name}` of `{table}` from {old} to {new}")
+        }
+    }
+}
+
+/// Fails if a table's checks name columns that it, or another, is about to lack.
+async fn plan_checks(job: &Job, (table, own): (&Name, &Schema), coming: &Coming) -> Result<()> {
+    let session = || job.engine.sql.session(table.collection(), job.engine.opened);
+    let columns_of = |table: &Name| match coming.get(table) {
+        Some(columns) => columns.clone(),
+        None => job.view.head(table).map(|head| head.schema().clone()),
+    };
+    let require = |schema: &Schema, names: &[String]| {
+        names.iter().try_for_each(|it| schema.require(it).map(drop))
+    };
+    for check in job.engine.graph.checks(table) {
+        let planned = match &check.rule {
+            Rule::NotNull(columns) | Rule::Unique(columns) => require(own, columns),
+            Rule::Accepted { column, .. } => own.require(column).map(drop),
+            Rule::Condition(sql) => session().condition(sql, own, &job.notices).map(drop),
+            Rule::References { columns, to, .. } => {
+                let parent = check.parent(table).transpose()?.and_then(|it| columns_of(&it));
+                require(own, columns).and(parent.map_or(Ok(()), |parent| require(&parent, to)))
+            }
+            Rule::MaxShrink(_) | Rule::Readable | Rule::Query(_) => Ok(()),
+        };
+        planned.map_err(|error| error.context(format!("the check {check}")))?;
+    }
+    'checks: for check in job.engine.graph.query_checks(table) {
+        let session = session();
+        for (written, read) in &check.tables {
+            let Some(columns) = columns_of(read) else { continue 'checks };
+            session.register(written, Relation::foreseen(read, Reference::HEAD, &columns)?)?;
+        }
+        let frame = session.query(&check.query).await;
+        frame.and_then(|it| sql::columns(&it, &job.notices)).map_err(|it| check.explain(it))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,191 @@
+//! Gives each `$name` of a parsed query its value, as a node of the tree, and keeps secrets in.
+
+use std::{collections::BTreeMap, ops::ControlFlow};
+
+use datafusion::sql::sqlparser::ast::{
+    self, BinaryOperator, DataType, Expr, TimezoneInfo, VisitMut, VisitorMut,
+};
+use itertools::Itertools;
+use sha2::{Digest, Sha256};
+use tablecast_core::{Error, Result, internal::nearest};
+
+use super::postgres::syntax::{self, build};
+use crate::var::{Value, Var};
+
+/// The functions whose result tells nothing of their arguments.
+const HASHES: [&str; 6] = ["md5", "sha224", "sha256", "sha384", "sha512", "digest"];
+
+#[derive(Clone, Default)]
+pub(crate) struct Vars(BTreeMap<String, Var>);
+
+/// What binding has found in one piece of SQL.
+#[derive(Default)]
+pub(crate) struct Bound {
+    /// The values that it takes, by name. A secret is there as its hash.
+    pub values: BTreeMap<String, String>,
+    /// Why one of them isn't to be had.
+    pub missing: Option<Error>,
+    pub notices: Vec<String>,
+}
+
+impl Vars {
+    pub fn insert(&mut self, name: String, var: Var) {
+        self.0.insert(name, var);
+    }
+
+    /// Gives one another value of its type.
+    pub fn replace(&mut self, name: &str, text: &str) -> Result<()> {
+        let var = self.get(name)?.like(text).map_err(|it| it.context(format!("`${name}`")))?;
+        self.0.insert(name.to_owned(), var);
+        Ok(())
+    }
+
+    /// The same, for a query that anyone may have typed.
+    pub fn without_secrets(&self) -> Self {
+        let withheld = |(name, var): (&String, &Var)| {
+            let refusal = Error::config(format!("`${name}` is a secret, for functions alone"));
+            (name.clone(), if var.is_secret { Var::missing(refusal) } else { var.clone() })
+        };
+        Self(self.0.iter().map(withheld).collect())
+    }
+
+    pub(super) fn bind(&self, sql: &mut impl VisitMut) -> Result<Bound> {
+        let mut binding = Binding { vars: self, hides: Vec::new(), bound: Bound::default() };
+        sql.visit(&mut binding).break_value().map_or(Ok(binding.bound), Err)
+    }
+
+    /// Text with each secret's name in place of its value.
+    pub fn redact(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, (name, var)| match &var.value {
+            Value::Text(secret) if var.is_secret && !secret.is_empty() => {
+                let spellings = [secret.replace('\'', "''"), secret.escape_debug().to_string()];
+                let spellings = spellings.iter().chain([secret]).unique();
+                spellings.fold(text, |text, spelling| text.replace(spelling, &format!("${name}")))
+            }
+            _ => text,
+        })
+    }
+
+    pub fn redact_error(&self, error: Error) -> Error {
+        error.reworded(|text| self.redact(text))
+    }
+
+    fn get(&self, name: &str) -> Result<&Var> {
+        self.0.get(name).ok_or_else(|| {
+            Error::config(format!("the parameter `${name}` has no value")).hint(
+                match nearest(name, self.0.keys()) {
+                    Some(near) => format!("did you mean `${near}`?"),
+                    None => "give it one under `[vars]`".into(),
+                },
+            )
+        })
+    }
+}
+
+struct Binding<'a> {
+    vars: &'a Vars,
+    /// For each enclosing expression or query, whether a value in it stays out of all that is stored.
+    hides: Vec<bool>,
+    bound: Bound,
+}
+
+impl Binding<'_> {
+    fn is_hidden(&self) -> bool {
+        self.hides.last() == Some(&true)
+    }
+
+    fn value(&mut self, name: &str) -> Result<Expr> {
+        let var = self.vars.get(name)?;
+        if var.is_secret && !self.is_hidden() {
+            return Err(Error::config(format!(
+                "`${name}` is a secret, and would be stored or shown"
+            ))
+            .hint(format!("only hash or compare it, as in `md5(${name} || email)`")));
+        }
+        if let Value::Missing(why) = &var.value {
+            self.bound.missing = Some(why.clone());
+        }
+        let literal = literal(&var.value);
+        let text = literal.to_string();
+        let known = if var.is_secret { hex::encode(Sha256::digest(text)) } else { text };
+        self.bound.values.insert(name.to_owned(), known);
+        Ok(literal)
+    }
+}
+
+impl VisitorMut for Binding<'_> {
+    type Break = Error;
+
+    fn pre_visit_query(&mut self, _: &mut ast::Query) -> ControlFlow<Error> {
+        self.hides.push(false);
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, _: &mut ast::Query) -> ControlFlow<Error> {
+        self.hides.pop();
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        let compares =
+            matches!(expr, Expr::BinaryOp { op: BinaryOperator::Eq | BinaryOperator::NotEq, .. });
+        self.hides.push(match build::as_call(expr) {
+            Some((name, _)) if HASHES.contains(&&*name) => true,
+            // What an aggregate is given may be stored with its group.
+            Some((name, _)) if syntax::builtin_aggregate(&name).is_some() => false,
+            _ => compares || self.is_hidden(),
+        });
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        self.hides.pop();
+        let Expr::Value(written) = expr else { return ControlFlow::Continue(()) };
+        match &written.value {
+            ast::Value::Placeholder(text) if let Some(name) = text.strip_prefix('$') => {
+                match self.value(name) {
+                    Ok(value) => *expr = value,
+                    Err(error) => return ControlFlow::Break(error),
+                }
+            }
+            ast::Value::SingleQuotedString(text) if let Some(name) = variable_in(text) => {
+                self.bound.notices.push(format!(
+                    "`${{{name}}}` in SQL is plain text; for the variable's value, put \
+                     `{0} = \"${{{name}}}\"` under `[vars]` and write `${0}`",
+                    name.to_lowercase()
+                ));
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// The first `${NAME}` in some text.
+fn variable_in(text: &str) -> Option<&str> {
+    let name = text.split_once("${")?.1.split_once('}')?.0;
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    (!name.is_empty() && name.chars().all(is_plain)).then_some(name)
+}
+
+/// A number is cast, or in `order by` it would be a column's place.
+fn literal(value: &Value) -> Expr {
+    let typed = |text: &dyn ToString, ty| build::cast(build::text(text.to_string()), ty);
+    match value {
+        Value::Text(text) => build::text(text),
+        Value::Integer(it) if i32::try_from(*it).is_ok() => typed(it, DataType::Integer(None)),
+        Value::Integer(it) => typed(it, DataType::BigInt(None)),
+        Value::Decimal(it) => {
+            let (whole, fraction) = it.split_once('.').unwrap_or((it, ""));
+            let digits = whole.trim_start_matches('-').len() + fraction.len();
+            let size =
+                ast::ExactNumberInfo::PrecisionAndScale(digits as u64, fraction.len() as i64);
+            typed(it, DataType::Numeric(size))
+        }
+        Value::Boolean(it) => typed(it, DataType::Boolean),
+        Value::Date(it) => typed(it, DataType::Date),
+        Value::Timestamp(it) => typed(it, DataType::Timestamp(None, TimezoneInfo::None)),
+        Value::Instant(it) => typed(&it.to_rfc3339(), DataType::Timestamp(None, TimezoneInfo::Tz)),
+        Value::Missing(_) => build::text(""),
+    }
+}

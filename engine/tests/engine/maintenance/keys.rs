@@ -1,0 +1,58 @@
+//! The keys that models take from their queries.
+
+use rand::{SeedableRng, rngs::StdRng};
+use tablecast_core::store::Store;
+use tablecast_engine::{Engine, Selection, Transformer};
+
+use super::{bag, how, shop::Shop};
+use crate::fixture::{reopen, run};
+
+async fn key(engine: &Engine) -> String {
+    engine.version("m").await.unwrap().schema().key().join(",")
+}
+
+/// `a` and `b` have the key `id`, and their `k` may be NULL. Each query follows the last in one store.
+#[tokio::test]
+async fn a_key_is_taken_only_where_it_is_sure() {
+    const LATEST: &str = "(select *, row_number() over (partition by k order by id) as n from a) x";
+    let (store, shop) = (Store::in_memory().await.unwrap(), Shop::default());
+    let mut random = StdRng::seed_from_u64(1);
+    shop.change(80, &mut random);
+    for (expected, sql) in [
+        ("number", "select k, id as number from a where k > 1"),
+        ("", "select k from a"),
+        ("", "select id / 2 as id from a"),
+        ("", "select id from a order by k"),
+        ("", "select id from log"),
+        ("", "select id from \"a@NEW\""),
+        ("", "select id from a union all select id from b"),
+        ("", "select k, count(*) as n from a group by k"),
+        ("k", "select k, count(*) as n from a where k is not null group by k"),
+        ("k", "select distinct k from log where k >= 0"),
+        ("", "select k, count(*) as n from a where k > 0 group by rollup (k)"),
+        ("", "select count(*) as n from a"),
+        ("id", "select a.id, b.k from a left join b on b.id = a.k"),
+        ("", "select b.id, a.k from a left join b on b.id = a.id"),
+        ("", "select a.id, b.k from a join b on b.k = a.k"),
+        ("", "select a.id, b.k from a full join b on b.id = a.id"),
+        ("id,other", "select a.id, b.id as other from a join b on b.k = a.k"),
+        ("", "select a.id, b.id as other from a left join b on b.k = a.k"),
+        ("id", "select a.id, n from a join (select k, count(*) n from log group by k) g using (k)"),
+        ("id", "select id from a where k in (select k from log)"),
+        ("id", "select id from a where not exists (select from b where b.k = a.k)"),
+        ("", "select id, unnest(array[1, 2]) as n from a"),
+        ("k", &format!("select k from {LATEST} where n = 1 and k is not null")),
+        ("", &format!("select k from {LATEST} where n <= 2 and k is not null")),
+        ("", &format!("select k from {LATEST} where n = 1")),
+    ] {
+        let engine = reopen(&store, shop.collection().add(Transformer::model("m", sql))).await;
+        run(&engine).await;
+        assert_eq!(key(&engine).await, expected, "{sql}");
+        shop.change(3, &mut random);
+        let cycle = engine.run(Selection::of(["load", "m"])).await.unwrap();
+        if !expected.is_empty() {
+            assert_eq!(how(&cycle), "incremental", "{sql}");
+            assert_eq!(bag(&engine, "select * from m").await, bag(&engine, sql).await, "{sql}");
+        }
+    }
+}

@@ -1,0 +1,2 @@
+select order_id, sku, quantity
+from raw_items

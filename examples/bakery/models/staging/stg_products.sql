@@ -1,0 +1,2 @@
+select sku, name, category, round(price_cents / 100.0, 2) as price
+from raw_products

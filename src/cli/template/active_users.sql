@@ -1,0 +1,3 @@
+select *
+from users
+where status = 'active'
