@@ -45,10 +45,7 @@ const absence = (value) =>
 export function cellContent(column, values) {
   const texts = values.map(textOf);
   const isLong = texts.some((text) => text.length > SHORT_CHARS || /[\n\r]/.test(text));
-  const spans = isLong && texts.length > 1 ? extent(texts[0], texts[1]) : [];
-  const shown = texts.map(
-    (text, side) => absence(values[side]) || (isLong ? excerpt(text, spans[side]) : text),
-  );
+  const shown = (isLong ? excerpts(texts) : texts).map((it, side) => absence(values[side]) || it);
   const content = shown.length > 1 ? [h("del", {}, shown[0]), h("ins", {}, shown[1])] : shown;
   const onclick = () => {
     opened = whole(column, values);
@@ -57,13 +54,29 @@ export function cellContent(column, values) {
   return isLong ? h("button.opener", { title: "Show the whole cell", onclick }, content) : content;
 }
 
-/** @type {(text: string, changed?: Span) => Child} */
-function excerpt(text, [from, to] = [0, 0]) {
-  const cut = (/** @type {number} */ at) => (splits(text, at) ? at - 1 : at);
-  const start = cut(Math.max(0, from - LEAD_CHARS));
-  const part = text.slice(start, cut(start + EXCERPT_CHARS)).replace(/[\n\r]/g, "↵");
-  return h("span.long", {}, start > 0 && "…", marked(part, [[from - start, to - start]]));
+/**
+ * The start of one text, or the place where two first differ.
+ * @type {(texts: string[]) => Child[]}
+ */
+function excerpts(texts) {
+  const [[first]] = texts.length > 1 ? extent(texts[0], texts[1]) : [[0]];
+  const start = Math.max(0, first - LEAD_CHARS);
+  const parts = texts.map((text) => {
+    const ends = [start, start + EXCERPT_CHARS].map((at) => (splits(text, at) ? at - 1 : at));
+    return text
+      .slice(...ends)
+      .replaceAll("\n", "↵")
+      .replaceAll("\r", "␍");
+  });
+  return marks(parts).map((part) => h("span.long", {}, start > 0 && "…", part));
 }
+
+/**
+ * One text as it is, or two with their differences marked.
+ * @type {(texts: string[]) => Child[]}
+ */
+const marks = (texts) =>
+  texts.length > 1 ? edits(texts[0], texts[1]).map((it, side) => marked(texts[side], it)) : texts;
 
 /** @type {(text: string, spans: Span[]) => Child} */
 const marked = (text, spans) => [
@@ -78,7 +91,7 @@ const marked = (text, spans) => [
 function whole(column, values) {
   const texts = values.map(textOf);
   const isChange = texts.length > 1;
-  const spans = isChange ? edits(texts[0], texts[1]) : [[]];
+  const shown = marks(texts);
   const pane = (/** @type {string} */ text, /** @type {number} */ side) =>
     h(
       "section",
@@ -89,7 +102,7 @@ function whole(column, values) {
         isChange && h("b", {}, ["Before", "After"][side], " · "),
         plural([...text].length, "character"),
       ),
-      h("pre", { tabindex: 0 }, absence(values[side]) || marked(text, spans[side])),
+      h("pre", { tabindex: 0 }, absence(values[side]) || shown[side]),
     );
   const onmount = (/** @type {HTMLDialogElement} */ dialog) => {
     dialog.showModal();

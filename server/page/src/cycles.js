@@ -4,7 +4,6 @@
 import * as api from "./api.js";
 import { plural } from "./format.js";
 import { announce, faultOf, redraw } from "./session.js";
-import { statusName } from "./states.js";
 
 /**
  * `runs` has each function's latest run since the press. `ends` has whether each cycle that has
@@ -62,10 +61,8 @@ function report(runs, ok) {
   const failed = runs.find((run) => run.error && run.status !== "cancelled");
   const cancelled = runs.find((run) => run.status === "cancelled");
   const ran = `Ran ${plural(runs.length, "function")}`;
-  if (failed?.error) {
-    const message = `\`${failed.function}\` ${statusName(failed.status)}: ${failed.error.message}`;
-    announce("failed", { message, hint: failed.error.hint });
-  } else if (cancelled) announce("cancelled", { message: `Cancelled \`${cancelled.function}\`` });
+  if (failed?.error) announce("failed", failed.error);
+  else if (cancelled) announce("cancelled", { message: `Cancelled \`${cancelled.function}\`` });
   else if (!ok) announce("failed", { message: `${ran}, and not all that had to run` });
   else announce("fresh", { message: runs.length ? ran : "Nothing had to run" });
 }

@@ -26,14 +26,20 @@ export const when = (time) => h("time", { datetime: time, title: moment(time) },
 export const prose = (text) =>
   text.split(/`([^`]*)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
 
-/** @type {(fault: import("./api.js").Fault) => Child} */
-export const faultBox = ({ message, hint }) =>
-  h(
+/**
+ * A message's further lines quote a file and point into it, so they need letters of one width.
+ * @type {(fault: import("./api.js").Fault) => Child}
+ */
+export function faultBox({ message, hint }) {
+  const [first, ...quoted] = message.split("\n");
+  return h(
     "div.fault",
     {},
-    h("p", {}, prose(message)),
+    h("p", {}, prose(first)),
+    quoted.length > 0 && h("pre", {}, quoted.join("\n")),
     hint && h("p.hint", {}, h("b", {}, "Hint "), prose(hint)),
   );
+}
 
 /** @type {(name: import("./icons.js").Icon, title: string, ...rest: Child[]) => Child} */
 export const empty = (name, title, ...rest) =>

@@ -7,6 +7,7 @@ import { functionLink, prose } from "./parts.js";
 
 /** @typedef {import("./api.js").State} State */
 /** @typedef {import("./api.js").Status} Status */
+/** @typedef {Partial<import("./api.js").Standing>} Standing */
 /** @typedef {import("./dom.js").Child} Child */
 
 /**
@@ -44,40 +45,45 @@ const LOOKS = {
 /** @type {(state: State) => string} */
 export const stateName = (state) => STATES[state].name;
 
-/** @type {(status: Status) => string} */
-export const statusName = (status) => status.replace("_", " ");
-
 /** @type {(state: State, label: string, title?: string) => Child} */
 const sign = (state, label, title) => h("span.badge", { class: state, title }, icon(state), label);
 
-/** @type {(state: State) => Child} */
-export const badge = (state) => sign(state, stateName(state), STATES[state].means);
+/** @type {(state: State, why?: string | null) => Child} */
+export const badge = (state, why) => sign(state, stateName(state), why ?? STATES[state].means);
 
 /**
- * A function that is paused may still be ending its run.
- * @type {(fn: import("./api.js").Fn) => Child}
+ * A state's badge and what goes beside it. A function that is paused may still be ending its run.
+ * @type {(standing: Standing & { paused?: boolean }) => Child}
  */
-export const badges = ({ state, paused }) => [
-  badge(state),
+export const badges = ({ state, why, by, paused }) => [
+  state && badge(state, why),
   paused && state !== "paused" && badge("paused"),
+  state === "behind" && why && h("span.why.beside", { title: why }, linked(why, by)),
 ];
 
 /** @type {(status: Status, suffix: string) => Child} */
-export const result = (status, suffix) => sign(LOOKS[status], statusName(status) + suffix);
+export const result = (status, suffix) => sign(LOOKS[status], status.replace("_", " ") + suffix);
 
 /** @type {(running: import("./api.js").Progress) => string} */
 export const progress = ({ started, rows }) =>
-  rows > 0 ? `${elapsed(started)} · ${brief(rows)} rows` : elapsed(started);
+  rows > 0 ? `${elapsed(started)} · ${brief(rows)} row${rows > 1 ? "s" : ""}` : elapsed(started);
 
 /**
- * Why a function or a table is in its state, and the way to the function that causes it.
- * @type {(standing: Partial<import("./api.js").Standing>) => Child}
+ * A line on why a function or a table is in its state. What ticks is behind for a moment at each
+ * tick, and a line for that would shake the page, so it is said beside the badge.
+ * @type {(standing: Standing) => Child}
  */
 export const reason = ({ state, why, by }) =>
-  why &&
-  h(
-    "p.notice.why",
-    { class: state },
-    h("span", {}, prose(why)),
-    by && h("span.cause", {}, "See ", functionLink(by)),
-  );
+  state !== "behind" && why && h("p.notice.why", { class: state }, linked(why, by));
+
+/**
+ * A sentence in which the function that is the cause is a link.
+ * @type {(why: string, by?: string | null) => Child}
+ */
+function linked(why, by) {
+  if (!by) return prose(why);
+  const [first, ...rest] = why.split(`\`${by}\``).map(prose);
+  return rest.length
+    ? [first, rest.map((part) => [functionLink(by), part])]
+    : [first, " (see ", functionLink(by), ")"];
+}

@@ -30,6 +30,7 @@ test("Compare marks where two long texts differ", async (t) => {
   await run();
   await visit("tables/main/users?tab=compare");
   assert.match((await texts(page, "del"))[0], /^….{16}one dolor/);
+  assert.deepEqual(await texts(page, ".changed mark"), ["one", "two"]);
   await page.locator("ins").click();
   assert.deepEqual(await texts(page, "dialog mark"), ["one", "Bo", "two", "Cy"]);
 });

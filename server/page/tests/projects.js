@@ -16,7 +16,7 @@ export const USERS = {
   "users.csv": "id,name,score\n1,Ana,10\n2,Bo,20\n3,Cy,30\n",
 };
 
-/** Its transformer `slow` gives a row now and then, and runs until it is cancelled. */
+/** Its transformer `slow` gives rows until it is cancelled. */
 export const ENDLESS = {
   ...USERS,
   "tablecast.toml": `

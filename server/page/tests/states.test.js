@@ -50,6 +50,15 @@ test("what is below a failure is held up, and says by what", async (t) => {
   }
 });
 
+test("an edited publisher is behind, and says why", async (t) => {
+  const { page, write } = await open(t, { ...USERS, "others.csv": USERS["users.csv"] });
+  await runAll(page);
+  await write("tablecast.toml", SUM + LOAD.replace("users.csv", "others.csv"));
+  await card(page, "load", "behind").waitFor();
+  await page.keyboard.press("r");
+  await line(page, "load").locator(".why").waitFor();
+});
+
 test("a table is overdue by its age, and orphaned without its function", async (t) => {
   const { page, write, visit } = await open(t, USERS);
   await runAll(page);
@@ -64,7 +73,7 @@ test("a table is overdue by its age, and orphaned without its function", async (
 test("descriptions show as text, and follow an edit", async (t) => {
   const described = (text) => `${LOAD}
     description = "<b>${text}</b> who signed up"
-    column_descriptions = { score = "<i>${text}</i> points" }`;
+    column.score.description = "<i>${text}</i> points"`;
   const { page, write, run, visit } = await open(t, {
     ...USERS,
     "tablecast.toml": described("All"),
@@ -78,8 +87,8 @@ test("descriptions show as text, and follow an edit", async (t) => {
 });
 
 test("a server that is stuck or gone doesn't pass for healthy", async (t) => {
-  const { page, server, stop } = await open(t, USERS);
-  await page.keyboard.press("r");
+  const { page, server, stop, visit } = await open(t, USERS);
+  await visit("runs");
   const healthy = page.getByText("Nothing has failed");
   for (const end of [() => server.kill("SIGSTOP"), stop]) {
     await healthy.waitFor();

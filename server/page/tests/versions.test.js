@@ -51,7 +51,7 @@ test("a dropped column is a change", async (t) => {
 test("Compare's address pins its versions, and its boxes take a printed time", async (t) => {
   const { page, load, visit } = await withVersions(t, ids(1), ids(2), ids(3));
   await visit("tables/main/users?tab=versions");
-  const [, , first] = await texts(page, ".listing td.muted");
+  const first = (await texts(page, ".listing td.muted")).at(-1);
   await visit("tables/main/users?tab=compare");
   await page.waitForURL(/from=2&to=3/);
   await load(ids(4));

@@ -19,12 +19,10 @@ export async function compareTab({ name, version: head }, query) {
     return () => empty("table", "Nothing to compare yet", "This table has only its first version.");
   }
   const [address, page] = [location.hash, pageOf(query.page)];
-  const asked = {
-    from: query.from ?? String(head.number - 1),
-    to: query.to ?? String(head.number),
-  };
+  const asked = { from: query.from ?? "HEAD~1", to: query.to ?? "HEAD" };
   try {
-    const [from, to] = [await numberOf(name, asked.from), await numberOf(name, asked.to)];
+    const to = await numberOf(name, asked.to);
+    const from = await numberOf(name, query.from ?? String(Math.max(1, Number(to) - 1)));
     // With numbers in it, the address shows the same to everyone, however the table goes on.
     const pinned = here({ from, to });
     if (location.hash === address && pinned !== address) history.replaceState(null, "", pinned);

@@ -102,11 +102,11 @@ function latest(fn) {
       "tr",
       {},
       h("th.name", { scope: "row" }, functionLink(fn.name)),
-      h("td", {}, badges(fn)),
+      h("td.state", {}, badges(fn)),
       h("td.muted", {}, isRunning ? "now" : run ? when(run.finished) : "never"),
       fn.running ? figuresSoFar(fn.running) : figures(run),
       h("td.act", {}, controls(fn)),
     ),
-    remarks(reason(fn), ...(run ? notes(run) : []).map(notice)),
+    remarks(reason(fn), ...(fn.last_run ? notes(fn.last_run) : []).map(notice)),
   ];
 }

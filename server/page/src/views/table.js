@@ -9,7 +9,7 @@ import { PAGE_ROWS, pageOf, pager } from "../pager.js";
 import { empty, faultBox, fullName, functionLink, heading, listing, when } from "../parts.js";
 import { here, link } from "../route.js";
 import { faultOf, remember, session } from "../session.js";
-import { badge, reason } from "../states.js";
+import { badges, reason } from "../states.js";
 import { compareTab } from "./compare.js";
 import { versionsTab } from "./versions.js";
 
@@ -59,7 +59,7 @@ export async function tableView({ name, query }) {
 
 /** @type {(table: api.Table, past: api.Table | undefined) => Child} */
 function title(table, past) {
-  const { name, state, refreshed } = table;
+  const { name, refreshed } = table;
   const { kind, key, producer, version } = past ?? table;
   const { functions, tables } = session.graph;
   const quarantine = tables.find((it) => it.name === `${name}_quarantine` && it.version.rows);
@@ -79,7 +79,7 @@ function title(table, past) {
   ];
   const q = `select * from ${quoted(past ? `${name}@${version.number}` : name)}`;
   return heading(
-    [fullName(name), state && badge(state)],
+    [fullName(name), badges(table)],
     facts,
     h("a.button", { href: link("", "", { q: name }) }, icon("graph"), "Trace"),
     h("a.button", { href: link("sql", "", { q }) }, icon("sql"), "Query"),
@@ -96,7 +96,7 @@ async function rowsTab({ name, kind, key, producer, version: head }, { order, pa
   const skipped = (page - 1) * PAGE_ROWS;
   const offset = isReversed ? Math.max(0, total - skipped - PAGE_ROWS) : skipped;
   const limit = isReversed && page > 1 ? total - skipped - offset : PAGE_ROWS;
-  const { columns, rows, version } = await remember(["rows", id, offset, limit], () =>
+  const { columns, rows, version } = await remember(["rows", id, past?.number, offset, limit], () =>
     api.rows(name, { at: past?.number, offset, limit }),
   );
   const firstNew = ticks && version.number > 1 ? version.rows - version.inserted : version.rows;
