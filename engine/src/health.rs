@@ -214,7 +214,9 @@ impl Survey<'_> {
     /// What has stopped a function itself.
     fn stopped(&self, node: &Node, marks: &Marks, last_run: Option<&Run>) -> Option<Health> {
         match self.engine.halt(node, marks, &self.view, &RunReason::Behind, Pace::Serving) {
-            Some(Halt::Paused) => Some(Health::because(Freshness::Paused, "it is paused")),
+            Some(Halt::Paused) => {
+                Some(Health::because(Freshness::Paused, "it waits to be resumed"))
+            }
             Some(Halt::Cancelled { .. }) => {
                 Some(Health::because(Freshness::Cancelled, "its last run was cancelled"))
             }

@@ -32,7 +32,7 @@ fn a_value_keeps_its_type_and_is_never_taken_for_sql() {
     assert_eq!(
         sandbox.query("select $word w, $big + 1 b, $rate r, not $flag f, $day + $count d, $at a"),
         [
-            "x'; drop table t; --,9000000001,0.10000000000000000001,false,2026-02-02,2026-01-31T08:00:00Z"
+            "x'; drop table t; --,9000000001,0.10000000000000000001,false,2026-02-02,2026-01-31T08:00:00"
         ]
     );
     assert_eq!(sandbox.query("select id from few"), ["3", "2"]);

@@ -27,10 +27,11 @@ pub(super) async fn steps(job: &mut Job, coming: &mut Coming) -> Result<Vec<Stri
         (Work::Publish(publishing), None) => read(job, publishing, coming).await,
         (Work::Publish(publishing), Some(program)) => read_through(job, publishing, program).await,
         (_, Some(Program::Sql(_))) => compute(job, coming).await,
+        (Work::Ring { .. }, _) => ring(job, coming),
         _ => Ok((made(job), Vec::new())),
     };
     // What nothing tells of is taken to stay as it is, unless there is reason to doubt that.
-    let is_in_doubt = foreseen.is_err() || job.is_edited() || node.role == Role::Ring;
+    let is_in_doubt = foreseen.is_err() || job.is_edited();
     for table in &node.outputs {
         let stored = job.view.head(table).filter(|_| !is_in_doubt);
         coming.entry(table.clone()).or_insert(stored.map(|head| head.schema().clone()));
@@ -97,6 +98,21 @@ async fn compute(job: &mut Job, coming: &Coming) -> Result<Foreseen> {
     Ok((steps, frames.into_iter().map(columns).collect::<Result<_>>()?))
 }
 
+fn ring(job: &Job, coming: &Coming) -> Result<Foreseen> {
+    let (table, parent) =
+        (&job.node().name, job.node().inputs.iter().find_map(|it| it.tables.one()));
+    let columns = parent.and_then(|parent| columns_of(job, parent, coming));
+    let columns = columns.map(|it| job.columns_after(table, &it, Extent::Additions)).transpose()?;
+    Ok((made(job), Vec::from_iter(columns.map(|columns| (table.clone(), columns)))))
+}
+
+fn columns_of(job: &Job, table: &Name, coming: &Coming) -> Option<Schema> {
+    match coming.get(table) {
+        Some(columns) => columns.clone(),
+        None => job.view.head(table).map(|head| head.schema().clone()),
+    }
+}
+
 fn made(job: &Job) -> Vec<String> {
     let step = |output| match job.view.head(output) {
         Some(_) => format!("compute `{output}`"),
@@ -118,10 +134,7 @@ fn alteration(table: &Name, change: ColumnChange) -> String {
 /// Fails if a table's checks name columns that it, or another, is about to lack.
 async fn plan_checks(job: &Job, (table, own): (&Name, &Schema), coming: &Coming) -> Result<()> {
     let session = || job.engine.sql.session(table.collection(), job.engine.opened);
-    let columns_of = |table: &Name| match coming.get(table) {
-        Some(columns) => columns.clone(),
-        None => job.view.head(table).map(|head| head.schema().clone()),
-    };
+    let columns_of = |table: &Name| columns_of(job, table, coming);
     let require = |schema: &Schema, names: &[String]| {
         names.iter().try_for_each(|it| schema.require(it).map(drop))
     };

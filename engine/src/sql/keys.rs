@@ -20,7 +20,7 @@ use datafusion::{
 use itertools::Itertools;
 use tablecast_core::{Column, ColumnType, Schema};
 
-use super::Relation;
+use super::{Relation, postgres::cast_operand};
 
 /// Each join may multiply the sets of columns that are unique, and only the smallest are of use.
 const MOST_SETS: usize = 16;
@@ -208,9 +208,6 @@ fn column(expr: &Expr, schema: &DFSchema) -> Option<usize> {
     match expr {
         Expr::Column(column) => schema.maybe_index_of_column(column),
         Expr::Alias(alias) => column(&alias.expr, schema),
-        Expr::Cast(cast) if is_integer(expr) && is_integer(&cast.expr) => {
-            column(&cast.expr, schema)
-        }
-        _ => None,
+        _ => column(cast_operand(expr).filter(|it| is_integer(it) && is_integer(expr))?, schema),
     }
 }

@@ -29,7 +29,7 @@ async fn operations(site: &Site) -> Vec<(Method, String, Value)> {
             operations.push((method.to_uppercase().parse().unwrap(), path.clone(), body.clone()));
         }
     }
-    assert_eq!(operations.len(), 17);
+    assert_eq!(operations.len(), 19);
     operations
 }
 

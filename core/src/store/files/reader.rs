@@ -169,7 +169,7 @@ fn unreadable(key: &Key, cause: Error) -> Error {
     }
     Error::data(format!("a file of the store can't be read: {}", cause.message()))
         .file(key)
-        .hint("restore it from a backup, or `drop` its table and run again; a `snapshot` with no key only needs a `run` of its function")
+        .hint(cause.advice().unwrap_or("restore it from a backup, or `drop` its table and run again; a `snapshot` with no key only needs a `run` of its function"))
 }
 
 impl AsyncFileReader for FileReader {

@@ -38,7 +38,7 @@ pub(crate) use self::{
     errors::{external, failure},
     functions::math::Numeric,
     rules::condition,
-    runtime::can_fail,
+    runtime::{can_fail, cast_operand},
     subqueries::{pack, unpack},
 };
 

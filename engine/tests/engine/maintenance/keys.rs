@@ -1,6 +1,6 @@
 //! The keys that models take from their queries.
 
-use rand::{SeedableRng, rngs::StdRng};
+use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use tablecast_core::store::Store;
 use tablecast_engine::{Engine, Selection, Transformer};
 
@@ -55,4 +55,51 @@ async fn a_key_is_taken_only_where_it_is_sure() {
             assert_eq!(bag(&engine, "select * from m").await, bag(&engine, sql).await, "{sql}");
         }
     }
+}
+
+/// A query of the whole numbers `p`, `q` and `r`, by any of the nodes that have a rule.
+fn generated(depth: u32, random: &mut StdRng) -> String {
+    let pick = |random: &mut StdRng, all: &[&'static str]| *all.choose(random).unwrap();
+    if depth == 0 {
+        let table = pick(random, &["a", "a", "b", "b", "log", "bag"]);
+        return format!("select id as p, k as q, id % 3 as r from {table}");
+    }
+    let (x, y) = (generated(depth - 1, random), generated(random.random_range(0..depth), random));
+    let [c, d, e] = [(); 3].map(|()| pick(random, &["p", "p", "q", "r"]));
+    let join = pick(random, &["join", "join", "left join", "right join", "full join"]);
+    let test = pick(random, &["is not null", "= 1", "<= 2", "is not distinct from 1", "is null"]);
+    let on = pick(random, &["=", "=", "is not distinct from"]);
+    match random.random_range(0..9) {
+        0 => format!("select {c} as p, {d}::int as q, {e} as r from ({x}) x"),
+        1 => format!("select * from ({x}) x where {c} {test}"),
+        2 => format!("select {c} as p, count(*) as q, max({d}) as r from ({x}) x group by 1"),
+        3 => format!("select distinct {c} as p, {d} as q, 1 as r from ({x}) x"),
+        4 => format!(
+            "select * from (select p, q, row_number() over (partition by {c} order by p, q) as r \
+             from ({x}) x) x where r {test}"
+        ),
+        5 => {
+            format!("select * from ({x}) x where exists (select from ({y}) y where y.{c} = x.{d})")
+        }
+        _ => format!(
+            "select x.p, y.p as q, x.{e} as r from ({x}) x {join} ({y}) y on x.{c} {on} y.{d}"
+        ),
+    }
+}
+
+/// The store refuses a key that is NULL or comes twice, so one that didn't hold would fail its run.
+#[tokio::test]
+async fn the_keys_of_generated_queries_hold() {
+    let count = std::env::var("TABLECAST_TEST_QUERIES").map_or(150, |it| it.parse().unwrap());
+    let (shop, mut random, mut keyed) = (Shop::default(), StdRng::seed_from_u64(1), 0);
+    let store = Store::in_memory().await.unwrap();
+    for _ in 0..count {
+        shop.change(9, &mut random);
+        let sql = generated(2, &mut random);
+        let engine = reopen(&store, shop.collection().add(Transformer::model("m", &sql))).await;
+        let cycle = engine.run(Selection::all()).await.unwrap();
+        assert!(cycle.is_ok(), "{sql}: {:?}", cycle.errors().next());
+        keyed += usize::from(!key(&engine).await.is_empty());
+    }
+    assert!(keyed * 4 > count, "only {keyed} had a key");
 }

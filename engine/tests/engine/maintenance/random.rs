@@ -22,7 +22,7 @@ use super::{
     bag, queries,
     shop::{Shop, TABLES},
 };
-use crate::fixture::{main_collection, reopen, run};
+use crate::fixture::{main_collection, reopen, run, select};
 
 const MODELS: [&str; 3] = ["first", "second", "report"];
 const CHANGES_PER_HISTORY: usize = 12;
@@ -40,8 +40,7 @@ struct History {
 }
 
 impl History {
-    /// With `finds_keys`, its tables are models with no key declared.
-    async fn new(seed: u64, finds_keys: bool) -> Self {
+    async fn new(seed: u64) -> Self {
         let (mut random, shop) = (StdRng::seed_from_u64(seed), Shop::default());
         let kill = Arc::new(Mutex::new(None));
         let armed = kill.clone();
@@ -57,14 +56,11 @@ impl History {
             queries::keyed(Some("first"), &mut random),
             queries::report("first", &mut random),
         ];
-        let keyed = if finds_keys { TableOptions::new() } else { TableOptions::new().key(["id"]) };
+        let keyed = TableOptions::new().key(["id"]);
         let mut models = (main_collection().table("first", keyed.clone()).table("second", keyed))
             .table("*", TableOptions::new().keep(Keep::Versions(2)));
         for (name, sql) in MODELS.into_iter().zip(&queries) {
-            models = models.add(match finds_keys {
-                true => Transformer::model(name, sql),
-                false => Transformer::from_sql([(name, sql)]).name(name),
-            });
+            models = models.add(Transformer::from_sql([(name, sql)]).name(name));
         }
         let modelling = reopen(&store, models).await;
         Self { random, shop, loading, modelling, queries, kill }
@@ -97,6 +93,15 @@ impl History {
         }
     }
 
+    /// Whether a query fails by itself, or happens to repeat the key that is declared for it.
+    async fn must_fail(&self, name: &str, sql: &str) -> bool {
+        let whole =
+            async { self.modelling.query(sql).await?.into_batches().try_collect::<Vec<_>>().await };
+        let repeats = format!("select count(*) > count(distinct id) from ({sql}) whole");
+        whole.await.is_err()
+            || name != "report" && select(&self.modelling, &repeats).await == "true"
+    }
+
     /// Runs the models, and says how each was computed. `None` if a query fails, as it does whole.
     async fn check(&self, seed: u64) -> Option<Vec<String>> {
         let cycle = self.modelling.run(Selection::of(MODELS)).await.unwrap();
@@ -104,10 +109,11 @@ impl History {
         for (name, sql) in MODELS.into_iter().zip(&self.queries) {
             let outcome = cycle.outcomes().iter().find(|it| it.function.bare() == name).unwrap();
             let Status::Ran(run) = &outcome.status else {
-                let whole = async {
-                    self.modelling.query(sql).await?.into_batches().try_collect::<Vec<_>>().await
-                };
-                assert!(whole.await.is_err(), "history {seed}: {sql}\n{:?}", outcome.status);
+                assert!(
+                    self.must_fail(name, sql).await,
+                    "history {seed}: {sql}\n{:?}",
+                    outcome.status
+                );
                 return None;
             };
             let way = run.computed[0].in_full.clone().unwrap_or(INCREMENTAL.into());
@@ -128,7 +134,7 @@ async fn random_queries_follow_random_histories() {
     let (mut ways, mut seeds) = (Vec::new(), seed * 1_000_000..);
     while (ways.len() as u64) < steps {
         let seed = seeds.next().unwrap();
-        let mut history = History::new(seed, false).await;
+        let mut history = History::new(seed).await;
         history.check(seed).await;
         for _ in 0..CHANGES_PER_HISTORY {
             history.change().await;
@@ -139,23 +145,4 @@ async fn random_queries_follow_random_histories() {
     let counts = BTreeMap::from_iter(ways.iter().map(String::as_str).counts());
     println!("{} steps with the seed {seed}: {counts:#?}", ways.len());
     assert!(counts[INCREMENTAL] * 100 >= ways.len() * LEAST_PERCENT_INCREMENTAL, "{counts:#?}");
-}
-
-/// A key that didn't hold would fail its run, where the query alone doesn't fail.
-#[tokio::test]
-async fn the_keys_that_random_models_find_hold() {
-    let mut keyed = 0;
-    let setting = std::env::var("TABLECAST_TEST_STEPS").map_or(400, |it| it.parse().unwrap());
-    for seed in 0..setting / 16 {
-        let mut history = History::new(seed, true).await;
-        for _ in 0..3 {
-            history.check(seed).await;
-            history.change().await;
-        }
-        for name in MODELS {
-            let head = history.modelling.version(name).await;
-            keyed += u64::from(head.is_ok_and(|it| !it.schema().key().is_empty()));
-        }
-    }
-    assert!(keyed >= setting / 64, "only {keyed} had a key");
 }

@@ -1,2 +1,2 @@
-select id as payment_id, order_id, method, round(cents / 100.0, 2) as amount
+select id as payment_id, order_id, method, (cents / 100.0)::numeric(10, 2) as amount
 from raw_payments

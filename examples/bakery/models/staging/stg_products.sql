@@ -1,2 +1,2 @@
-select sku, name, category, round(price_cents / 100.0, 2) as price
+select sku, name, category, (price_cents / 100.0)::numeric(10, 2) as price
 from raw_products

@@ -105,6 +105,18 @@ pub(crate) struct Kernel {
     pub result: Type,
 }
 
+/// What an expression casts, if it is a cast that fails where a value doesn't fit.
+pub(crate) fn cast_operand(expr: &Expr) -> Option<&Expr> {
+    match expr {
+        Expr::Cast(cast) => Some(&cast.expr),
+        Expr::ScalarFunction(call) => {
+            let kernel = call.func.inner().downcast_ref::<Kernel>()?;
+            call.args.first().filter(|_| kernel.operation == Operation::Cast)
+        }
+        _ => None,
+    }
+}
+
 /// Whether a function fails on values that a query may well guard it from, as a division does on 0.
 pub(crate) fn can_fail(function: &ScalarUDF) -> bool {
     function.inner().downcast_ref::<Kernel>().is_none_or(|kernel| match kernel.operation {

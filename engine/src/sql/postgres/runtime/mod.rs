@@ -5,8 +5,8 @@ mod kernel;
 mod sum;
 
 pub(super) use frames::Recomputed;
-pub(crate) use kernel::can_fail;
 pub(super) use kernel::{Arithmetic, Kernel, Operation};
+pub(crate) use kernel::{can_fail, cast_operand};
 pub(super) use sum::NumericSum;
 
 #[cfg(feature = "ballista")]
