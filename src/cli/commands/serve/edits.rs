@@ -40,9 +40,7 @@ impl<'a> Edits<'a> {
 }
 
 async fn read(workspace: &Workspace) -> Contents {
-    let read = async |file: PathBuf| {
-        let bytes = tokio::fs::read(&file).await.ok();
-        (file, bytes)
-    };
-    join_all(workspace.files().into_iter().map(read)).await
+    let files = workspace.files();
+    let bytes = join_all(files.iter().map(tokio::fs::read)).await;
+    files.into_iter().zip(bytes.into_iter().map(Result::ok)).collect()
 }
