@@ -161,7 +161,8 @@ impl Workspace {
         let last = match dev {
             Dev::Afresh => None,
             Dev::Brief => return real.fork_briefly().await,
-            Dev::Further | Dev::Existing => real.open_fork(&folder).await?,
+            Dev::Further => real.open_fork(&folder, true).await?,
+            Dev::Existing => real.open_fork(&folder, false).await?,
         };
         match (last, dev) {
             (Some(fork), _) => Ok(fork),
@@ -181,6 +182,12 @@ impl Workspace {
             (None, None) => Location::in_folder(&usual),
         };
         let (catalog, data) = (location.catalog, location.data.sign_in().await?);
+        if self.app.dev.is_some() && catalog.is_outdated().await? {
+            return Err(Error::config(
+                "the real store is of an earlier release, and `--dev` won't upgrade it",
+            )
+            .hint("any command without `--dev` does, such as `tables`"));
+        }
         // Files with no catalog are a store that has lost it, which opening refuses.
         if if_missing == IfMissing::Create || catalog.exists().await? || data.has_files().await? {
             Store::open_at(catalog, data).await

@@ -12,7 +12,7 @@ use tablecast_core::{Destination, Name, Result, store::Version};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Engine, graph::NodeId, serve::Lags};
+use crate::{Engine, Event, Outcome, Status, graph::NodeId, serve::Lags};
 
 /// How often to look for another process's versions.
 const POLL: Duration = Duration::from_millis(100);
@@ -29,10 +29,17 @@ pub struct Underway {
     pub rows: u64,
 }
 
+struct Entry {
+    underway: Underway,
+    cancel: CancellationToken,
+    /// Whether it is too late to cancel it.
+    is_committing: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Activity {
     /// The functions that are running, in this engine or in one that it has replaced.
-    running: Arc<Mutex<BTreeMap<Name, (Underway, CancellationToken)>>>,
+    running: Arc<Mutex<BTreeMap<Name, Entry>>>,
     /// The newest version of each table whose data isn't copied. Every commit notifies it.
     uncopied: watch::Sender<BTreeMap<Name, Version>>,
     /// While `serve` follows a log: the destinations below it, each with the connection that it keeps.
@@ -44,17 +51,27 @@ impl Activity {
     /// Counts a function as running until the result is dropped.
     pub fn begin<'a>(&'a self, function: &'a Name, started: DateTime<Utc>) -> Running<'a> {
         let cancel = CancellationToken::new();
-        self.running().insert(function.clone(), (Underway { started, rows: 0 }, cancel.clone()));
+        let underway = Underway { started, rows: 0 };
+        let entry = Entry { underway, cancel: cancel.clone(), is_committing: false };
+        self.running().insert(function.clone(), entry);
         Running { activity: self, function, cancel }
     }
 
     pub fn underway(&self, function: &Name) -> Option<Underway> {
-        self.running().get(function).map(|(underway, _)| *underway)
+        self.running().get(function).map(|run| run.underway)
     }
 
     /// Says how many rows a function's run has moved so far.
     pub fn count(&self, function: &Name, rows: u64) {
-        self.running().get_mut(function).into_iter().for_each(|(it, _)| it.rows = rows);
+        self.running().get_mut(function).into_iter().for_each(|run| run.underway.rows = rows);
+    }
+
+    /// Says whether a run is in its commit, where nothing can cancel it.
+    pub fn set_committing(&self, function: &Name, is_committing: bool) {
+        self.running()
+            .get_mut(function)
+            .into_iter()
+            .for_each(|it| it.is_committing = is_committing);
     }
 
     /// Says that a run has committed, with these versions in memory.
@@ -75,7 +92,7 @@ impl Activity {
         self.lasting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn running(&self) -> MutexGuard<'_, BTreeMap<Name, (Underway, CancellationToken)>> {
+    fn running(&self) -> MutexGuard<'_, BTreeMap<Name, Entry>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -94,11 +111,20 @@ impl Drop for Running<'_> {
 
 impl Engine {
     /// Stops a function's run in this process, which then fails and commits nothing. No process
-    /// starts it again until it is asked to, or has a new trigger. Returns whether it was running.
+    /// starts it again until it is asked to, or has a new trigger. Returns whether it was running, and had yet to commit.
     pub fn cancel(&self, function: &str) -> Result<bool> {
         let (ids, running) = (self.graph.find(function)?, self.activity.running());
         let runs = ids.iter().filter_map(|&id| running.get(&self.graph.nodes[id].name));
-        Ok(runs.inspect(|(_, run)| run.cancel()).count() > 0)
+        Ok(runs.filter(|run| !run.is_committing).inspect(|run| run.cancel.cancel()).count() > 0)
+    }
+
+    /// Records the runs that have lost their process, and tells of each.
+    pub(crate) async fn record_interruptions(&self) -> Result<()> {
+        for run in self.store.record_interruptions().await? {
+            let outcome = Outcome { function: run.function.clone(), status: Status::Failed(run) };
+            self.emit(&Event::Finished(outcome));
+        }
+        Ok(())
     }
 
     /// Takes over from an engine that is ending its runs, which this one then shows and can cancel.
@@ -108,9 +134,9 @@ impl Engine {
     pub fn replacing(self, earlier: &Self) -> Self {
         let activity =
             Activity { running: earlier.activity.running.clone(), ..Activity::default() };
-        for (function, (_, run)) in activity.running().iter() {
+        for (function, run) in activity.running().iter() {
             if self.graph.named(function).is_none() {
-                run.cancel();
+                run.cancel.cancel();
             }
         }
         Self { activity: Arc::new(activity), ..self }

@@ -86,8 +86,8 @@ impl Engine {
     pub async fn run(&self, selection: Selection) -> Result<Cycle> {
         let scope = self.select_cycle(&selection, &self.view().await?)?;
         let timed = Self { deadline: selection.timeout.and_then(Deadline::after), ..self.clone() };
-        self.refuse_paused(selection.named()).await?;
-        self.settle_records().await?;
+        self.require_unpaused(&selection).await?;
+        self.record_interruptions().await?;
         timed.in_time(self.require_keys(&scope)).await??;
         let cycle = timed.cycle(scope).await?;
         if self.graph.has_short_history() && !self.store.is_fork() {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use tablecast_core::{
     Error, Result,
     internal::{Changes, ColumnChange, View},
-    store::Version,
+    store::{Run, Version},
 };
 
 use crate::{Answer, Engine, sql::Relation};
@@ -79,7 +79,20 @@ impl Engine {
             let answer = Difference { changes, view }.into_answer()?;
             return Ok(answer.with_notices([format!("the real store has no `{table}`")]));
         };
-        self.diff(&self.version(&format!("{table}@{number}")).await?, to).await
+        let answer = self.diff(&self.version(&format!("{table}@{number}")).await?, to).await?;
+        if number < to.number() {
+            return Ok(answer);
+        }
+        match self.store.failure_in_fork().await? {
+            Some(Run { function, .. }) => Err(Error::data(format!(
+                "`run --dev` may not have reached it, since `{function}` failed"
+            ))
+            .table(table)
+            .hint("`runs --dev` says why")),
+            None => {
+                Ok(answer.with_notices([format!("the last `run --dev` left `{table}` as it was")]))
+            }
+        }
     }
 
     /// `None` if their rows can't be paired, since the key or a column's type differs.

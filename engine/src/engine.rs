@@ -116,6 +116,7 @@ impl Engine {
         let (settings, opened) = (Arc::new(settings), store.clock().now());
         let engine =
             Self { store, graph, sql, settings, activity: Arc::default(), opened, deadline: None };
+        engine.refuse_lost_models(&view).await?;
         Box::pin(engine.require_incremental(&view)).await?;
         Ok(engine)
     }
@@ -234,7 +235,10 @@ impl Engine {
     /// The functions that use a secret which isn't set, each with the error that says so.
     #[doc(hidden)]
     pub fn lacking(&self) -> impl Iterator<Item = (Name, Error)> {
-        self.graph.nodes.iter().filter_map(|node| Some((node.name.clone(), node.lacks.clone()?)))
+        self.graph
+            .nodes
+            .iter()
+            .filter_map(|node| Some((node.name.clone(), node.secrets.missing.clone()?)))
     }
 
     /// An error of a function's, with its place and with no secret.

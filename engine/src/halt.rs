@@ -8,7 +8,7 @@ use tablecast_core::{
     internal::{Cancellation, Marks, View},
 };
 
-use crate::{Engine, Status, cycle::Pace, function::Work, graph::Node, job::RunReason};
+use crate::{Engine, Selection, Status, cycle::Pace, function::Work, graph::Node, job::RunReason};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Halt {
@@ -52,8 +52,9 @@ impl Engine {
     }
 
     /// Fails if one of the functions that a user named is paused.
-    pub(crate) async fn refuse_paused(&self, functions: &[String]) -> Result<()> {
-        for function in functions {
+    #[doc(hidden)]
+    pub async fn require_unpaused(&self, selection: &Selection) -> Result<()> {
+        for function in selection.named() {
             let node = &self.graph.nodes[self.graph.find(function)?[0]];
             if self.store.marks(&node.name).await?.is_paused {
                 let function = &node.declared_as;
@@ -86,7 +87,7 @@ impl Engine {
         let is_triggered = has_news
             || matches!(pace, Pace::Asked(asked) if asked >= *time)
             || until.is_some_and(|tick| tick <= self.store.clock().now())
-            || *edition != node.edition && self.opened > *time
+            || *edition != node.edition
             || node.trigger_heads(view).iter().any(|head| !triggers.contains(&head.id()));
         (!is_triggered).then_some(Halt::Cancelled { until })
     }

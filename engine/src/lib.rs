@@ -13,6 +13,7 @@ mod difference;
 mod engine;
 mod event;
 mod forecast;
+mod frozen;
 mod function;
 mod graph;
 mod halt;

@@ -79,12 +79,6 @@ impl Engine {
         Ok(scope.into_keys().map(|id| self.graph.nodes[id].name.clone()).collect())
     }
 
-    /// Fails if [`Engine::run`] would refuse a function that is named, for being paused.
-    #[doc(hidden)]
-    pub async fn require_unpaused(&self, selection: &Selection) -> Result<()> {
-        self.refuse_paused(selection.named()).await
-    }
-
     /// What [`Engine::select`] gives, and the functions that every cycle has.
     pub(crate) fn select_cycle(&self, selection: &Selection, view: &View) -> Result<Scope> {
         let mut scope = self.select(selection)?;
@@ -129,9 +123,8 @@ impl Engine {
                     Role::Generator => nodes[id].timer.is_some(),
                     role => role == Role::Publisher,
                 };
-                let may_be_behind = |id: NodeId| {
-                    nodes[id].role == Role::Generator || !nodes[id].triggers().is_empty()
-                };
+                let may_be_behind =
+                    |id: NodeId| nodes[id].starts_itself() || !nodes[id].triggers().is_empty();
                 (0..nodes.len()).filter(|id| starts(id) || may_be_behind(*id)).partition(starts)
             }
             From::Functions(names) => (

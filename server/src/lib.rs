@@ -3,6 +3,7 @@
 //! A [`Monitor`] hears what engines do, and a [`Server`] answers for whichever is the current one.
 
 mod access;
+mod alerts;
 mod api;
 mod metrics;
 mod monitor;

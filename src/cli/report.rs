@@ -93,7 +93,7 @@ pub(super) fn status(status: &Status) -> &'static str {
     match status {
         Status::Ran(run) | Status::Failed(run) => run.status(),
         Status::Blocked { .. } => "blocked",
-        Status::Untriggered => "never run",
+        Status::Untriggered => "never_run",
         Status::Paused => "paused",
         Status::Cancelled => "cancelled",
         Status::OutOfTime => "timed_out",

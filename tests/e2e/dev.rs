@@ -35,6 +35,10 @@ fn an_edit_is_tried_and_compared_before_it_is_run() {
     sandbox.ok("run --dev best --only --var regular_spends=1");
     sandbox.ok("sql --dev 'select * from best'");
     sandbox.exits(2, "drop best --dev");
+    sandbox.replace("models/marts/orders.sql", "t.total,", "t.totl,");
+    sandbox.command("run --dev").output().unwrap();
+    sandbox.exits(1, "diff customers --dev");
+    sandbox.replace("models/marts/orders.sql", "t.totl,", "t.total,");
     assert!(before == real(&sandbox));
     assert_transcript!(sandbox);
 
@@ -90,4 +94,14 @@ fn it_reaches_no_target_and_no_webhook() {
     sandbox.exits(1, "run");
     assert!(sandbox.path("out.db").exists());
     assert_eq!((alerts.posts.try_iter().count(), target.posts.try_iter().count()), (1, 1));
+}
+
+#[test]
+fn it_upgrades_no_store() {
+    let mut sandbox = Sandbox::copy_of("tests/e2e/released/format-1");
+    for _ in 0..2 {
+        sandbox.exits(2, "plan --dev");
+    }
+    assert!(sandbox.exits(1, "status").contains("SQL's answers have been corrected"));
+    sandbox.ok("plan --dev");
 }

@@ -3,6 +3,7 @@
 use std::{io::Write, process::Stdio};
 
 use crate::{
+    database::{Database, Product},
     sandbox::{Sandbox, assert_transcript},
     serve::eventually,
     web::Site,
@@ -194,4 +195,75 @@ fn serve_follows_the_folder_and_shows_descriptions() {
         site.get("tables/main/orders/columns")[4]["description"],
         "The sum of its lines, in euros."
     );
+}
+
+#[test]
+fn a_model_needs_no_input_and_a_new_key_is_no_licence_to_change_columns() {
+    let mut sandbox = Sandbox::with_project(
+        "models = \"m\"\n[table.seed]\nkey = [\"id\"]\n[table.kept]\non_schema_change = \"fail\"\n",
+    );
+    sandbox.write("m/seed.sql", "select * from (values (1, 'a'), (2, 'a')) t (id, v)");
+    sandbox.write("m/kept.sql", "select id, v from seed");
+    sandbox.ok("run");
+    sandbox.write("m/kept.sql", "select distinct v from seed where v is not null");
+    sandbox.exits(1, "run");
+    sandbox.write("m/kept.sql", "select max(id) as id, v from seed where v is not null group by v");
+    sandbox.replace("m/seed.sql", "(2,", "(3,");
+    sandbox.ok("run");
+    assert!(sandbox.ok("tables --format csv").contains("main/kept,snapshot,v,2,1,"));
+    assert_eq!(sandbox.query("select * from kept"), ["3,a"]);
+}
+
+#[test]
+fn a_table_that_nothing_makes_any_more_is_not_read_in_silence() {
+    let mut sandbox = bakery();
+    sandbox.ok("run");
+    let (old, new) =
+        (sandbox.path("models/staging/stg_products.sql"), sandbox.path("models/goods.sql"));
+    fs_err::rename(&old, &new).unwrap();
+    sandbox.exits(2, "run");
+    assert!(
+        sandbox.transcript().contains("order_lines.sql`, line 3: it reads `main/stg_products`")
+    );
+    fs_err::rename(&new, &old).unwrap();
+
+    sandbox.edit("[publisher.load_items]\nsource = \"data/raw_items.csv\"", "");
+    sandbox.edit("[table.raw_items]\nkey = [\"order_id\", \"sku\"]", "");
+    sandbox.ok("run");
+    assert!(
+        sandbox
+            .transcript()
+            .contains("warning: function `main/stg_items`: it reads `main/raw_items`")
+    );
+    assert!(sandbox.exits(1, "status --format csv").contains("main/orders,main/orders,held_up"));
+}
+
+#[test]
+fn checks_on_a_misspelt_table_are_not_lost_to_a_publisher_that_names_none() {
+    let mut sandbox = Sandbox::with_project(
+        "[publisher.load]\nsource = \"users.csv\"\n[[table.usres.check]]\nnot_null = [\"id\"]\n",
+    );
+    sandbox.write("users.csv", "id\n1\n");
+    assert!(sandbox.ok("run --format csv").contains("did you mean `users`?"));
+    assert!(sandbox.exits(1, "status --format csv").contains("main/usres,main/load,new"));
+}
+
+#[test]
+fn what_is_never_null_stays_so_from_model_to_model_and_may_stop_being_so() {
+    let mut sandbox = Sandbox::with_project(
+        "models = \"m\"\n[publisher.load]\nsource = \"t.csv\"\n[table.t]\nkey = [\"id\", \"k\"]\n\
+         [subscriber.out]\ntables = [\"staged\"]\ndestination = \"${TARGET}\"\n",
+    );
+    let target = Database::new(Product::Sqlite);
+    sandbox.set("TARGET", target.url());
+    sandbox.write("t.csv", "id,k,v\n1,7,a\n2,7,\n");
+    sandbox.write("m/staged.sql", "select id, k, v from t where v is not null");
+    sandbox.write("m/counts.sql", "select v, count(*) as n from staged group by v");
+    sandbox.ok("run");
+    assert!(sandbox.ok("tables --format csv").contains("main/counts,snapshot,v,"));
+    sandbox.write("m/staged.sql", "select id, k, v from t");
+    sandbox.ok("run");
+    assert_eq!(target.rows("select v from staged order by id"), ["a", "∅"]);
+    assert_eq!(sandbox.query("select * from counts order by v"), ["a,1", ",1"]);
+    sandbox.ok("verify");
 }

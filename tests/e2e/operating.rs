@@ -52,13 +52,14 @@ pub fn states(sandbox: &Sandbox) -> String {
 fn status_says_what_holds_each_table_up() {
     const FRESH: &str = "fresh, fresh, fresh";
     let mut sandbox = chain("");
-    assert_eq!(states(&sandbox), "never made, never made, never run");
+    assert_eq!(states(&sandbox), "new, new, new");
+    assert!(sandbox.exits(1, "status").contains("main/total  main/sum     never made"));
     sandbox.ok("run");
     assert_eq!(states(&sandbox), FRESH);
 
     sandbox.write("in/b.csv", "id\n1,2\n");
     sandbox.exits(1, "run");
-    assert_eq!(states(&sandbox), "failed, held up by main/load, held up by main/load");
+    assert_eq!(states(&sandbox), "failed, held_up by main/load, held_up by main/load");
     sandbox.write("in/b.csv", "id\n5\n");
     sandbox.ok("run load --only");
     assert_eq!(states(&sandbox), "fresh, behind, behind by main/sum");
@@ -66,7 +67,7 @@ fn status_says_what_holds_each_table_up() {
     sandbox.ok("pause sum");
     sandbox.ok("run");
     sandbox.exits(2, "run sum");
-    assert_eq!(states(&sandbox), "fresh, paused, held up by main/sum");
+    assert_eq!(states(&sandbox), "fresh, paused, held_up by main/sum");
     sandbox.ok("resume sum");
     sandbox.ok("run");
 
@@ -92,12 +93,24 @@ fn status_says_what_holds_each_table_up() {
 }
 
 #[test]
+fn undoing_an_edit_leaves_the_failure_that_was_there_before_it() {
+    let mut sandbox = chain("");
+    sandbox.ok("run");
+    sandbox.write("in/b.csv", "id\n1,2\n");
+    sandbox.exits(1, "run");
+    sandbox.edit("true }", "true, trim = true }");
+    sandbox.exits(1, "run");
+    sandbox.edit("true, trim = true }", "true }");
+    assert!(states(&sandbox).starts_with("failed"));
+}
+
+#[test]
 fn a_function_that_never_ran_is_not_up_to_date() {
     let mut sandbox = chain(
         "[transformer.idle]\nsql.i = \"select 1\"\ntrigger_by = [\"j\"]\n\
                              [transformer.by_hand]\nsql.j = \"select 1\"\ntrigger_by = []\n",
     );
-    assert!(sandbox.ok("run --format csv").contains("main/idle,never run"));
+    assert!(sandbox.ok("run --format csv").contains("main/idle,never_run"));
 }
 
 #[test]
@@ -120,9 +133,15 @@ fn run_tells_the_webhook_once_of_each_turn() {
     sandbox.write("in/b.csv", "id\n7\n");
     assert_eq!(events(&mut sandbox, "run"), ["warning", "recovered"]);
 
+    sandbox.edit("10 / id", "10 / di");
+    assert_eq!(events(&mut sandbox, "run"), ["failed"]);
+    sandbox.edit("10 / di", "10 / id");
+    assert_eq!(events(&mut sandbox, "run"), ["recovered"]);
+    assert_eq!(events(&mut sandbox, "run"), [""; 0]);
+
     sandbox.edit("1h", "1ms");
     thread::sleep(Duration::from_millis(2));
-    assert_eq!(states(&sandbox), "fresh, overdue, held up by main/sum");
+    assert_eq!(states(&sandbox), "fresh, overdue, held_up by main/sum");
     assert_eq!(events(&mut sandbox, "run export"), ["overdue"]);
     assert_eq!(events(&mut sandbox, "run export"), [""; 0]);
     sandbox.edit("1ms", "1h");

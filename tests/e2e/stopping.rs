@@ -7,7 +7,7 @@ use crate::{
     operating::states,
     sandbox::Sandbox,
     serve::{Running, eventually},
-    web::Site,
+    web::{Inbox, Site},
 };
 
 const ENDLESS: &str = r#"[generator.seed]
@@ -34,7 +34,7 @@ fn a_run_stops_when_its_time_is_up() {
     sandbox.ok("run seed --only");
     let said = sandbox.exits(1, "run slow --timeout 3s --format csv");
     assert!(said.contains("main/slow,timed_out") && said.contains("main/export,blocked"), "{said}");
-    assert_eq!(states(&sandbox), "fresh, failed, held up by main/slow");
+    assert_eq!(states(&sandbox), "fresh, failed, held_up by main/slow");
 
     let _holder = Running::start(&sandbox, "run --full slow");
     eventually(|| {
@@ -47,12 +47,16 @@ fn a_run_stops_when_its_time_is_up() {
 
 #[test]
 fn a_run_that_loses_its_process_is_recorded_as_interrupted() {
-    let sandbox = Sandbox::with_project(ENDLESS);
+    let inbox = Inbox::new();
+    let mut sandbox =
+        Sandbox::with_project(&format!("{ENDLESS}[serve]\nwebhook = \"{}\"", inbox.url));
     let running = Running::start(&sandbox, "run");
     eventually(|| states(&sandbox).starts_with("fresh, running"));
     running.kill();
     eventually(|| statuses(&sandbox, "slow") == ["interrupted"]);
-    assert_eq!(states(&sandbox), "fresh, failed, held up by main/slow");
+    assert_eq!(states(&sandbox), "fresh, failed, held_up by main/slow");
+    sandbox.ok("run seed --only");
+    assert_eq!(inbox.events(), ["failed"]);
 }
 
 #[test]

@@ -61,6 +61,9 @@ fn a_secret_is_never_stored_or_shown() {
         Some(1)
     );
 
+    sandbox.replace("models/m.sql", "count(*)", "count(v)");
+    assert!(!sandbox.command("status").env_remove("SALT").output().unwrap().status.success());
+
     sandbox.exits(2, "sql 'select md5($salt)'");
     let asked = Site::start(&sandbox).post("sql", json!({ "query": "select $salt = 'guess'" }));
     assert!(asked["error"]["message"].as_str().unwrap().contains("for functions alone"));
@@ -69,7 +72,9 @@ fn a_secret_is_never_stored_or_shown() {
         "select md5(max($salt || v)) as h from t",
         "select md5((select $salt)) as h from t",
         "select md5(($salt || v)::int::text) as h from t",
+        "select md5(upper($salt)::int::text) as h from t",
         "select id from t where id = $salt",
+        "select md5($salt || 'x'::json::text || array[id]) as h from t",
         "select md5($salt || v) from t",
     ] {
         sandbox.write("models/m.sql", sql);
@@ -77,6 +82,6 @@ fn a_secret_is_never_stored_or_shown() {
     }
     let store = sandbox.contents(".tablecast").into_values().flatten().collect::<Vec<_>>();
     let said = [String::from_utf8_lossy(&store).into_owned(), sandbox.transcript()].concat();
-    assert!(!said.contains("s3cret"));
+    assert!(!said.to_lowercase().contains("s3cret"));
     assert_transcript!(sandbox);
 }

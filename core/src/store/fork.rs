@@ -5,10 +5,12 @@
 
 use std::{collections::BTreeMap, io, path::Path, sync::Arc};
 
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::{
-    Store,
+    Run, Store,
     catalog::{Catalog, Dump, sql},
     files::Files,
     locks::{FileLocks, Hold, Locks},
@@ -16,23 +18,30 @@ use super::{
 };
 use crate::{Name, Result};
 
-/// The file with [`Base::heads`]. It is written last, so a fork without it is no fork.
-const HEADS: &str = "heads.json";
+/// The file with the [`Origin`]. It is written last, so a fork without it is no fork.
+const ORIGIN: &str = "origin.json";
+
+/// Where the other store was when a fork was made.
+#[derive(Serialize, Deserialize)]
+struct Origin {
+    /// The number of each table's newest version.
+    heads: BTreeMap<Name, u64>,
+    /// That of the latest run.
+    last_run: u64,
+}
 
 pub(super) struct Base {
     /// It keeps `gc` off the other's files, for as long as this process has the fork open.
     pub view: View,
-    /// The number of each table's newest version, when the fork was made.
-    heads: BTreeMap<Name, u64>,
-    _making: Option<Hold>,
+    origin: Origin,
+    _writing: Option<Hold>,
 }
 
 impl Store {
-    /// Makes a fork in a folder, in place of any that is there, once no other process is using one
-    /// that it made there.
+    /// Makes a fork in a folder, in place of any that is there, once no other process writes to that.
     #[doc(hidden)]
     pub async fn fork(&self, folder: &Path) -> Result<Self> {
-        let making = Locks::Files(FileLocks::new(folder)?).hold("fork", || ()).await?;
+        let writing = hold(folder).await?;
         let own = folder.join("store");
         if fs_err::exists(&own)? {
             fs_err::remove_dir_all(&own)?;
@@ -46,8 +55,10 @@ impl Store {
         catalog.commit().await?;
         let heads =
             fork.view().await?.heads().map(|it| (it.table().clone(), it.number())).collect();
-        fs_err::write(own.join(HEADS), serde_json::to_vec(&heads)?)?;
-        Ok(Self { base: Some(Arc::new(Base { view, heads, _making: Some(making) })), ..fork })
+        let last_run = fork.runs(None, 1).await?.pop().map_or(0, |(number, _)| number);
+        let origin = Origin { heads, last_run };
+        fs_err::write(own.join(ORIGIN), serde_json::to_vec(&origin)?)?;
+        Ok(Self { base: Some(Arc::new(Base { view, origin, _writing: Some(writing) })), ..fork })
     }
 
     /// Makes a fork that lasts as long as it and its clones do.
@@ -60,13 +71,14 @@ impl Store {
 
     /// Opens the fork that was last made in a folder, if there is one.
     #[doc(hidden)]
-    pub async fn open_fork(&self, folder: &Path) -> Result<Option<Self>> {
+    pub async fn open_fork(&self, folder: &Path, to_write: bool) -> Result<Option<Self>> {
+        let _writing = if to_write { Some(hold(folder).await?) } else { None };
         let own = folder.join("store");
-        let heads = match fs_err::read(own.join(HEADS)) {
+        let origin = match fs_err::read(own.join(ORIGIN)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             json => serde_json::from_slice(&json?)?,
         };
-        let base = Base { view: self.view().await?, heads, _making: None };
+        let base = Base { view: self.view().await?, origin, _writing };
         Ok(Some(Self { base: Some(Arc::new(base)), ..self.open_over(&own).await? }))
     }
 
@@ -79,7 +91,17 @@ impl Store {
     /// The number that a table's newest version had when this fork was made.
     #[doc(hidden)]
     pub fn forked_at(&self, table: &Name) -> Option<u64> {
-        self.base.as_ref()?.heads.get(table).copied()
+        self.base.as_ref()?.origin.heads.get(table).copied()
+    }
+
+    /// A run in this fork that failed, and is the last of its function.
+    #[doc(hidden)]
+    pub async fn failure_in_fork(&self) -> Result<Option<Run>> {
+        let Some(base) = &self.base else { return Ok(None) };
+        let newest = self.runs(None, 1).await?.pop().map_or(0, |(number, _)| number);
+        let own = self.runs(None, (newest - base.origin.last_run).try_into()?).await?;
+        let mut last = own.into_iter().map(|(_, run)| run).unique_by(|run| run.function.clone());
+        Ok(last.find(|run| run.error.is_some()))
     }
 
     async fn open_over(&self, folder: &Path) -> Result<Self> {
@@ -90,4 +112,8 @@ impl Store {
         catalog.prepare(&files).await?;
         Ok(Self { clock: self.clock.clone(), ..Self::new(catalog, files, locks) })
     }
+}
+
+async fn hold(folder: &Path) -> Result<Hold> {
+    Locks::Files(FileLocks::new(folder)?).hold("fork", || ()).await
 }

@@ -44,14 +44,27 @@ impl CatalogAt {
     pub async fn exists(&self) -> Result<bool> {
         match self {
             Self::Sqlite(path) => Ok(fs_err::exists(path)?),
+            Self::Postgres { .. } => Ok(!self.look(Catalog::is_blank).await?),
+        }
+    }
+
+    /// Whether opening the store that is there would bring it to a newer format.
+    #[doc(hidden)]
+    pub async fn is_outdated(&self) -> Result<bool> {
+        Ok(self.exists().await? && self.look(Catalog::is_outdated).await?)
+    }
+
+    async fn look(&self, question: impl AsyncFnOnce(&Catalog) -> Result<bool>) -> Result<bool> {
+        let ask = async |catalog: Catalog| {
+            let answer = question(&catalog).await;
+            catalog.close().await;
+            answer
+        };
+        match self {
+            Self::Sqlite(path) => ask(Catalog::sqlite(path)).await,
             Self::Postgres { url, lease, .. } => {
-                let look = async {
-                    let (catalog, _) = Catalog::postgres(url, *lease).await?;
-                    let is_blank = catalog.is_blank().await;
-                    catalog.close().await;
-                    is_blank
-                };
-                Ok(!look.await.map_err(|error| opening(error, url))?)
+                let look = async { ask(Catalog::postgres(url, *lease).await?.0).await };
+                look.await.map_err(|error| opening(error, url))
             }
         }
     }

@@ -32,6 +32,9 @@ pub struct Progress {
     /// A hash of that definition, and of its source or destination. The first release kept none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edition: Option<String>,
+    /// Whether it ran as a model.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_model: bool,
     /// The name that its source knows it by, if that isn't its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_name: Option<String>,

@@ -117,6 +117,10 @@ pub(super) fn build(mut collections: Vec<Collection>, vars: &Vars, view: &View) 
         }
         graph.nodes[id].definition = definition;
         graph.nodes[id].edition = edition(&graph, &graph.nodes[id])?;
+        let Node { definition, secrets, .. } = &mut graph.nodes[id];
+        if !secrets.hashes.is_empty() {
+            *definition += &format!("-{:032x}", xxh3_128(&serde_json::to_vec(&secrets.hashes)?));
+        }
         // No cluster can read a fork's files.
         graph.nodes[id].cluster.take_if(|_| view.store().is_fork());
     }
@@ -144,7 +148,7 @@ fn attach(producer: &mut Node, table: &Name, checks: &[Check], vars: &Vars) -> R
         if let Rule::Condition(sql) = &check.rule
             && let Ok((_, bound)) = parse_condition(sql, vars)
         {
-            depend_on(&bound, &mut producer.definition, &mut producer.lacks);
+            depend_on(&bound, &mut producer.definition, &mut producer.secrets);
         }
     }
     if checks.iter().any(Check::quarantines) {
@@ -160,7 +164,7 @@ fn attach_queries(producer: &mut Node, checks: &[QueryCheck], replaces_its_table
         && !producer.reads_own_output()
         && !producer.inputs.iter().any(Input::is_incremental);
     for QueryCheck { query, tables, .. } in checks {
-        depend_on(&query.bound, &mut producer.definition, &mut producer.lacks);
+        depend_on(&query.bound, &mut producer.definition, &mut producer.secrets);
         let tables = tables.iter().map(|(_, table)| Tables::One(table.clone()));
         producer.rechecks_on.extend(tables.clone().filter(|_| is_repeatable));
         producer.consults.extend(tables);
@@ -170,7 +174,7 @@ fn attach_queries(producer: &mut Node, checks: &[QueryCheck], replaces_its_table
 /// A hash of all that can be edited about a function.
 fn edition(graph: &Graph, node: &Node) -> Result<String> {
     let found_tables = node.is_wildcard().then(|| graph.declared_of(node)).transpose()?;
-    let all = serde_json::to_vec(&(&node.definition, &node.edition, found_tables))?;
+    let all = serde_json::to_vec(&(&node.definition, &node.endpoint, found_tables))?;
     Ok(format!("{:032x}", xxh3_128(&all)))
 }
 

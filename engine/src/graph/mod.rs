@@ -86,12 +86,16 @@ impl Graph {
         parents.chain(queried.map(|(_, it)| it.clone())).filter(move |parent| parent != table)
     }
 
+    /// Those of a function's tables that have options or checks of their own.
+    pub fn declared_for<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a Name> {
+        let is_own = |table: &&Name| self.producer(table).is_some_and(|it| it.name == node.name);
+        self.declared_tables().chain(self.checked_tables()).filter(is_own).unique()
+    }
+
     /// A hash of all that is declared about a function and its tables. Its definition leaves out
     /// those that take their names from its source.
     pub fn declared_of(&self, node: &Node) -> Result<u64> {
-        let is_own = |table: &&Name| self.producer(table).is_some_and(|it| it.name == node.name);
-        let tables = self.declared_tables().chain(self.checked_tables()).filter(is_own);
-        let declared = tables.unique().map(|it| (it, self.options(it), self.checks(it)));
+        let declared = self.declared_for(node).map(|it| (it, self.options(it), self.checks(it)));
         let usual = self.default_options(node.name.collection());
         // Some options, such as a description, change no row.
         let is_told = |(_, options, checks): &(_, TableOptions, &[Check])| {

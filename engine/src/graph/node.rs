@@ -1,6 +1,6 @@
 //! One function, with its names resolved and its SQL parsed.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use itertools::Itertools;
 use tablecast_core::{
@@ -34,6 +34,15 @@ impl Program {
     }
 }
 
+/// The secrets that a function's SQL takes. They are part of its definition but not of its edition,
+/// so that an edit can be told without them.
+#[derive(Default)]
+pub(crate) struct Secrets {
+    pub hashes: BTreeMap<String, String>,
+    /// Why it can't run, if one isn't set. Its definition is then unknown.
+    pub missing: Option<Error>,
+}
+
 pub(crate) struct Node {
     pub name: Name,
     /// The name that the user knows. It differs for the body of a subscriber.
@@ -65,10 +74,11 @@ pub(crate) struct Node {
     pub is_model: bool,
     /// All that decides its result, and then the hash of that.
     pub definition: String,
-    /// Its source or destination, and then the hash of that with all else that is declared of it.
+    /// What is written of its source or destination.
+    pub endpoint: String,
+    /// A hash of all that can be edited about it.
     pub edition: String,
-    /// Why it can't run, if it uses a secret that isn't set. Its definition is then unknown.
-    pub lacks: Option<Error>,
+    pub secrets: Secrets,
     /// Whether its body may do more than select columns, as any in Rust may.
     pub computes: bool,
     /// What it was before SQL's rules were revised, if they have a say in its result.
@@ -175,14 +185,15 @@ impl Node {
             incremental: function.incremental,
             is_model: function.is_model,
             definition,
-            edition: function.endpoint,
-            lacks: None,
+            endpoint: function.endpoint,
+            edition: String::new(),
+            secrets: Secrets::default(),
             computes,
             earlier: None,
         };
         if let Some(Program::Sql(queries)) = &node.program {
             for query in queries {
-                depend_on(&query.bound, &mut node.definition, &mut node.lacks);
+                depend_on(&query.bound, &mut node.definition, &mut node.secrets);
             }
         }
         if node.is_model {
@@ -239,8 +250,9 @@ impl Node {
             incremental: None,
             is_model: false,
             definition: String::new(),
-            edition: std::mem::take(&mut self.edition),
-            lacks: None,
+            endpoint: std::mem::take(&mut self.endpoint),
+            edition: String::new(),
+            secrets: Secrets::default(),
             computes: false,
             earlier: None,
         };
@@ -336,22 +348,26 @@ impl Node {
     }
 
     /// Whether a table that triggers it is newer than its position, or it has itself changed.
-    /// A generator needs no trigger to make its table for the first time. A revision of SQL's rules is
-    /// no change of its own.
+    /// A revision of SQL's rules is no change of its own.
     pub fn is_behind(&self, view: &View, progress: &Progress) -> bool {
         let changed = self.is_redefined(progress);
-        if self.role == Role::Generator && (changed || !self.has_outputs(view)) {
+        if self.starts_itself() && (changed || !self.has_outputs(view)) {
             return true;
         }
         let mut heads = self.trigger_heads(view).into_iter();
         heads.any(|head| changed || progress.positions.get(head.table()) != Some(&head.position()))
     }
 
+    /// Whether it needs no trigger to make its table: a generator, or a model that reads none.
+    pub fn starts_itself(&self) -> bool {
+        self.role == Role::Generator
+            || self.is_model && self.inputs.is_empty() && self.trigger_by.is_none()
+    }
+
     /// Whether anything about it has been edited since it last ran.
     pub fn is_edited(&self, progress: &Progress) -> bool {
         let is_reissued = progress.edition.as_ref().is_some_and(|it| *it != self.edition);
-        progress.definition.is_some()
-            && (self.is_redefined(progress) || is_reissued && self.lacks.is_none())
+        progress.definition.is_some() && (self.is_redefined(progress) || is_reissued)
     }
 
     /// The newest versions of the tables that trigger it.
@@ -360,17 +376,18 @@ impl Node {
     }
 
     fn is_redefined(&self, progress: &Progress) -> bool {
-        let differs = |last: &String| *last != self.definition && self.lacks.is_none();
+        let differs = |last: &String| *last != self.definition && self.secrets.missing.is_none();
         progress.definition.as_ref().is_none_or(differs) && self.ran_by(progress) == Rules::Present
     }
 }
 
 /// Makes the values that some SQL takes a part of a function's definition.
-pub(super) fn depend_on(bound: &Bound, definition: &mut String, lacks: &mut Option<Error>) {
+pub(super) fn depend_on(bound: &Bound, definition: &mut String, secrets: &mut Secrets) {
     if !bound.values.is_empty() {
         *definition += &format!("{:?}", bound.values);
     }
-    *lacks = lacks.take().or(bound.missing.clone());
+    secrets.hashes.extend(bound.secrets.clone());
+    secrets.missing = secrets.missing.take().or(bound.missing.clone());
 }
 
 pub(super) fn producer(nodes: &[Node], table: &Name) -> Option<NodeId> {

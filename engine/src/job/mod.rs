@@ -18,7 +18,7 @@ mod slot;
 mod ticking;
 mod transform;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 use tablecast_core::{
@@ -31,6 +31,7 @@ pub(crate) use self::{
     deliver::{DeliverJob, PendingTable, needs_key, target},
     publish::{PublishJob, consumer, log_request, vanished},
     reason::RunReason,
+    revision::recomputes,
     run::run,
     ticking::clear,
     transform::TransformJob,
@@ -57,6 +58,8 @@ pub(crate) struct Job {
     progress: Progress,
     /// The key that a model's query gives its table, once that is planned.
     found_keys: BTreeMap<Name, Vec<String>>,
+    /// The columns that a model's query never leaves NULL.
+    never_null: BTreeSet<String>,
     pub notices: Notices,
     meter: Meter,
 }
@@ -120,6 +123,7 @@ impl Job {
             time,
             progress,
             found_keys: BTreeMap::new(),
+            never_null: BTreeSet::new(),
             notices: Notices::default(),
             meter,
         }

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Whether a function is to run for no other reason than that the rules have been revised.
-pub(super) fn recomputes(node: &Node, progress: &Progress) -> bool {
+pub(crate) fn recomputes(node: &Node, progress: &Progress) -> bool {
     node.ran_by(progress) == Rules::Earlier
         && node.earlier.as_ref().is_some_and(|it| it.is_repeatable)
         && !has_memory(progress)

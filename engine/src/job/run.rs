@@ -95,7 +95,7 @@ impl Turn<'_> {
         }
         let is_due = self.reason.is_due(node, &self.view, progress, self.time);
         let halt = engine.halt(node, &marks, &self.view, &self.reason, self.pace);
-        if is_due && halt.is_none() && marks.cancelled.is_some() {
+        if halt.is_none() && marks.cancelled.is_some() {
             engine.store.mark(&node.name, |marks| marks.cancelled = None).await?;
         }
         Ok(halt.filter(|_| is_due || node.role == Role::Subscriber))
@@ -144,6 +144,7 @@ impl Turn<'_> {
                 said.all().into_iter().for_each(|notice| self.notices.say(notice));
                 return Err(error);
             };
+            engine.activity.set_committing(function, false);
             engine.emit(&Event::Retrying { function: function.clone(), error, delay });
             cancel.run_until_cancelled(clock.sleep_until(clock.now() + delay)).await;
         }
@@ -177,7 +178,7 @@ fn panicked(error: tokio::task::JoinError) -> Error {
 
 async fn work(job: &mut Job, node: &Node) -> Result<WorkResult> {
     let is_due = job.is_due();
-    if let Some(error) = node.lacks.as_ref().filter(|_| is_due) {
+    if let Some(error) = node.secrets.missing.as_ref().filter(|_| is_due) {
         return Err(error.clone());
     }
     let has_reported = revision::report_earlier_rows(job, is_due);
@@ -208,6 +209,9 @@ async fn attempt(
     let engine = job.engine.clone();
     let node = &engine.graph.nodes[job.id];
     let turn = cancel.run_until_cancelled(engine.in_time(Box::pin(work(&mut job, node)))).await;
+    engine.activity.set_committing(&node.name, true);
+    // What a destination has taken can't be called back.
+    let turn = turn.filter(|_| !cancel.is_cancelled() || node.role == Role::Subscriber);
     let done = match turn.ok_or_else(|| Error::config("the run was cancelled"))??? {
         WorkResult::Done(done) => done,
         WorkResult::Reported => return revision::commit_report(job, started).await,
@@ -223,6 +227,7 @@ async fn attempt(
         progress.defined_at.filter(|_| job.progress.definition == progress.definition);
     progress.defined_at = was_defined.max(Some(engine.opened));
     (progress.edition, progress.reset) = (Some(node.edition.clone()), false);
+    progress.is_model = node.is_model;
     passed::note(&job, &done.checked_whole, &mut progress)?;
     progress.ran_at = progress.ran_at.max(Some(job.time));
     let seen = node.inputs.iter().map(|input| &input.tables).chain(node.triggers());

@@ -18,7 +18,7 @@ use crate::{
     function::Wants,
     graph::{Input, Program},
     plan::Coming,
-    sql::{self, Relation},
+    sql::Relation,
 };
 
 pub(crate) struct TransformJob<'a> {
@@ -68,7 +68,7 @@ impl<'a> TransformJob<'a> {
     pub async fn rehearse(&self, frames: Vec<(Name, DataFrame)>) -> Result<Vec<Draft>> {
         let mut all = Vec::new();
         for (table, frame) in frames {
-            let columns = sql::columns(&frame, &self.job.notices)?;
+            let columns = self.job.columns(&frame)?;
             all.push((table.clone(), Produced::whole(self.job, &table, frame, columns).await?));
         }
         let written = self.job.outputs(Start::Over).write_produced(all).await?;

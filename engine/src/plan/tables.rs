@@ -91,7 +91,7 @@ async fn compute(job: &mut Job, coming: &Coming) -> Result<Foreseen> {
         return Ok((steps, Vec::new()));
     };
     let columns = |(table, frame)| {
-        let columns = sql::columns(&frame, &job.notices);
+        let columns = job.columns(&frame);
         let columns = columns.and_then(|it| job.columns_after(&table, &it, Extent::Whole));
         Ok((table.clone(), columns.map_err(|error| error.table(&table))?))
     };

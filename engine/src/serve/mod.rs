@@ -55,7 +55,7 @@ impl Engine {
     /// Once `stop` is ready it starts nothing more, and returns when the runs in progress have
     /// ended. Dropping it abandons those, which is as safe as a crash.
     pub async fn serve(&self, stop: impl Future<Output = ()>) {
-        if let Err(error) = self.settle_records().await {
+        if let Err(error) = self.record_interruptions().await {
             self.emit(&Event::Warning(error));
         }
         let mut scheduler = Scheduler::new(self);

@@ -35,16 +35,32 @@ struct Known {
     never_null: Places,
 }
 
-/// The keys of a data frame with these columns, the shortest first. One with `order by` has none,
-/// since a table with a key doesn't keep its rows in order.
-pub(crate) fn unique_keys(frame: &DataFrame, columns: &Schema) -> Vec<Vec<String>> {
-    let plan = frame.clone().into_optimized_plan().ok();
-    let Some(plan) = plan.filter(|_| !is_ordered(frame.logical_plan())) else { return Vec::new() };
-    let Known { unique, never_null } = known(&plan);
-    let keys = unique.iter().filter(|set| !set.is_empty() && set.is_subset(&never_null));
-    let keys = keys.map(|set| set.iter().map(|&at| &columns.columns()[at]).collect_vec());
-    let keys = keys.filter(|key| key.iter().all(|column| suits_a_key(column)));
-    keys.map(|key| key.iter().map(|column| column.name().to_owned()).collect()).collect()
+/// What is sure of a query's result, by its columns' names.
+#[derive(Default)]
+pub(crate) struct Proof {
+    /// Its keys, the shortest first. One with `order by` has none, since a table with a key doesn't
+    /// keep its rows in order.
+    pub keys: Vec<Vec<String>>,
+    pub never_null: BTreeSet<String>,
+}
+
+impl Proof {
+    /// That of a data frame with these columns. A plan's faults show when it runs.
+    pub fn of(frame: &DataFrame, columns: &Schema) -> Self {
+        let Ok(plan) = frame.clone().into_optimized_plan() else { return Self::default() };
+        let (Known { unique, never_null }, columns) = (known(&plan), columns.columns());
+        let name = |at: &usize| columns[*at].name().to_owned();
+        let is_key = |set: &&Places| {
+            !set.is_empty()
+                && set.is_subset(&never_null)
+                && set.iter().all(|&at| suits_a_key(&columns[at]))
+                && !is_ordered(frame.logical_plan())
+        };
+        Self {
+            keys: unique.iter().filter(is_key).map(|set| set.iter().map(name).collect()).collect(),
+            never_null: never_null.iter().map(name).collect(),
+        }
+    }
 }
 
 fn is_ordered(plan: &LogicalPlan) -> bool {
@@ -55,7 +71,7 @@ fn is_ordered(plan: &LogicalPlan) -> bool {
     }
 }
 
-/// Whether every target can take it in a key, and tells its values apart as SQL does.
+/// Whether the store and its targets tell its values apart as SQL does.
 fn suits_a_key(column: &Column) -> bool {
     let ty = column.ty();
     !(column.has_many_spellings()
@@ -97,7 +113,8 @@ fn of_scan(scan: &TableScan) -> Option<Known> {
     })
 }
 
-/// A comparison turns NULL away, and a column that equals a constant tells no rows apart.
+/// A comparison turns NULL away, and a column that equals a constant tells no rows apart. What is
+/// left of its sets is what the rows now stand for: a customer's latest order is known by the customer.
 fn of_filter(Filter { input, predicate, .. }: &Filter) -> Known {
     use Operator::{Eq, Gt, GtEq, Lt, LtEq, NotEq};
     let (mut found, column) = (known(input), |expr: &Expr| column(expr, input.schema()));
@@ -110,8 +127,10 @@ fn of_filter(Filter { input, predicate, .. }: &Filter) -> Known {
                 right,
             }) => {
                 found.never_null.extend(column(left).into_iter().chain(column(right)));
-                if let (Some(at), Eq, Expr::Literal(..)) = (column(left), op, &**right) {
-                    found.unique.iter_mut().for_each(|set| _ = set.remove(&at));
+                if let (Some(at), Eq, Expr::Literal(..)) = (column(left), op, &**right)
+                    && found.unique.iter().any(|set| set.contains(&at))
+                {
+                    found.unique.retain_mut(|set| set.remove(&at));
                 }
             }
             _ => {}

@@ -48,7 +48,7 @@ use itertools::Itertools;
 use tablecast_core::{Batches, Error, Name, Notices, Result, Schema, internal::DEFAULT_COLLECTION};
 
 pub(crate) use file::SqlFile;
-pub(crate) use keys::unique_keys;
+pub(crate) use keys::Proof;
 #[cfg(feature = "ballista")]
 pub(crate) use postgres::{errors::arrow_failure, runtime::wire};
 pub(crate) use postgres::{external, failure};
@@ -166,7 +166,7 @@ impl Session {
         // A column with no name of its own may be named for its expression.
         if let Some(name) = plan.schema().fields().iter().find_map(|field| {
             Some(self.vars.redact(field.name())).filter(|name| name != field.name())
-        }) && !query.bound.values.is_empty()
+        }) && !query.bound.secrets.is_empty()
         {
             return Err(Error::config(format!(
                 "the column `{name}` would have a secret in its name"

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use sha2::{Digest, Sha256};
 use tablecast_core::{Error, Result, internal::nearest};
 
-use super::postgres::syntax::{self, build};
+use super::postgres::syntax::build;
 use crate::var::{Value, Var};
 
 /// The functions whose result tells nothing of their arguments.
@@ -21,8 +21,10 @@ pub(crate) struct Vars(BTreeMap<String, Var>);
 /// What binding has found in one piece of SQL.
 #[derive(Default)]
 pub(crate) struct Bound {
-    /// The values that it takes, by name. A secret is there as its hash.
+    /// The values that it takes, by name.
     pub values: BTreeMap<String, String>,
+    /// The hash of each secret that it takes.
+    pub secrets: BTreeMap<String, String>,
     /// Why one of them isn't to be had.
     pub missing: Option<Error>,
     pub notices: Vec<String>,
@@ -98,17 +100,23 @@ impl Binding<'_> {
         let var = self.vars.get(name)?;
         if var.is_secret && !self.is_hidden() {
             return Err(Error::config(format!(
-                "`${name}` is a secret, and would be stored or shown"
+                "`${name}` is a secret, and might be stored or shown"
             ))
-            .hint(format!("only hash or compare it, as in `md5(${name} || email)`")));
+            .hint(format!("only hash or compare it, alone or joined to other text, as in `md5(${name} || email)`")));
         }
         if let Value::Missing(why) = &var.value {
             self.bound.missing = Some(why.clone());
         }
-        let literal = literal(&var.value);
-        let text = literal.to_string();
-        let known = if var.is_secret { hex::encode(Sha256::digest(text)) } else { text };
-        self.bound.values.insert(name.to_owned(), known);
+        let literal = match literal(&var.value) {
+            secret if var.is_secret => build::cast(secret, DataType::Text),
+            plain => plain,
+        };
+        match (var.is_secret, name.to_owned(), literal.to_string()) {
+            (true, name, text) => {
+                self.bound.secrets.insert(name, hex::encode(Sha256::digest(text)))
+            }
+            (false, name, text) => self.bound.values.insert(name, text),
+        };
         Ok(literal)
     }
 }
@@ -127,13 +135,16 @@ impl VisitorMut for Binding<'_> {
     }
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
-        let compares =
-            matches!(expr, Expr::BinaryOp { op: BinaryOperator::Eq | BinaryOperator::NotEq, .. });
-        self.hides.push(match build::as_call(expr) {
-            Some((name, _)) if HASHES.contains(&&*name) => true,
-            // What an aggregate is given may be stored with its group.
-            Some((name, _)) if syntax::builtin_aggregate(&name).is_some() => false,
-            _ => compares || self.is_hidden(),
+        use BinaryOperator::{Eq, NotEq, StringConcat};
+        let called = build::as_call(expr).map(|(name, _)| name);
+        // Any other step might put a changed secret in an error, where it can't be recognized.
+        self.hides.push(match (expr, called.as_deref()) {
+            (Expr::BinaryOp { op: Eq | NotEq, .. }, _) => true,
+            (_, Some(name)) if HASHES.contains(&name) => true,
+            (Expr::BinaryOp { op: StringConcat, .. } | Expr::Nested(_), _)
+            | (Expr::Cast { data_type: DataType::Text | DataType::Bytea, .. }, _)
+            | (_, Some("concat" | "concat_ws")) => self.is_hidden(),
+            _ => false,
         });
         ControlFlow::Continue(())
     }

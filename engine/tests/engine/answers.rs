@@ -308,3 +308,16 @@ async fn the_manual_gives_true_answers() {
         assert_eq!(select(&engine, &format!("select {expression}")).await, answer, "{expression}");
     }
 }
+
+#[tokio::test]
+async fn a_window_may_be_ordered_by_a_constant_from_below_a_join() {
+    let feed = Feed::whole(&(1..=11).map(|id| (id, id % 3)).collect_vec());
+    let few = Transformer::from_sql([("u", "select id as k, v::float as f from t where id <= 4")]);
+    let engine = open(main_collection().add(feed.publisher()).add(few.name("few"))).await;
+    run(&engine).await;
+    let sql = "select id, k, g, (rank() over (partition by k order by g) * s)::int as v \
+               from (select concat(k) as id, k, 'g' as g from (select id as k from t) a group by k) x \
+               join (select k, sum(f) as s from u group by k) y using (k)";
+    let rows = select(&engine, sql).await.split(' ').sorted().join(" ");
+    assert_eq!(rows, "1,1,g,1 2,2,g,2 3,3,g,0 4,4,g,1");
+}

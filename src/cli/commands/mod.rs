@@ -7,6 +7,7 @@ mod cluster;
 mod describe;
 mod functions;
 mod init;
+mod leftovers;
 mod maintain;
 mod peek;
 mod query;

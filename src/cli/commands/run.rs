@@ -9,7 +9,7 @@ use clap::Args;
 use tablecast_core::{Error, Result};
 use tablecast_engine::{Cycle, Engine, Outcome, Selection};
 
-use super::sync::{abandoned_logs, parse_period};
+use super::{leftovers, sync::parse_period};
 use crate::{
     App,
     cli::{Exit, Session, listing::Listing, output::Format, progress::Progress, report},
@@ -52,7 +52,7 @@ impl Run {
         let pipeline = workspace.pipeline(IfMissing::Create).await?;
         pipeline.require_variables(&selection).await?;
         let engine = &pipeline.engine;
-        abandoned_logs(engine).await?.iter().for_each(report::warning);
+        leftovers::warnings(engine).await?.iter().for_each(report::warning);
         let cycle = engine.run(selection);
         #[cfg(feature = "server")]
         let cycle = super::alerts::during(&workspace, engine, &monitor, cycle);

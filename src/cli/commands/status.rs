@@ -30,11 +30,10 @@ pub(super) async fn status(session: Session) -> Result<Exit> {
     let age = |row: &Row| row.refreshed.map(|it| (now - it).num_seconds().max(0).unsigned_abs());
     let listing = Listing::new(session.format, &rows)
         .optional("table", |it| it.table.as_ref())
-        .text("function", |it| &it.function)
-        .text("state", words);
+        .text("function", |it| &it.function);
     let listing = match session.format {
-        Format::Table => listing.optional("age", |it| age(it).map(roughly)),
-        _ => listing.count("age_seconds", age),
+        Format::Table => listing.text("state", words).optional("age", |it| age(it).map(roughly)),
+        _ => listing.text("state", |it| it.health.state).count("age_seconds", age),
     };
     let listing = listing.optional("by", |it| it.health.by.as_ref());
     listing.optional("why", |it| it.health.why.as_ref()).print().await?;
@@ -68,19 +67,12 @@ fn rows(Report { functions, tables }: Report) -> Vec<Row> {
     rows.into_iter().chain(tables).collect()
 }
 
-fn words(row: &Row) -> &'static str {
+/// A state as people say it.
+fn words(row: &Row) -> String {
     match row.health.state {
-        Freshness::Orphaned => "orphaned",
-        Freshness::Paused => "paused",
-        Freshness::Cancelled => "cancelled",
-        Freshness::Failed => "failed",
-        Freshness::Running => "running",
-        Freshness::HeldUp => "held up",
-        Freshness::New if row.table.is_some() => "never made",
-        Freshness::New => "never run",
-        Freshness::Behind => "behind",
-        Freshness::Overdue => "overdue",
-        Freshness::Fresh => "fresh",
+        Freshness::New if row.table.is_some() => "never made".into(),
+        Freshness::New => "never run".into(),
+        state => state.to_string().replace('_', " "),
     }
 }
 

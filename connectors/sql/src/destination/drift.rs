@@ -75,7 +75,7 @@ pub(super) fn alterations(
     {
         let Some(found) = target.column(dialect, name) else { continue };
         notices.say(format!(
-            "the column `{name}` is gone from the table; `{shown}` keeps it, with its old values"
+            "the column `{name}` is gone from the table; `{shown}` keeps it, but a row that is written anew has NULL there"
         ));
         if is_loosenable(&found.column) && found.filling == Filling::Null {
             alterations.push(Alteration::AllowNull(found.column.clone()));

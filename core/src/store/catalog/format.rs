@@ -13,6 +13,13 @@ const MIGRATIONS: [&str; 2] = [include_str!("format-2.sql"), include_str!("forma
 const FORMAT: usize = MIGRATIONS.len() + 1;
 
 impl Catalog {
+    /// Whether [`Catalog::prepare`] would migrate it.
+    pub async fn is_outdated(&self) -> Result<bool> {
+        let mut catalog = self.read().await?;
+        let is_ours = catalog.tables().await?.iter().any(|name| name == "tablecast_format");
+        Ok(is_ours && (format(&mut catalog).await? as usize) < FORMAT)
+    }
+
     /// Readies the catalog for these files, in one transaction. Writers take turns, so of several
     /// processes that open a store at once, one does the work and the others find it done.
     pub async fn prepare(&self, files: &Files) -> Result<()> {
@@ -51,8 +58,12 @@ impl Catalog {
     }
 }
 
+async fn format(catalog: &mut Connection) -> Result<u64> {
+    sql!("SELECT version FROM tablecast_format").one(catalog).await.map(|(format,)| format)
+}
+
 async fn migrate(catalog: &mut Connection) -> Result<()> {
-    let (format,): (u64,) = sql!("SELECT version FROM tablecast_format").one(catalog).await?;
+    let format = format(catalog).await?;
     let due = (format as usize).checked_sub(1).and_then(|done| MIGRATIONS.get(done..)).ok_or_else(
         || {
             Error::config(format!(

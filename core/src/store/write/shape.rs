@@ -15,6 +15,8 @@ pub enum Start {
     Resume,
     /// At the very start, so they replace all the table's rows.
     Over,
+    /// The same, and the key may change.
+    Rekey,
     /// At the very start, after a reset, so the kind and the key may change too.
     Reset,
 }
@@ -40,7 +42,7 @@ impl Shape {
         let is_replaced = start != Start::Resume
             || matches!(kind, Kind::Snapshot | Kind::Blink) && extent != Extent::Edits;
         let head = head.filter(|_| start != Start::Reset);
-        if let Some(head) = head {
+        if let Some(head) = head.filter(|_| start != Start::Rekey) {
             refuse_change(head, kind, key)?;
         }
         let mut schema = match &options.columns {

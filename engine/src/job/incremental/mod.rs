@@ -24,10 +24,7 @@ use super::{
     Job, RunOutput,
     outputs::{Produced, Written},
 };
-use crate::sql::{
-    self,
-    incremental::{Followed, FullRun},
-};
+use crate::sql::incremental::{Followed, FullRun};
 
 /// One table's rows, ready to be written, and what goes with them.
 struct Prepared {
@@ -121,7 +118,7 @@ async fn prepare(
     frame: &DataFrame,
     forced: Option<&FullRun>,
 ) -> Result<Prepared> {
-    let columns = sql::columns(frame, &job.notices)?;
+    let columns = job.columns(frame)?;
     let why = match Model::of(job, table, frame, &columns) {
         Err(why) if insists(job, &why) => return Err(why.refusal()),
         Err(why) => why,
@@ -151,11 +148,11 @@ fn insists(job: &Job, obstacle: &FullRun) -> bool {
 
 /// What keeps a table from ever being incremental.
 pub(crate) fn obstacle(job: &Job, table: &Name, frame: &DataFrame) -> Followed<()> {
-    Model::of(job, table, frame, &sql::columns(frame, &Default::default())?).map(drop)
+    Model::of(job, table, frame, &job.columns(frame)?).map(drop)
 }
 
 /// Why its next run would be in full, as far as can be told without reading a row.
 pub(crate) async fn forecast(job: &Job, table: &Name, frame: &DataFrame) -> Followed<()> {
-    let columns = sql::columns(frame, &Default::default())?;
+    let columns = job.columns(frame)?;
     Model::of(job, table, frame, &columns)?.begin().await.map(drop)
 }

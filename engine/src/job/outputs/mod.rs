@@ -141,7 +141,8 @@ impl Outputs<'_> {
     }
 
     pub fn writer(self, table: &Name, columns: Option<&Schema>) -> TableWriter {
-        let start = if self.job.is_rekeyed(table) { Start::Reset } else { self.start };
+        let is_rekeyed = self.start != Start::Reset && self.job.is_rekeyed(table);
+        let start = if is_rekeyed { Start::Rekey } else { self.start };
         TableWriter::new(&self.job.view, table, self.options(table, columns), start)
             .with_notices(&self.job.notices)
     }

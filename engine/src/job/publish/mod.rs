@@ -11,7 +11,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
     Error, Name, Offer, ReadRequest, Result, State, TableRead, TableRequest,
-    internal::{Draft, Progress, Start},
+    internal::{Draft, Progress, Start, nearest},
     store::{Kind, Version},
 };
 use tracing::{Instrument, info_span};
@@ -286,6 +286,18 @@ impl<'a> PublishJob<'a> {
                     table.bare()
                 ));
                 done.vanished.push(table.clone());
+            }
+        }
+        let node = self.job.node();
+        for table in self.job.engine.graph.declared_for(node) {
+            let found = || names.iter().map(|(read, _)| read);
+            if !found().chain(&node.quarantines).chain(&done.vanished).contains(table) {
+                let near = nearest(table.bare(), found().map(Name::bare));
+                self.job.notices.say(format!(
+                    "options or checks are declared for `{}`, which neither the source nor any function has{}",
+                    table.bare(),
+                    near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default()
+                ));
             }
         }
         VANISHED.clear(&mut self.job.progress);

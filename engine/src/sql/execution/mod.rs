@@ -6,6 +6,7 @@ mod feed;
 mod join;
 mod kept;
 mod memory;
+mod order;
 mod spool;
 mod supervised;
 mod thresholds;
@@ -14,6 +15,7 @@ mod yielding;
 
 pub(super) use conditions::OrderConditions;
 pub(super) use kept::Kept;
+pub(super) use order::RestoreOrder;
 pub(super) use supervised::Supervise;
 pub(super) use thresholds::SeparateThresholds;
 pub(super) use yielding::require_running;

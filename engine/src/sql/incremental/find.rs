@@ -27,9 +27,9 @@ use super::{
 /// The places of some of a node's columns, each with its value in every wanted row.
 type Wanted = Vec<(usize, ArrayRef)>;
 
-/// A lookup of many values is tried on so few of them first, if those are at most one in [`SAMPLED`].
-const SAMPLE: usize = 256;
-const SAMPLED: usize = 64;
+/// A lookup is tried on so few of its values first, if it has so many times more.
+const SAMPLE_SIZE: usize = 256;
+const LEAST_STEP: usize = 64;
 
 impl Pass {
     /// Just the rows of a node whose values of `exprs` are among `keys`.
@@ -226,8 +226,8 @@ pub(super) async fn look_up(rows: &RowSet, mut wanted: Wanted) -> Followed<RowSe
 /// About how many rows a large lookup would find, which is worth knowing before it is paid for.
 async fn estimate(rows: &RowSet, wanted: &Wanted) -> Followed<u64> {
     let count = wanted.first().map_or(0, |(_, values)| values.len());
-    let step = count / SAMPLE;
-    if step < SAMPLED {
+    let step = count / SAMPLE_SIZE;
+    if step < LEAST_STEP {
         return Ok(0);
     }
     let chosen = UInt64Array::from_iter_values((0..count as u64).step_by(step));

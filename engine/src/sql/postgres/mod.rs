@@ -55,6 +55,8 @@ pub(crate) fn session(builder: SessionStateBuilder, mut config: SessionConfig) -
     // logical plan has put every condition in its place already.
     let mut physical = PhysicalOptimizer::new().rules;
     physical.retain(|rule| !rule.name().starts_with("FilterPushdown"));
+    let check = physical.iter().position(|rule| rule.name() == "SanityCheckPlan");
+    physical.insert(check.unwrap_or(physical.len()), Arc::new(super::execution::RestoreOrder));
     let mut state = builder
         .with_physical_optimizer_rules(physical)
         .with_config(config)

@@ -41,7 +41,7 @@ async fn a_key_is_taken_only_where_it_is_sure() {
         ("id", "select id from a where k in (select k from log)"),
         ("id", "select id from a where not exists (select from b where b.k = a.k)"),
         ("", "select id, unnest(array[1, 2]) as n from a"),
-        ("k", &format!("select k from {LATEST} where n = 1 and k is not null")),
+        ("k", &format!("select id, k from {LATEST} where n = 1 and k is not null")),
         ("", &format!("select k from {LATEST} where n <= 2 and k is not null")),
         ("", &format!("select k from {LATEST} where n = 1")),
     ] {

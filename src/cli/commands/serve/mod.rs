@@ -93,7 +93,7 @@ impl Serve {
 async fn start(engine: Engine, tasks: &mut JoinSet<()>) -> Result<DropGuard> {
     let functions = engine.graph().await?.len() as u64;
     log::line(format_args!("serving {}", count(functions, "function")));
-    for warning in super::sync::abandoned_logs(&engine).await? {
+    for warning in super::leftovers::warnings(&engine).await? {
         log::warning(&warning);
     }
     let stop = CancellationToken::new();

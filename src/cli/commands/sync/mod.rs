@@ -23,16 +23,7 @@ use crate::{
     workspace::IfMissing,
 };
 
-const PUBLISHER: &str = "read";
-
-/// The warnings of logs that are kept for functions which are in no project. A `sync` is in none.
-pub(super) async fn abandoned_logs(engine: &Engine) -> Result<Vec<Error>> {
-    let all = engine.abandoned_logs().await?.into_iter();
-    Ok(all
-        .filter(|(function, _)| function.bare() != PUBLISHER)
-        .map(|(_, warning)| warning)
-        .collect())
-}
+pub(super) const PUBLISHER: &str = "read";
 
 #[derive(Args)]
 pub(crate) struct Sync {

@@ -21,11 +21,11 @@ pub(crate) use amend::amend;
 pub(crate) use dialect::{parse, parse_expression, tokens};
 pub(super) use joins::{MergingJoins, merged_rows};
 pub(crate) use names::plan;
+pub(crate) use pending::builtin;
 pub(super) use pending::{
-    Form, Pending, PendingAggregate, PendingWindow, is_builtin, is_builtin_aggregate,
-    is_builtin_window, is_window, register,
+    Form, Pending, PendingAggregate, PendingWindow, builtin_aggregate, is_builtin,
+    is_builtin_aggregate, is_builtin_window, is_window, register,
 };
-pub(crate) use pending::{builtin, builtin_aggregate};
 pub(super) use planner::{Planner, operator_named, symbol_of};
 pub(super) use rewrite::mirrored;
 pub(super) use tables::TableFunctions;

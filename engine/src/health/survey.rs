@@ -1,174 +1,62 @@
-//! Says of each function and table whether it is current, and if not, why. The command line, the API
-//! and the page all take their states from here.
+//! Works out the states, from each function's marks, progress and runs, and those upstream of it.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
-use serde::Serialize;
 use tablecast_core::{
     Name, Result,
     internal::{Marks, Progress, View},
     store::{Cutoff, Run, Version},
 };
 
+use super::{Freshness, FunctionHealth, Health, Report, TableHealth};
 use crate::{
-    Engine, Event, Outcome, Status,
-    activity::Underway,
+    Engine, Role,
     cycle::Pace,
+    frozen::{self, Frozen},
     graph::{Node, NodeId},
     halt::Halt,
     job::{self, RunReason},
 };
 
-/// How a function or a table stands. It has the first of these that holds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Freshness {
-    /// A table that no function makes any more.
-    Orphaned,
-    /// Nothing may start it.
-    Paused,
-    /// Its last run was cancelled, and nothing has triggered it since.
-    Cancelled,
-    /// Its last run failed, and it is still declared as it was then.
-    Failed,
-    /// Some process is running it.
-    Running,
-    /// A function upstream is paused, cancelled, failed or overdue.
-    HeldUp,
-    /// It has never run, or never been made.
-    New,
-    /// It has been edited, or has yet to take a version, or the same holds upstream.
-    Behind,
-    /// A table hasn't been brought up to date within its `max_age`.
-    Overdue,
-    /// None of these holds.
-    Fresh,
-}
-
-impl Freshness {
-    /// Whether someone should see to it.
-    pub fn is_wrong(self) -> bool {
-        !matches!(self, Self::Fresh | Self::Running | Self::Orphaned)
-    }
-}
-
-/// A state, with its cause.
-#[derive(Debug, Clone)]
-pub struct Health {
-    /// The state.
-    pub state: Freshness,
-    /// The function upstream that is the cause.
-    pub by: Option<Name>,
-    /// The cause, as a sentence.
-    pub why: Option<String>,
-}
-
-/// How one function stands.
-pub struct FunctionHealth {
-    /// The function.
-    pub name: Name,
-    /// Its state.
-    pub health: Health,
-    /// Whether it is paused.
-    pub is_paused: bool,
-    /// Its run in this process.
-    pub underway: Option<Underway>,
-    /// Its latest run that has ended.
-    pub last_run: Option<Run>,
-    /// When it last ran, or found that what triggers it had nothing new.
-    pub refreshed: Option<DateTime<Utc>>,
-}
-
-/// How one table stands.
-pub struct TableHealth {
-    /// The table.
-    pub name: Name,
-    /// The function that makes it, or did.
-    pub function: Name,
-    /// Its state.
-    pub health: Health,
-    /// Its newest version.
-    pub head: Option<Version>,
-    /// When it was last brought up to date.
-    pub refreshed: Option<DateTime<Utc>>,
-    /// If that is longer ago than its `max_age`, a sentence that says so.
-    pub overdue: Option<String>,
-}
-
-/// How everything stands, in dependency order.
-#[derive(Default)]
-pub struct Report {
-    /// Every function.
-    pub functions: Vec<FunctionHealth>,
-    /// Every table that a function is to make, and then the others that are stored.
-    pub tables: Vec<TableHealth>,
-}
-
-impl Health {
-    fn plain(state: Freshness) -> Self {
-        Self { state, by: None, why: None }
-    }
-
-    fn because(state: Freshness, why: impl Into<String>) -> Self {
-        Self { state, by: None, why: Some(why.into()) }
-    }
-}
-
 impl Engine {
-    /// How every function and table stands now.
+    /// How every function and table stands now. It first records any run that has lost its process.
     #[doc(hidden)]
     pub async fn health(&self) -> Result<Report> {
         self.record_interruptions().await?;
         let (view, marks) = (self.view().await?, self.store.all_marks().await?);
-        let progress = self.store.all_progress().await?;
-        let mut survey = Survey { engine: self, view, marks, progress, report: Report::default() };
-        for (id, node) in self.graph.nodes.iter().enumerate() {
-            survey.add(id, self.store.last_run(&node.name).await?)?;
+        let (progress, frozen) = (self.store.all_progress().await?, self.frozen(&view).await?);
+        let mut survey =
+            Survey { engine: self, view, marks, progress, frozen, report: Report::default() };
+        for id in 0..self.graph.nodes.len() {
+            survey.add(id).await?;
         }
         Ok(survey.with_orphans())
     }
 
-    /// Brings the records of runs up to date with what has happened outside any run.
-    pub(crate) async fn settle_records(&self) -> Result<()> {
-        self.record_interruptions().await?;
-        for node in &self.graph.nodes {
-            if self.is_undone(node).await?
-                && let Some(_hold) = self.store.try_hold(&node.name).await?
-            {
-                let now = self.store.clock().now();
-                let mut run = Run::new(node.name.clone(), now, now);
-                run.notices.push("the edit that made it fail has been undone".into());
-                self.store.record(&run).await?;
-                let outcome = Outcome { function: node.name.clone(), status: Status::Ran(run) };
-                self.emit(&Event::Finished(outcome));
+    /// The last run of a function as it is declared now, if that failed. Those of an edit that has
+    /// been undone, or mended, are passed over.
+    async fn failure(
+        &self,
+        node: &Node,
+        progress: &Progress,
+        last: Option<&Run>,
+    ) -> Result<Option<Run>> {
+        // The first release kept nothing that tells an edit of a source from its undoing.
+        let can_tell =
+            progress.edition.is_some() || progress.ran_at.is_none() || node.endpoint.is_empty();
+        let counts =
+            |run: &Run| !can_tell || run.edition.as_ref().is_none_or(|it| *it == node.edition);
+        let run = match last {
+            Some(last) if !counts(last) => {
+                let earlier = self.store.runs(Some(&node.name), u32::MAX).await?;
+                earlier.into_iter().map(|(_, run)| run).find(counts)
             }
-        }
-        Ok(())
+            last => last.cloned(),
+        };
+        Ok(run.filter(|run| run.error.is_some() && run.cutoff != Some(Cutoff::Cancelled)))
     }
-
-    async fn record_interruptions(&self) -> Result<()> {
-        for run in self.store.record_interruptions().await? {
-            let outcome = Outcome { function: run.function.clone(), status: Status::Failed(run) };
-            self.emit(&Event::Finished(outcome));
-        }
-        Ok(())
-    }
-
-    /// Whether its last run failed by an edit, and it is now as it was when it last succeeded.
-    async fn is_undone(&self, node: &Node) -> Result<bool> {
-        let last = self.store.last_run(&node.name).await?;
-        if !last.is_some_and(|run| run.error.is_some() && !is_as_it_failed(node, &run)) {
-            return Ok(false);
-        }
-        let progress = self.store.progress(&node.name).await?;
-        Ok(progress.definition.is_some() && !node.is_edited(&progress))
-    }
-}
-
-fn is_as_it_failed(node: &Node, run: &Run) -> bool {
-    node.lacks.is_some() || run.edition.as_ref().is_none_or(|it| *it == node.edition)
 }
 
 /// A report in the making. A function's place in it is its id.
@@ -177,11 +65,12 @@ struct Survey<'a> {
     view: View,
     marks: BTreeMap<Name, Marks>,
     progress: BTreeMap<Name, Progress>,
+    frozen: Vec<Frozen<'a>>,
     report: Report,
 }
 
 impl Survey<'_> {
-    fn add(&mut self, id: NodeId, last_run: Option<Run>) -> Result<()> {
+    async fn add(&mut self, id: NodeId) -> Result<()> {
         let (engine, graph) = (self.engine, &self.engine.graph);
         let node = &graph.nodes[id];
         let progress = self.progress.remove(&node.name).unwrap_or_default();
@@ -189,15 +78,26 @@ impl Survey<'_> {
         let underway = engine.activity.underway(&node.name);
         let is_running = underway.is_some() || marks.begun.is_some();
         let behind = self.behind(node, &progress);
+        let last_run = engine.store.last_run(&node.name).await?;
+        // A transformer that was cut off with nothing to catch up on has left nothing undone.
+        let matters =
+            |run: &Run| run.cutoff.is_none() || behind.is_some() || node.role != Role::Transformer;
+        let failure = engine.failure(node, &progress, last_run.as_ref()).await?.filter(matters);
         let above = graph.triggered_by[id].iter().map(|&id| self.report.functions[id].refreshed);
         let confirmed = above.max().flatten().filter(|_| behind.is_none());
         let refreshed = progress.ran_at.map(|own| own.max(confirmed.unwrap_or(own)));
-        let mut health = (self.stopped(node, &marks, last_run.as_ref()))
+        let mut health = (self.stopped(node, &marks, failure.as_ref()))
             .or(is_running.then(|| Health::plain(Freshness::Running)))
             .or_else(|| self.upstream(id, Freshness::HeldUp))
+            .or_else(|| self.frozen(node))
             .or(behind)
             .or_else(|| self.upstream(id, Freshness::Behind))
             .unwrap_or(Health::plain(Freshness::Fresh));
+        // What holds it up is as old as it is, however young its other triggers are.
+        let holder = self.report.functions.iter().find(|it| health.by.as_ref() == Some(&it.name));
+        let held_since =
+            holder.filter(|_| health.state == Freshness::HeldUp).and_then(|it| it.refreshed);
+        let refreshed = refreshed.map(|own| own.min(held_since.unwrap_or(own)));
         let tables = self.tables(node, &health, refreshed, &job::vanished(&progress)?);
         if let Some(late) = tables.iter().find(|it| it.health.state == Freshness::Overdue)
             && health.state == Freshness::Fresh
@@ -206,13 +106,14 @@ impl Survey<'_> {
         }
         self.report.tables.extend(tables);
         let (name, is_paused) = (node.name.clone(), marks.is_paused);
-        let function = FunctionHealth { name, health, is_paused, underway, last_run, refreshed };
+        let function =
+            FunctionHealth { name, health, is_paused, underway, last_run, failure, refreshed };
         self.report.functions.push(function);
         Ok(())
     }
 
     /// What has stopped a function itself.
-    fn stopped(&self, node: &Node, marks: &Marks, last_run: Option<&Run>) -> Option<Health> {
+    fn stopped(&self, node: &Node, marks: &Marks, failure: Option<&Run>) -> Option<Health> {
         match self.engine.halt(node, marks, &self.view, &RunReason::Behind, Pace::Serving) {
             Some(Halt::Paused) => {
                 Some(Health::because(Freshness::Paused, "it waits to be resumed"))
@@ -220,12 +121,19 @@ impl Survey<'_> {
             Some(Halt::Cancelled { .. }) => {
                 Some(Health::because(Freshness::Cancelled, "its last run was cancelled"))
             }
-            None => {
-                let run = last_run.filter(|run| run.cutoff != Some(Cutoff::Cancelled))?;
-                let error = run.error.as_ref().filter(|_| is_as_it_failed(node, run))?;
-                Some(Health::because(Freshness::Failed, error.to_string()))
-            }
+            None => Some(Health::because(Freshness::Failed, failure?.error.as_ref()?.to_string())),
         }
+    }
+
+    /// A table that it reads, and that will never change again.
+    fn frozen(&self, node: &Node) -> Option<Health> {
+        let vanished =
+            self.report.tables.iter().filter(|it| it.health.state == Freshness::Orphaned);
+        let is_read = |table: &&Name| node.inputs.iter().any(|it| it.tables.one() == Some(table));
+        let vanished = vanished.map(|it| &it.name).filter(is_read);
+        let frozen = self.frozen.iter().filter(|it| it.reader.name == node.name);
+        let table = frozen.map(|it| it.table).chain(vanished).next()?;
+        Some(Health::because(Freshness::HeldUp, frozen::why(table)))
     }
 
     /// The work that a function has yet to do.
@@ -244,7 +152,9 @@ impl Survey<'_> {
         } else if progress.definition.is_none() {
             "one of its tables was dropped".to_owned()
         } else if node.is_edited(progress) {
-            "it has been edited since it last ran".to_owned()
+            "it, or a value that it uses, has been edited since it last ran".to_owned()
+        } else if job::recomputes(node, progress) {
+            "SQL's answers have been corrected since it last ran".to_owned()
         } else {
             format!("`{}` has a newer version", triggers.find(is_new)?.table())
         };
@@ -259,6 +169,7 @@ impl Survey<'_> {
         above.find_map(|FunctionHealth { name, health, .. }| {
             let what = match (state, health.state) {
                 _ if health.state == state && health.by.is_some() => return Some(health.clone()),
+                (HeldUp, HeldUp) => "is held up",
                 (HeldUp, Paused) => "is paused",
                 (HeldUp, Cancelled) => "was cancelled",
                 (HeldUp, Failed) => "has failed",
@@ -301,7 +212,15 @@ impl Survey<'_> {
             let (name, function) = (table.clone(), node.name.clone());
             TableHealth { name, function, health, head, refreshed, overdue }
         };
-        node.outputs.iter().chain(found).chain(stored).unique().map(describe).collect()
+        let declared = self.engine.graph.declared_for(node);
+        node.outputs
+            .iter()
+            .chain(found)
+            .chain(declared)
+            .chain(stored)
+            .unique()
+            .map(describe)
+            .collect()
     }
 
     fn overdue(&self, table: &Name, refreshed: Option<DateTime<Utc>>) -> Option<String> {
