@@ -233,7 +233,7 @@ fn a_table_that_nothing_makes_any_more_is_not_read_in_silence() {
     assert!(
         sandbox
             .transcript()
-            .contains("warning: function `main/stg_items`: it reads `main/raw_items`")
+            .contains("stg_items.sql`, line 2: it reads `main/raw_items`")
     );
     assert!(sandbox.exits(1, "status --format csv").contains("main/orders,main/orders,held_up"));
 }

@@ -7,25 +7,15 @@
 mod program;
 mod rules;
 
-use std::path::Path;
-
 use crate::sandbox::Sandbox;
 
 const TABLES: [&str; 9] =
     ["users", "orders", "sales", "sales_quarantine", "totals", "large", "flash", "last3", "types"];
 
-const FORMATS: [&str; 2] = ["format-1", "format-2"];
+const FORMATS: [&str; 3] = ["format-1", "format-2", "format-3"];
 
 fn copy_of(project: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e/released").join(project);
-    for file in walkdir::WalkDir::new(&folder).into_iter().map(Result::unwrap) {
-        if file.file_type().is_file() {
-            let name = file.path().strip_prefix(&folder).unwrap().to_str().unwrap();
-            sandbox.write(name, fs_err::read(file.path()).unwrap());
-        }
-    }
-    sandbox
+    Sandbox::copy_of(&format!("tests/e2e/released/{project}"))
 }
 
 #[test]
