@@ -230,11 +230,7 @@ fn a_table_that_nothing_makes_any_more_is_not_read_in_silence() {
     sandbox.edit("[publisher.load_items]\nsource = \"data/raw_items.csv\"", "");
     sandbox.edit("[table.raw_items]\nkey = [\"order_id\", \"sku\"]", "");
     sandbox.ok("run");
-    assert!(
-        sandbox
-            .transcript()
-            .contains("stg_items.sql`, line 2: it reads `main/raw_items`")
-    );
+    assert!(sandbox.transcript().contains("stg_items.sql`, line 2: it reads `main/raw_items`"));
     assert!(sandbox.exits(1, "status --format csv").contains("main/orders,main/orders,held_up"));
 }
 
