@@ -4,7 +4,7 @@ use itertools::Itertools;
 use tablecast_core::{
     Error, Result,
     internal::{Changes, ColumnChange, View},
-    store::{Run, Version},
+    store::Version,
 };
 
 use crate::{Answer, Engine, sql::Relation};
@@ -80,19 +80,19 @@ impl Engine {
             return Ok(answer.with_notices([format!("the real store has no `{table}`")]));
         };
         let answer = self.diff(&self.version(&format!("{table}@{number}")).await?, to).await?;
-        if number < to.number() {
-            return Ok(answer);
-        }
-        match self.store.failure_in_fork().await? {
-            Some(Run { function, .. }) => Err(Error::data(format!(
-                "`run --dev` may not have reached it, since `{function}` failed"
-            ))
-            .table(table)
-            .hint("`runs --dev` says why")),
-            None => {
-                Ok(answer.with_notices([format!("the last `run --dev` left `{table}` as it was")]))
+        let failed = self.store.failure_in_fork().await?.map(|run| run.function);
+        let told = match (number < to.number(), failed) {
+            (true, None) => None,
+            (true, Some(failed)) => Some(format!(
+                "`{failed}` failed under `run --dev`, so these rows may be from an earlier try"
+            )),
+            (false, None) => Some(format!("the last `run --dev` left `{table}` as it was")),
+            (false, Some(failed)) => {
+                let why = format!("`run --dev` may not have reached it, since `{failed}` failed");
+                return Err(Error::data(why).table(table).hint("`runs --dev` says why"));
             }
-        }
+        };
+        Ok(answer.with_notices(told))
     }
 
     /// `None` if their rows can't be paired, since the key or a column's type differs.
@@ -113,6 +113,7 @@ impl Engine {
         let quoted = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
         let shared =
             to.schema().columns().iter().filter(|it| from.schema().column(it.name()).is_some());
+        let order = (1..=shared.clone().count() + 1).join(", ");
         let columns = shared.map(|it| format!(", {0}::text as {0}", quoted(it.name()))).join("");
         let side = |op: &str, has: &Version, lacks: &Version| {
             let [has, lacks] =
@@ -121,7 +122,8 @@ impl Engine {
                 "(select '{op}' as _op{columns} from {has} except all select '{op}'{columns} from {lacks})"
             )
         };
-        let sql = format!("{} union all {}", side("insert", to, from), side("delete", from, to));
+        let (deleted, inserted) = (side("delete", from, to), side("insert", to, from));
+        let sql = format!("{deleted} union all {inserted} order by {order}");
         Ok(self.query(&sql).await?.with_notices([
             "its key or a column's type differs, so rows are compared as text, in the columns that both have".into(),
         ]))

@@ -53,7 +53,9 @@ impl Engine {
     /// Fails if one of those was a model, as it would on a store that had never had it.
     pub(crate) async fn refuse_lost_models(&self, view: &View) -> Result<()> {
         let lost = self.frozen(view).await?.into_iter().find(|it| it.was_model);
-        lost.map_or(Ok(()), |it| Err(it.error.hint("its model is gone, so read another table")))
+        let hint = "its model is gone, so read another table; \
+                    if another project has the model, give that one a collection of its own";
+        lost.map_or(Ok(()), |it| Err(it.error.hint(hint)))
     }
 }
 

@@ -59,20 +59,27 @@ pub(crate) struct Alerts {
 }
 
 impl Alerts {
-    /// A run that ended while nothing was listening is no news, unless it was its process that ended.
-    pub async fn new(engine: &Engine) -> Result<Self> {
+    /// A run that failed while nothing was listening is no news, unless it was its process that
+    /// ended. One that mended a failure is, so those alerts come with it.
+    pub async fn new(engine: &Engine) -> Result<(Self, Vec<Alert>)> {
         let mut alerts = Self { store: engine.store().clone(), warnings: HashMap::new() };
-        for FunctionHealth { name, failure, last_run, .. } in engine.health().await?.functions {
+        let mut missed = Vec::new();
+        for function in engine.health().await?.functions {
+            missed.extend(alerts.of_recovery(&function).await?);
+            let FunctionHealth { name, failure, last_run, .. } = function;
             if let Some(run) = failure.filter(|run| run.cutoff != Some(Cutoff::Interrupted)) {
                 alerts.of_failing(&run, true).await?;
             }
             alerts.warnings.extend(last_run.map(|run| (name, run.warnings)));
         }
-        Ok(alerts)
+        Ok((alerts, missed))
     }
 
-    /// Those of a run that has just ended.
+    /// Those of a run that has just ended. One that was cancelled says nothing of its function.
     pub async fn of_run(&mut self, run: &store::Run) -> Result<Vec<Alert>> {
+        if run.cutoff == Some(Cutoff::Cancelled) {
+            return Ok(Vec::new());
+        }
         let mut alerts = Vec::from_iter(self.of_failing(run, run.error.is_some()).await?);
         let before = self.warnings.insert(run.function.clone(), run.warnings.clone());
         if !run.warnings.is_subset(&before.unwrap_or_default()) {
@@ -82,18 +89,15 @@ impl Alerts {
         Ok(alerts)
     }
 
-    /// Those that no run of this process brings: of ages, of interruptions, and of edits undone.
+    /// Those that no run of this process brings: of ages, of interruptions, and of recoveries.
     pub async fn of_states(&self, engine: &Engine) -> Result<Vec<Alert>> {
         let (report, mut alerts) = (engine.health().await?, Vec::new());
-        for FunctionHealth { health, failure, last_run, .. } in &report.functions {
-            alerts.extend(match (failure, last_run) {
-                (Some(run), _) if run.cutoff == Some(Cutoff::Interrupted) => {
+        for function in &report.functions {
+            alerts.extend(match &function.failure {
+                Some(run) if run.cutoff == Some(Cutoff::Interrupted) => {
                     self.of_failing(run, true).await?
                 }
-                (None, Some(run)) if run.error.is_some() && health.state == Freshness::Fresh => {
-                    self.of_failing(run, false).await?
-                }
-                _ => None,
+                _ => self.of_recovery(function).await?,
             });
         }
         let marks = self.store.all_marks().await?;
@@ -112,6 +116,17 @@ impl Alerts {
             }
         }
         Ok(alerts)
+    }
+
+    /// That of a function whose last run succeeded, or failed by an edit that has been undone.
+    async fn of_recovery(&self, function: &FunctionHealth) -> Result<Option<Alert>> {
+        let FunctionHealth { health, failure, last_run, .. } = function;
+        match (failure, last_run) {
+            (None, Some(run)) if run.error.is_none() || health.state == Freshness::Fresh => {
+                self.of_failing(run, false).await
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Marks whether a run's function fails, and gives an alert if that is a change.

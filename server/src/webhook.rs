@@ -30,6 +30,8 @@ pub struct Webhook {
     monitor: Monitor,
     runs: broadcast::Receiver<Arc<store::Run>>,
     alerts: Alerts,
+    /// Those of the time before it was made.
+    missed: Vec<Alert>,
 }
 
 impl Webhook {
@@ -38,8 +40,8 @@ impl Webhook {
         let mut access = Access::default();
         access.timeout = TIMEOUT.into();
         let endpoint = Endpoint::new(url, &access).await.map_err(|it| it.context("the webhook"))?;
-        let alerts = Alerts::new(engine).await?;
-        Ok(Self { endpoint, monitor: monitor.clone(), runs: monitor.runs(), alerts })
+        let (alerts, missed) = Alerts::new(engine).await?;
+        Ok(Self { endpoint, monitor: monitor.clone(), runs: monitor.runs(), alerts, missed })
     }
 
     /// Tells of what some work on an engine does, and then of the tables that it has left too old.
@@ -62,7 +64,7 @@ impl Webhook {
         looks_around: bool,
         stop: impl Future<Output = ()>,
     ) {
-        let Self { endpoint, monitor, mut runs, mut alerts } = self;
+        let Self { endpoint, monitor, mut runs, mut alerts, missed } = self;
         let (queue, mut queued) = mpsc::channel(BACKLOG);
         let lost = |error: Error| monitor.warn(&error.context("the webhook missed an alert"));
         let hear = async {
@@ -93,6 +95,9 @@ impl Webhook {
             }
         };
         let post = async {
+            for alert in missed {
+                post(&endpoint, &alert).await.unwrap_or_else(lost);
+            }
             while let Some(alert) = queued.recv().await {
                 post(&endpoint, &alert).await.unwrap_or_else(lost);
             }

@@ -48,6 +48,18 @@ fn an_edit_is_tried_and_compared_before_it_is_run() {
 }
 
 #[test]
+fn a_difference_from_an_earlier_try_says_so() {
+    let mut sandbox = bakery();
+    sandbox.ok("run");
+    sandbox.replace("models/marts/customers.sql", "status = 'delivered'", "status <> 'cancelled'");
+    sandbox.ok("run --dev");
+    sandbox.replace("models/marts/orders.sql", "t.total,", "t.totl,");
+    sandbox.run("run --dev --only orders");
+    sandbox.ok("diff customers --dev");
+    assert!(sandbox.transcript().contains("may be from an earlier try"));
+}
+
+#[test]
 fn it_copies_no_rows_and_says_when_the_real_store_has_moved_on() {
     let project = "models = \"m\"\n[generator.big]\n\
                    sql = \"select value as id, md5(value::text) as v from generate_series(1, 50000)\"\n\

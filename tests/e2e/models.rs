@@ -263,3 +263,27 @@ fn what_is_never_null_stays_so_from_model_to_model_and_may_stop_being_so() {
     assert_eq!(sandbox.query("select * from counts order by v"), ["a,1", ",1"]);
     sandbox.ok("verify");
 }
+
+#[test]
+fn a_first_row_keeps_its_own_key_where_its_partition_may_be_null() {
+    let mut sandbox = Sandbox::with_project(
+        "models = \"m\"\n[publisher.load]\nsource = \"t.csv\"\n[table.t]\nkey = [\"id\"]\n\
+         [table.fixed]\non_schema_change = \"fail\"\n",
+    );
+    sandbox.write("t.csv", "id,k\n1,7\n2,7\n3,\n");
+    let first = |filter: &str| {
+        format!(
+            "select id, k from (select *, row_number() over (partition by k order by id) as n \
+             from t where {filter}) where n = 1"
+        )
+    };
+    sandbox.write("m/any.sql", first("true"));
+    sandbox.write("m/known.sql", first("k > 0"));
+    sandbox.write("m/fixed.sql", "select * from t where k > 0");
+    sandbox.ok("run");
+    let tables = sandbox.ok("tables --format csv");
+    assert!(tables.contains("main/any,snapshot,id,") && tables.contains("main/known,snapshot,k,"));
+    sandbox.write("m/fixed.sql", "select * from t");
+    sandbox.ok("run");
+    assert_eq!(sandbox.query("select count(*) from fixed where k is null"), ["1"]);
+}

@@ -139,6 +139,15 @@ fn run_tells_the_webhook_once_of_each_turn() {
     assert_eq!(events(&mut sandbox, "run"), ["recovered"]);
     assert_eq!(events(&mut sandbox, "run"), [""; 0]);
 
+    sandbox.write("in/b.csv", "id\n0\n");
+    assert_eq!(events(&mut sandbox, "run"), ["failed"]);
+    sandbox.write("in/b.csv", "id\n4\n");
+    assert!(sandbox.command("run").env_remove("HOOK").output().unwrap().status.success());
+    sandbox.write("in/b.csv", "id\n0\n");
+    assert_eq!(events(&mut sandbox, "run"), ["recovered", "failed"]);
+    sandbox.write("in/b.csv", "id\n4\n");
+    assert_eq!(events(&mut sandbox, "run"), ["recovered"]);
+
     sandbox.edit("1h", "1ms");
     thread::sleep(Duration::from_millis(2));
     assert_eq!(states(&sandbox), "fresh, overdue, held_up by main/sum");

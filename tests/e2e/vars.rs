@@ -85,3 +85,15 @@ fn a_secret_is_never_stored_or_shown() {
     assert!(!said.to_lowercase().contains("s3cret"));
     assert_transcript!(sandbox);
 }
+
+#[test]
+fn a_failure_by_a_wrong_secret_ends_when_the_right_one_is_back() {
+    let check = "[[table.m.check]]\ncondition = \"is_known\"\n";
+    let mut sandbox = Sandbox::with_project(&format!("models = \"models\"\n{VARS}\n{check}"));
+    sandbox.write("models/m.sql", "select $salt = 'right' as is_known from t");
+    for (salt, code) in [("right", 0), ("wrong", 1), ("right", 0)] {
+        sandbox.set("SALT", salt);
+        sandbox.exits(code, "run");
+        sandbox.exits(code, "status");
+    }
+}

@@ -44,6 +44,10 @@ pub struct Run {
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edition: Option<String>,
+    /// If it failed, its function's definition then, which covers the secrets too.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<String>,
 }
 
 /// What ended a run before it was done.
@@ -103,6 +107,7 @@ impl Run {
             cutoff: None,
             warnings: BTreeSet::new(),
             edition: None,
+            definition: None,
         }
     }
 

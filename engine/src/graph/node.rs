@@ -6,7 +6,7 @@ use itertools::Itertools;
 use tablecast_core::{
     Error, Log, Mode, Name, Result,
     internal::{Progress, Reference, View},
-    store::{TableOptions, Version},
+    store::{Run, TableOptions, Version},
 };
 
 use super::{Input, NodeId, Rules, Tables, revision::Earlier};
@@ -368,6 +368,13 @@ impl Node {
     pub fn is_edited(&self, progress: &Progress) -> bool {
         let is_reissued = progress.edition.as_ref().is_some_and(|it| *it != self.edition);
         progress.definition.is_some() && (self.is_redefined(progress) || is_reissued)
+    }
+
+    /// Whether it is as it was in a run that failed, as far as that can be told.
+    pub fn is_as_in(&self, run: &Run) -> bool {
+        let is_same = |was: &Option<String>, now| was.as_ref().is_none_or(|was| was == now);
+        is_same(&run.edition, &self.edition)
+            && (self.secrets.missing.is_some() || is_same(&run.definition, &self.definition))
     }
 
     /// The newest versions of the tables that trigger it.

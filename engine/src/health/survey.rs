@@ -46,8 +46,7 @@ impl Engine {
         // The first release kept nothing that tells an edit of a source from its undoing.
         let can_tell =
             progress.edition.is_some() || progress.ran_at.is_none() || node.endpoint.is_empty();
-        let counts =
-            |run: &Run| !can_tell || run.edition.as_ref().is_none_or(|it| *it == node.edition);
+        let counts = |run: &Run| !can_tell || node.is_as_in(run);
         let run = match last {
             Some(last) if !counts(last) => {
                 let earlier = self.store.runs(Some(&node.name), u32::MAX).await?;

@@ -1,7 +1,10 @@
 //! What a model's table takes from its query: its key, and which columns are never NULL.
 
 use datafusion::prelude::DataFrame;
-use tablecast_core::{Column, Name, Notices, Result, Schema, store::Kind};
+use tablecast_core::{
+    Column, Name, Notices, Result, Schema,
+    store::{Kind, OnSchemaChange},
+};
 
 use super::Job;
 use crate::sql::{self, Proof};
@@ -19,7 +22,10 @@ impl Job {
         }
         let columns = sql::columns(frame, &Notices::default())?;
         let Proof { mut keys, never_null } = Proof::of(frame, &columns);
-        self.never_null = never_null;
+        // Columns that may not change must not be held to more than the user has said.
+        if options.on_schema_change != Some(OnSchemaChange::Fail) {
+            self.never_null = never_null;
+        }
         if !is_open {
             return Ok(());
         }

@@ -154,7 +154,7 @@ impl Turn<'_> {
         let (engine, node) = (self.engine, self.node());
         let mut run = Run::new(node.name.clone(), self.started, engine.store.clock().now());
         (run.notices, run.error) = (engine.told(&self.notices), Some(error.function(&node.name)));
-        run.edition = Some(node.edition.clone());
+        (run.edition, run.definition) = (Some(node.edition.clone()), Some(node.definition.clone()));
         let mut recorded = Ok(());
         if self.running.cancel.is_cancelled() {
             run.cutoff = Some(Cutoff::Cancelled);

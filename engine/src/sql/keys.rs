@@ -114,7 +114,8 @@ fn of_scan(scan: &TableScan) -> Option<Known> {
 }
 
 /// A comparison turns NULL away, and a column that equals a constant tells no rows apart. What is
-/// left of its sets is what the rows now stand for: a customer's latest order is known by the customer.
+/// left of its sets comes first, as what the rows now stand for: a customer's latest order is known by
+/// the customer.
 fn of_filter(Filter { input, predicate, .. }: &Filter) -> Known {
     use Operator::{Eq, Gt, GtEq, Lt, LtEq, NotEq};
     let (mut found, column) = (known(input), |expr: &Expr| column(expr, input.schema()));
@@ -127,10 +128,9 @@ fn of_filter(Filter { input, predicate, .. }: &Filter) -> Known {
                 right,
             }) => {
                 found.never_null.extend(column(left).into_iter().chain(column(right)));
-                if let (Some(at), Eq, Expr::Literal(..)) = (column(left), op, &**right)
-                    && found.unique.iter().any(|set| set.contains(&at))
-                {
-                    found.unique.retain_mut(|set| set.remove(&at));
+                if let (Some(at), Eq, Expr::Literal(..)) = (column(left), op, &**right) {
+                    found.unique.sort_by_key(|set| !set.contains(&at));
+                    found.unique.iter_mut().for_each(|set| _ = set.remove(&at));
                 }
             }
             _ => {}

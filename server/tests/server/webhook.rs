@@ -6,12 +6,15 @@ use std::sync::{
 };
 
 use axum::{Json, Router, http::StatusCode, routing::post};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tablecast_core::Secret;
 use tablecast_server::{Options, Server};
 use tokio::{net::TcpListener, sync::mpsc};
 
-use crate::fixture::{Site, Target, USERS, options};
+use crate::{
+    events::Events,
+    fixture::{Site, Target, USERS, options},
+};
 
 /// Options with a webhook whose first answer is an error, and the alerts that it then takes.
 async fn with_receiver() -> (Options, mpsc::UnboundedReceiver<Value>) {
@@ -59,4 +62,21 @@ async fn a_failure_from_before_the_start_is_not_repeated_and_can_recover() {
         site.publish(USERS).await;
     }
     assert_eq!(alerts.recv().await.unwrap()["event"], "recovered");
+}
+
+#[tokio::test]
+async fn a_cancel_is_no_failure_and_hides_none() {
+    let (options, mut alerts) = with_receiver().await;
+    let site = Site::new(options).await;
+    site.write(USERS);
+    site.target.send_replace(Target::Stuck);
+    let mut events = Events::open(&site).await;
+    site.post("runs", json!({})).await;
+    while events.next("started").await["function"] != "main/export" {}
+    site.post("functions/main/export/cancel", json!({})).await;
+    events.next("run").await;
+    site.target.send_replace(Target::Down);
+    site.publish(USERS).await;
+    let first = alerts.recv().await.unwrap();
+    assert_eq!(first["text"], "Failed: function `main/export`: the &lt;target&gt; is down");
 }
