@@ -11,7 +11,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ import psycopg2
 from databases import Database, MySql, Postgres
 from queries import MIB, print_row
 from results import Rows, in_database, in_store
-from timing import Cost, process, with_output
+from timing import Cost, process
 
 SOURCE, MYSQL = Postgres("bench_log", has_log=True), MySql("bench_log", has_log=True)
 TARGET, SUBSCRIBER = Postgres("bench_log"), Postgres("bench_subscriber")
@@ -220,6 +220,16 @@ def latencies(rows: int, committed: list[float], seconds: float) -> list[float]:
     return waits
 
 
+def size(folder: Path) -> int:
+    """The bytes in a folder whose files come and go."""
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):
+                total += Path(parent, name).stat().st_size
+    return total
+
+
 def following(bench: Bench) -> None:
     """Follow 300 transactions a second on 10,000,000 rows, and report each sixth of the time."""
     rows, folder, stop = 10_000_000, bench.fresh(), threading.Event()
@@ -230,25 +240,26 @@ def following(bench: Bench) -> None:
         for database in (SOURCE, TARGET):
             database.execute("vacuum analyze")
         command = bench.sync("--follow", "--keep=1m")
-        with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as ours:
+        with (
+            subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as ours,
+            ExitStack() as at_end,
+        ):
             writer = threading.Thread(target=write, args=(rows, committed, stop))
             writer.start()
+            for end in (ours.terminate, writer.join, stop.set):
+                at_end.callback(end)
             for part in range(1, 7):
                 waits = latencies(rows, committed, bench.minutes * 10)
                 cuts = statistics.quantiles(waits, n=100)
                 status = Path(f"/proc/{ours.pid}/status").read_text()
                 memory = int(status.split("RssAnon:")[1].split()[0]) // 1024
-                du = with_output(["du", "--summarize", "--block-size=1M"], folder)
                 print_row(
                     f"following, to minute {bench.minutes * part / 6:g}",
                     f"{len(waits) / bench.minutes / 10:.0f} a second, "
                     f"median {cuts[49] * 1000:.0f} ms, 99th percentile {cuts[98] * 1000:.0f} ms, "
                     f"{memory} MiB of memory, {run(f'{held} where active') // MIB} MiB of log, "
-                    f"a store of {du[1].split()[0]} MiB",
+                    f"a store of {size(folder) // MIB} MiB",
                 )
-            stop.set()
-            writer.join()
-            ours.terminate()
         process(bench.sync(), folder)
         require_same(SOURCE, in_database(TARGET, "orders"))
 
