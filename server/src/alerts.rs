@@ -132,12 +132,20 @@ impl Alerts {
     /// Marks whether a run's function fails, and gives an alert if that is a change.
     async fn of_failing(&self, run: &store::Run, is_failing: bool) -> Result<Option<Alert>> {
         let function = &run.function;
-        let flip =
-            |marks: &mut Marks| std::mem::replace(&mut marks.is_failing, is_failing) != is_failing;
-        let is_news = match self.store.marks(function).await {
-            Ok(marks) if marks.is_failing == is_failing => Ok(false),
-            Ok(_) => self.store.mark(function, flip).await,
-            Err(error) => Err(error),
+        // A run from before the failure, as a slow look at the store may find, mends nothing.
+        let flip = |marks: &mut Marks| {
+            let is_news = match marks.failing_since {
+                None => is_failing,
+                Some(since) => !is_failing && since <= run.finished,
+            };
+            if is_news {
+                marks.failing_since = is_failing.then_some(run.finished);
+            }
+            is_news
+        };
+        let is_news = match self.store.marks(function).await.map(|mut marks| flip(&mut marks)) {
+            Ok(true) => self.store.mark(function, flip).await,
+            no_news => no_news,
         };
         // A failure may be that of the store itself, and must be told all the more.
         let is_news = is_news.or_else(|error| if is_failing { Ok(true) } else { Err(error) })?;

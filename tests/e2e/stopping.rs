@@ -46,6 +46,20 @@ fn a_run_stops_when_its_time_is_up() {
 }
 
 #[test]
+fn a_cancel_mends_no_failure() {
+    let mut sandbox = Sandbox::with_project(ENDLESS);
+    sandbox.ok("run seed --only");
+    sandbox.exits(1, "run slow --timeout 3s");
+    let site = Site::start(&sandbox);
+    eventually(|| site.post("functions/main/slow/cancel", json!({}))["was_running"] == true);
+    eventually(|| states(&sandbox).starts_with("fresh, cancelled"));
+    drop(site);
+    sandbox.edit("select 1", "select 2");
+    sandbox.ok("run seed --only");
+    assert!(states(&sandbox).starts_with("fresh, failed"));
+}
+
+#[test]
 fn a_run_that_loses_its_process_is_recorded_as_interrupted() {
     let inbox = Inbox::new();
     let mut sandbox =

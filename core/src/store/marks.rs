@@ -22,8 +22,8 @@ pub struct Marks {
     pub cancelled: Option<Cancellation>,
     /// When a run began that has no record yet. A short run is never marked.
     pub begun: Option<DateTime<Utc>>,
-    /// Whether an alert has said that it fails, and none that it has recovered.
-    pub is_failing: bool,
+    /// When the run ended that an alert has called failed, until one says that it has recovered.
+    pub failing_since: Option<DateTime<Utc>>,
     /// Those of its tables that an alert has called too old.
     pub overdue: BTreeSet<Name>,
 }

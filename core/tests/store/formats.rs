@@ -85,3 +85,25 @@ async fn files_whose_catalog_is_lost_or_emptied_are_left_alone() {
     fs::write(&catalog, backup).unwrap();
     assert_eq!(current(&Store::open(folder.path()).await.unwrap(), "t").await, ["1"]);
 }
+
+#[tokio::test]
+async fn an_open_store_reads_nothing_of_commits_that_its_catalog_has_lost() {
+    let folder = TempDir::new().unwrap();
+    let store = Store::open(folder.path()).await.unwrap();
+    replace(&store, "t", &["1"]).await;
+    let catalog = rusqlite::Connection::open(folder.path().join("catalog.db")).unwrap();
+    let mut listed =
+        catalog.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'").unwrap();
+    let tables: Vec<String> =
+        listed.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
+    let for_each_table = |script: &str| {
+        tables.iter().for_each(|table| catalog.execute_batch(&script.replace('?', table)).unwrap());
+    };
+    for_each_table("PRAGMA foreign_keys = OFF; CREATE TEMP TABLE saved_? AS SELECT * FROM ?");
+    replace(&store, "t", &["2"]).await;
+    assert_eq!(current(&store, "t").await, ["2"]);
+
+    for_each_table("DELETE FROM ?; INSERT INTO ? SELECT * FROM saved_?");
+    replace(&store, "t", &["3"]).await;
+    assert_eq!(current(&store, "t").await, ["3"]);
+}

@@ -36,7 +36,7 @@ impl Engine {
     }
 
     /// The last run of a function as it is declared now, if that failed. Those of an edit that has
-    /// been undone, or mended, are passed over.
+    /// been undone, or mended, are passed over, as are those that were cancelled.
     async fn failure(
         &self,
         node: &Node,
@@ -46,7 +46,8 @@ impl Engine {
         // The first release kept nothing that tells an edit of a source from its undoing.
         let can_tell =
             progress.edition.is_some() || progress.ran_at.is_none() || node.endpoint.is_empty();
-        let counts = |run: &Run| !can_tell || node.is_as_in(run);
+        let counts =
+            |run: &Run| run.cutoff != Some(Cutoff::Cancelled) && (!can_tell || node.is_as_in(run));
         let run = match last {
             Some(last) if !counts(last) => {
                 let earlier = self.store.runs(Some(&node.name), u32::MAX).await?;
@@ -54,7 +55,7 @@ impl Engine {
             }
             last => last.cloned(),
         };
-        Ok(run.filter(|run| run.error.is_some() && run.cutoff != Some(Cutoff::Cancelled)))
+        Ok(run.filter(|run| run.error.is_some()))
     }
 }
 

@@ -166,7 +166,7 @@ impl Catalog {
             version.table_id,
             snapshot,
         );
-        let known = self.recent.up_to(version.table_id, snapshot);
+        let known = self.last_seen(&mut catalog, version.table_id, snapshot).await?;
         let mut deleted =
             deleted_rows::between(&mut catalog, version.table_id, known.snapshot, snapshot).await?;
         let mut files = Vec::new();
@@ -197,12 +197,35 @@ impl Catalog {
             .table(&version.table)
             .hint("the store is damaged: restore it from a backup"));
         }
-        self.recent.add(version.table_id, Seen { snapshot, files: files.as_slice().into() });
+        self.recent.add(
+            version.table_id,
+            Seen { version: Some(version.id), snapshot, files: files.as_slice().into() },
+        );
         let updates = match updated.zip(outdated) {
             Some((new, old)) => Some(Updates { new: decode_ids(&new)?, old: decode_ids(&old)? }),
             None => None,
         };
         Ok(Listing { snapshot, files, added: decode_ids(&added)?, updates, next_row_id })
+    }
+
+    /// The nearest listing at or before a snapshot, if the catalog still has what that one read.
+    async fn last_seen(
+        &self,
+        catalog: &mut Connection,
+        table_id: i64,
+        snapshot: i64,
+    ) -> Result<Seen> {
+        let seen = self.recent.up_to(table_id, snapshot);
+        let Some(version) = seen.version else { return Ok(seen) };
+        let query = sql!(
+            "SELECT snapshot_id FROM tablecast_version WHERE version_id = $1",
+            version.to_string()
+        );
+        if query.first::<(i64,)>(catalog).await? == Some((seen.snapshot,)) {
+            return Ok(seen);
+        }
+        self.recent.forget(table_id);
+        Ok(Seen::default())
     }
 
     /// The ids of all rows that ever came from any of these origins.

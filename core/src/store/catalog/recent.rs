@@ -8,7 +8,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use crate::store::files::DataFile;
+use crate::{VersionId, store::files::DataFile};
 
 /// Enough for a table's writer and for readers that are a little behind it.
 const KEPT: usize = 4;
@@ -16,6 +16,9 @@ const KEPT: usize = 4;
 /// A table's files at one snapshot, in the order of their ids.
 #[derive(Clone, Default)]
 pub(super) struct Seen {
+    /// The version that was listed. A catalog that has lost commits gives their numbers out again,
+    /// but never this.
+    pub version: Option<VersionId>,
     pub snapshot: i64,
     pub files: Arc<[Arc<DataFile>]>,
 }
@@ -45,6 +48,10 @@ impl RecentFiles {
         recent.retain(|other| other.snapshot != seen.snapshot);
         recent.push_front(seen);
         recent.truncate(KEPT);
+    }
+
+    pub fn forget(&self, table_id: i64) {
+        self.tables().remove(&table_id);
     }
 
     fn tables(&self) -> MutexGuard<'_, HashMap<i64, VecDeque<Seen>>> {
