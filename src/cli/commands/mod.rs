@@ -19,8 +19,6 @@ mod sync;
 mod tables;
 mod tail;
 
-use std::path::PathBuf;
-
 use clap::Subcommand;
 use tablecast_core::{Error, Result};
 use tablecast_engine::Selection;
@@ -30,12 +28,8 @@ use crate::{App, workspace::Dev};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Write a small working project
-    Init {
-        /// Where to write it [default: the working folder]
-        #[arg(value_name = "DIR")]
-        folder: Option<PathBuf>,
-    },
+    /// Write a small working project, or a Rust crate
+    Init(init::Init),
     /// Run one cycle: some functions, and everything downstream of them
     Run(run::Run),
     /// Keep a destination in step with a source, with no project file
@@ -194,7 +188,7 @@ impl Command {
     pub(super) async fn execute(self, app: App, format: Format) -> Result<Exit> {
         let session = |app| Session::open(app, format);
         match self {
-            Self::Init { folder } => init::init(&folder.unwrap_or_default()),
+            Self::Init(init) => init.execute(),
             Self::Run(run) => run.execute(app, format).await,
             Self::Sync(sync) => sync.execute(app, format).await,
             Self::Serve(serve) => serve.execute(app).await,

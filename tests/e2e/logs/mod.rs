@@ -38,6 +38,7 @@ mod projects;
 mod random;
 mod slots;
 mod transfers;
+mod tutorial;
 
 use std::{
     path::{Path, PathBuf},
