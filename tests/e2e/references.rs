@@ -4,6 +4,7 @@ use std::{env, fmt::Write, path::Path};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use regex::Regex;
 use serde_json::Value;
 
 use crate::sandbox::Sandbox;
@@ -20,17 +21,32 @@ fn assert_current(name: &str, text: &str) {
     );
 }
 
+/// The names that a help lists under a heading, by a pattern whose first group is one or several.
+pub fn listed_under<'a>(help: &'a str, heading: &str, name: &str) -> Vec<&'a str> {
+    let name = Regex::new(name).unwrap();
+    let lines = help.lines().skip_while(|line| *line != heading).take_while(|it| !it.is_empty());
+    let names = lines.filter_map(|line| Some(name.captures(line)?.get(1)?.as_str()));
+    names.flat_map(|names| names.split(", ")).filter(|name| *name != "help").collect()
+}
+
+/// A command with its help, and then each command within it.
+pub fn helps(sandbox: &mut Sandbox, command: &str) -> Vec<(String, String)> {
+    let help = sandbox.ok(&format!("{command} -h"));
+    let mut all = vec![(command.to_owned(), help.clone())];
+    for name in listed_under(&help, "Commands:", r"^  ([\w-]+)") {
+        all.extend(helps(sandbox, format!("{command} {name}").trim_start()));
+    }
+    all
+}
+
 #[test]
 fn commands() {
     let mut sandbox = Sandbox::new();
-    let all = sandbox.ok("-h");
+    let helps = helps(&mut sandbox, "");
+    let all = &helps[0].1;
     let mut page =
         format!("# Commands\n\nThis page is generated from the code.\n\n```text\n{all}```\n");
-    let listed =
-        all.lines().skip_while(|line| *line != "Commands:").take_while(|it| !it.is_empty());
-    let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    for name in names.filter(|name| !["", "help"].contains(name)) {
-        let help = sandbox.ok(&format!("{name} -h"));
+    for (name, help) in &helps[1..] {
         let (own, _) = help.split_once("\nGlobal options:").unwrap();
         write!(page, "\n## `{name}`\n\n```text\n{own}```\n").unwrap();
     }
@@ -51,15 +67,12 @@ fn connector_options_and_the_project_schema() {
         let mut takers = IndexMap::<String, Vec<&str>>::new();
         let forms = schema["$defs"][section]["properties"][key]["anyOf"].as_array().unwrap();
         for connector in &forms[1..] {
-            for row in rows(&schema, connector, "").lines().filter(|it| !it.starts_with("| `url`"))
-            {
-                takers.entry(row.into()).or_default().push(connector["title"].as_str().unwrap());
-            }
+            let rows = rows(&schema, connector, "");
+            let rows = rows.lines().filter(|row| !row.starts_with("| `url`")).join("\n");
+            takers.entry(rows).or_default().push(connector["title"].as_str().unwrap());
         }
-        // Each option stands once, under all the connectors that take it.
-        let by_takers = takers.into_iter().map(|(row, schemes)| (schemes.join(", "), row));
-        for (schemes, rows) in by_takers.into_group_map().into_iter().sorted() {
-            let rows = rows.join("\n");
+        // Connectors with the same options share a section.
+        for (schemes, rows) in takers.iter().map(|(rows, it)| (it.join(", "), rows)).sorted() {
             write!(page, "\n## {title}: `{schemes}`\n\n| option | meaning |\n|---|---|\n{rows}\n")
                 .unwrap();
         }

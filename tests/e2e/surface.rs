@@ -4,10 +4,13 @@
 use std::{collections::BTreeSet, env, path::Path};
 
 use itertools::Itertools;
-use regex::Regex;
 use serde_json::Value;
 
-use crate::{sandbox::Sandbox, web::Site};
+use crate::{
+    references::{helps, listed_under},
+    sandbox::Sandbox,
+    web::Site,
+};
 
 type Lines = BTreeSet<String>;
 
@@ -41,28 +44,14 @@ fn project() -> Sandbox {
     sandbox
 }
 
-/// The names in a command's help, under a heading.
-fn listed_under<'a>(help: &'a str, heading: &str, name: &str) -> Vec<&'a str> {
-    let name = Regex::new(name).unwrap();
-    let lines = help.lines().skip_while(|line| *line != heading).take_while(|it| !it.is_empty());
-    let names = lines.filter_map(|line| Some(name.captures(line)?.get(1)?.as_str()));
-    names.flat_map(|names| names.split(", ")).filter(|name| *name != "help").collect()
-}
-
 #[test]
 fn commands_and_flags() {
-    let (mut sandbox, mut found) = (Sandbox::new(), Lines::new());
-    let mut commands = vec![String::new()];
-    while let Some(command) = commands.pop() {
-        let help = sandbox.ok(&format!("{command} -h"));
-        let flags = |heading| listed_under(&help, heading, r"^ {2,6}(-[\w-]+(?:, --[\w-]+)?)");
-        let global = if command.is_empty() { flags("Global options:") } else { Vec::new() };
-        found.extend([flags("Options:"), global].concat().iter().map(|it| {
-            // Every command has `--help`, so each is listed.
-            format!("tablecast{command} {it}")
-        }));
-        let inner = listed_under(&help, "Commands:", r"^  ([\w-]+)");
-        commands.extend(inner.iter().map(|name| format!("{command} {name}")));
+    let mut found = Lines::new();
+    for (command, help) in helps(&mut Sandbox::new(), "") {
+        let heading = if command.is_empty() { "Global options:" } else { "Options:" };
+        let flags = listed_under(&help, heading, r"^ {2,6}(-[\w-]+(?:, --[\w-]+)?)");
+        // Every command has `--help`, so each is listed.
+        found.extend(flags.iter().map(|flag| format!("{command} {flag}").trim_start().to_owned()));
     }
     assert_only_grows("flags.txt", &found);
 }
