@@ -5,12 +5,16 @@ mod edits;
 #[cfg(feature = "server")]
 mod http;
 
-use std::{io, pin::pin, time::Duration};
+use std::{future, io, panic, pin::pin, time::Duration};
 
 use clap::Args;
 use tablecast_core::Result;
 use tablecast_engine::Engine;
-use tokio::{sync::watch, task::JoinSet, time::timeout};
+use tokio::{
+    sync::watch,
+    task::{JoinError, JoinSet},
+    time::timeout,
+};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::edits::Edits;
@@ -61,7 +65,7 @@ impl Serve {
         loop {
             tokio::select! {
                 () = &mut stop => break,
-                Some(Err(ended)) = tasks.join_next() => std::panic::resume_unwind(ended.into_panic()),
+                failed = first_failure(&mut tasks) => panic::resume_unwind(failed.into_panic()),
                 () = edits.next() => {}
             }
             let reloaded = workspace.reload(store.clone()).await.and_then(Pipeline::complete);
@@ -102,6 +106,16 @@ async fn start(engine: Engine, tasks: &mut JoinSet<()>) -> Result<DropGuard> {
     Ok(stop.drop_guard())
 }
 
+/// Waits for a task to panic. Others end well meanwhile, as each engine does that is replaced.
+async fn first_failure(tasks: &mut JoinSet<()>) -> JoinError {
+    while let Some(ended) = tasks.join_next().await {
+        if let Err(error) = ended {
+            return error;
+        }
+    }
+    future::pending().await
+}
+
 /// Listens from now on for SIGTERM and Ctrl-C.
 #[cfg(unix)]
 pub(super) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
@@ -121,4 +135,18 @@ pub(super) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 pub(super) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let mut ctrl_c = tokio::signal::windows::ctrl_c()?;
     Ok(async move { _ = ctrl_c.recv().await })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_is_seen_after_a_task_has_ended_well() {
+        let mut tasks = JoinSet::new();
+        tasks.spawn(async {});
+        tasks.spawn(async { panic!("the second engine") });
+        let payload = first_failure(&mut tasks).await.into_panic();
+        assert_eq!(payload.downcast_ref::<&str>(), Some(&"the second engine"));
+    }
 }
