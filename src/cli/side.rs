@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde_json::Value;
 use tablecast_core::{Address, Error, ErrorKind, Result, internal::names_a_secret};
 
@@ -139,10 +140,7 @@ impl<'a, T: ?Sized> Side<'a, T> {
 fn hide_secret(value: &mut Value, name: &str) {
     let is_named = names_secret(value);
     match value {
-        Value::String(text) if !is_variable(text) => {
-            let name = name.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
-            *text = format!("${{{}}}", name.to_uppercase());
-        }
+        Value::String(text) if !is_variable(text) => *text = variable(name),
         Value::Number(_) if names_a_secret(name) => {
             *value = String::new().into();
             hide_secret(value, name);
@@ -155,6 +153,31 @@ fn hide_secret(value: &mut Value, name: &str) {
         }
         _ => {}
     }
+}
+
+/// An address as it was written, but with a variable for its password and each secret in its query.
+pub(super) fn with_variables(address: &str) -> String {
+    let login = address.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
+    let address = match login.and_then(|(login, _)| login.split_once(':')) {
+        Some((_, password)) if !is_variable(password) => {
+            address.replace(&format!(":{password}@"), ":${PASSWORD}@")
+        }
+        _ => address.to_owned(),
+    };
+    let Some((place, query)) = address.split_once('?') else { return address };
+    let pairs = query.split('&').map(|pair| match pair.split_once('=') {
+        Some((name, value)) if names_a_secret(name) && !is_variable(value) => {
+            format!("{name}={}", variable(name))
+        }
+        _ => pair.to_owned(),
+    });
+    format!("{place}?{}", pairs.format("&"))
+}
+
+/// The `${NAME}` that stands for an option.
+fn variable(name: &str) -> String {
+    let name = name.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+    format!("${{{}}}", name.to_uppercase())
 }
 
 /// Whether the text is one `${NAME}`, and nothing else.
@@ -187,4 +210,21 @@ fn insert(options: &mut Options, path: &[&str], value: Value) -> Option<()> {
         }
     }
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_keeps_its_variables_and_loses_its_secrets() {
+        for (written, shown) in [
+            ("postgres://me:p@ss?w@${HOST}/db", "postgres://me:${PASSWORD}@${HOST}/db"),
+            ("https://${HOST}/a?n=2&api-key=k3y", "https://${HOST}/a?n=2&api-key=${API_KEY}"),
+            ("https://me:${PW}@host:81/a?key=${K}", "https://me:${PW}@host:81/a?key=${K}"),
+            ("${FOLDER}/day?.csv", "${FOLDER}/day?.csv"),
+        ] {
+            assert_eq!(with_variables(written), shown);
+        }
+    }
 }

@@ -11,7 +11,7 @@ use crate::{
         listing::Listing,
         output::{self, Format, Nulls, Printer},
         report,
-        side::Side,
+        side::{Side, with_variables},
     },
     connectors::Options,
 };
@@ -91,7 +91,7 @@ fn pinned(url: &str, given: Options, found: Options, written: &str) -> String {
     options.extend(given);
     options.extend(found);
     if written.contains("${") {
-        options.insert("url".to_owned(), written.into());
+        options.insert("url".to_owned(), with_variables(written).into());
     }
     let entries = options
         .into_iter()
