@@ -57,11 +57,11 @@ pub(super) struct Entry {
     #[serde(skip_serializing_if = "Option::is_none")]
     hint: Option<String>,
     #[serde(flatten)]
-    turn: Option<Turn>,
+    run: Option<RunFields>,
 }
 
 #[derive(Serialize)]
-struct Turn {
+struct RunFields {
     status: &'static str,
     seconds: Option<f64>,
     rows_read: Option<u64>,
@@ -71,7 +71,7 @@ struct Turn {
 impl Entry {
     pub(super) fn new(level: Level, message: impl Display) -> Self {
         let (time, message) = (Utc::now(), message.to_string());
-        Self { time, level, message, function: None, table: None, hint: None, turn: None }
+        Self { time, level, message, function: None, table: None, hint: None, run: None }
     }
 
     pub(super) fn of_error(level: Level, error: &Error) -> Self {
@@ -93,7 +93,7 @@ impl Entry {
 /// Writes what became of a function, and its notices.
 pub(super) fn outcome(outcome: &Outcome) {
     let (run, function) = (report::run_of(outcome), &outcome.function);
-    let turn = Some(Turn {
+    let fields = Some(RunFields {
         status: report::status(&outcome.status),
         seconds: run.map(report::seconds),
         rows_read: run.map(|run| run.rows_read),
@@ -103,16 +103,16 @@ pub(super) fn outcome(outcome: &Outcome) {
         Some(error) => Entry::of_error(Level::Error, error),
         None => Entry::new(Level::Info, report::describe(&outcome.status)),
     };
-    Entry { turn, ..entry.about(function) }.write();
+    Entry { run: fields, ..entry.about(function) }.write();
     for notice in run.iter().flat_map(|run| &run.notices) {
         Entry::new(Level::Note, notice).about(function).write();
     }
 }
 
 /// Stderr, for the lines of `--verbose`. Each comes in one write.
-pub(super) struct Steps;
+pub(super) struct StepWriter;
 
-impl Write for Steps {
+impl Write for StepWriter {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         if !is_on() {
             return io::stderr().write(line);

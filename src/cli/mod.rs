@@ -1,13 +1,13 @@
 //! The command line. Results go to stdout, and everything else to stderr.
 
 mod commands;
+mod connector_args;
 mod json_log;
 mod listing;
 mod log;
 mod output;
 mod progress;
 mod report;
-mod side;
 mod trace;
 
 use std::{path::PathBuf, process::ExitCode};

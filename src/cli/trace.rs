@@ -21,7 +21,7 @@ pub(super) fn start(verbosity: u8) {
     });
     let lines = fmt::layer()
         .with_ansi(false)
-        .with_writer(|| super::json_log::Steps)
+        .with_writer(|| super::json_log::StepWriter)
         .with_span_events(FmtSpan::CLOSE);
     // A program that embeds the command line may have a subscriber of its own, which stays.
     let subscriber =

@@ -13,10 +13,10 @@ use tablecast_core::{Address, Connector, Destination, Error, Result, Source, int
 
 use self::features::missing_feature;
 pub(crate) use self::{
-    options::{Options, Shape, Wants, names_secret},
+    options::{OptionType, Options, OptionsSchema, names_secret},
     unavailable::Unavailable,
 };
-use crate::project::Misfit;
+use crate::project::OptionError;
 
 /// Every registered source and destination.
 pub(crate) struct Connectors {
@@ -32,11 +32,11 @@ pub(crate) struct Registry<T: ?Sized> {
 
 /// Makes one kind of connector.
 pub(crate) struct Factory<T: ?Sized> {
-    shape: fn() -> Shape,
-    /// The schema of its options, within a larger one.
+    options_schema: fn() -> OptionsSchema,
+    /// The same schema, within a larger one.
     describe: fn(&mut SchemaGenerator) -> Schema,
     schemes: &'static [&'static str],
-    open: fn(Address, Options) -> Result<Arc<T>, Misfit>,
+    open: fn(Address, Options) -> Result<Arc<T>, OptionError>,
 }
 
 impl Connectors {
@@ -120,8 +120,8 @@ impl Connectors {
     }
 }
 
-fn open<C: Connector>(address: Address, options: Options) -> Result<C, Misfit> {
-    Ok(C::open(address, Misfit::deserialize(Value::Object(options))?)?)
+fn open<C: Connector>(address: Address, options: Options) -> Result<C, OptionError> {
+    Ok(C::open(address, OptionError::deserialize(Value::Object(options))?)?)
 }
 
 impl<T: ?Sized> Registry<T> {
@@ -129,11 +129,11 @@ impl<T: ?Sized> Registry<T> {
         Self { role, by_scheme: BTreeMap::new() }
     }
 
-    fn add<C: Connector>(&mut self, open: fn(Address, Options) -> Result<Arc<T>, Misfit>) {
+    fn add<C: Connector>(&mut self, open: fn(Address, Options) -> Result<Arc<T>, OptionError>) {
         for scheme in C::SCHEMES {
-            let shape = || Shape::new(schema_for!(C::Options));
+            let options_schema = || OptionsSchema::new(schema_for!(C::Options));
             let (describe, schemes) = (C::Options::json_schema, C::SCHEMES);
-            self.by_scheme.insert(scheme, Factory { shape, describe, schemes, open });
+            self.by_scheme.insert(scheme, Factory { options_schema, describe, schemes, open });
         }
     }
 
@@ -157,8 +157,8 @@ impl<T: ?Sized> Registry<T> {
             if options.is_empty() {
                 return;
             }
-            let shape = factory.shape();
-            let is_secret = |path: &[&str]| shape.wants(path) == Some(Wants::Secret);
+            let schema = factory.options_schema();
+            let is_secret = |path: &[&str]| schema.type_of(path) == Some(OptionType::Secret);
             options.retain(|key, value| {
                 let mut inner = value.as_object().into_iter().flat_map(Options::keys);
                 !is_secret(&[key]) && !inner.any(|inner| is_secret(&[key, inner]))
@@ -184,12 +184,11 @@ impl<T: ?Sized> Registry<T> {
 }
 
 impl<T: ?Sized> Factory<T> {
-    /// What its options look like.
-    pub(crate) fn shape(&self) -> Shape {
-        (self.shape)()
+    pub(crate) fn options_schema(&self) -> OptionsSchema {
+        (self.options_schema)()
     }
 
-    pub(crate) fn open(&self, address: Address, options: Options) -> Result<Arc<T>, Misfit> {
+    pub(crate) fn open(&self, address: Address, options: Options) -> Result<Arc<T>, OptionError> {
         (self.open)(address, options)
     }
 }

@@ -16,11 +16,11 @@ pub(crate) fn names_secret(value: &Value) -> bool {
 const MAX_HOPS: u32 = 8;
 
 /// The JSON Schema of a connector's options.
-pub(crate) struct Shape(Value);
+pub(crate) struct OptionsSchema(Value);
 
 /// The sort of value that an option takes.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Wants {
+pub(crate) enum OptionType {
     Text,
     Secret,
     List,
@@ -28,13 +28,13 @@ pub(crate) enum Wants {
     Other,
 }
 
-impl Shape {
+impl OptionsSchema {
     pub(crate) fn new(schema: schemars::Schema) -> Self {
         Self(schema.to_value())
     }
 
     /// What the option at this path takes, or `None` if there is no such option.
-    pub(crate) fn wants(&self, path: &[&str]) -> Option<Wants> {
+    pub(crate) fn type_of(&self, path: &[&str]) -> Option<OptionType> {
         let option = path.iter().try_fold(&self.0, |table, key| {
             self.forms(table, MAX_HOPS).into_iter().find_map(|form| {
                 let any_key = form.get("additionalProperties").filter(|it| it.is_object());
@@ -48,13 +48,13 @@ impl Shape {
             })
         };
         Some(if forms.iter().any(|form| form["$ref"] == "#/$defs/Secret") {
-            Wants::Secret
+            OptionType::Secret
         } else if may_be("string") {
-            Wants::Text
+            OptionType::Text
         } else if may_be("array") {
-            Wants::List
+            OptionType::List
         } else {
-            Wants::Other
+            OptionType::Other
         })
     }
 

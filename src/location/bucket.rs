@@ -16,24 +16,23 @@ use tablecast_files::{
 };
 
 use crate::{
-    connectors::{Options, Shape},
-    project::{Misfit, Variables},
+    connectors::{Options, OptionsSchema},
+    project::{OptionError, Variables},
 };
 
-/// A folder in a bucket.
-pub(crate) struct Place {
+pub(crate) struct BucketFolder {
     bucket: Arc<dyn Storage>,
     folder: Path,
 }
 
-impl Place {
+impl BucketFolder {
     pub(super) fn new<S: Service>(
         url: &Address,
         mut options: Options,
         variables: &Variables,
-    ) -> Result<Self, Misfit> {
-        variables.expand_options(&mut options, &Shape::new(schema_for!(S)))?;
-        let (bucket, folder) = Bucket::<S>::split(url, Misfit::deserialize(options)?)?;
+    ) -> Result<Self, OptionError> {
+        variables.expand_options(&mut options, &OptionsSchema::new(schema_for!(S)))?;
+        let (bucket, folder) = Bucket::<S>::split(url, OptionError::deserialize(options)?)?;
         let folder = Path::parse(&folder).ok().filter(|_| !folder.contains(['?', '*']));
         let folder = folder.ok_or_else(|| Error::config("the path is not that of one folder"))?;
         Ok(Self { bucket: Arc::new(bucket), folder })

@@ -14,9 +14,11 @@ use tablecast_core::{
     store::{CatalogAt, DataAt, Store},
 };
 
+#[cfg(any(feature = "s3", feature = "azure"))]
+use self::bucket::BucketFolder;
 use crate::{
     connectors::Options,
-    project::{Misfit, Variables},
+    project::{OptionError, Variables},
 };
 
 /// Where a store is.
@@ -29,7 +31,7 @@ pub(crate) struct Location {
 pub(crate) enum Data {
     Folder(PathBuf),
     #[cfg(any(feature = "s3", feature = "azure"))]
-    Bucket(bucket::Place),
+    Bucket(BucketFolder),
 }
 
 impl Location {
@@ -49,7 +51,7 @@ impl Data {
         match self {
             Self::Folder(folder) => Ok(DataAt::Folder(folder)),
             #[cfg(any(feature = "s3", feature = "azure"))]
-            Self::Bucket(place) => place.sign_in().await,
+            Self::Bucket(folder) => folder.sign_in().await,
         }
     }
 }
@@ -69,15 +71,19 @@ pub(crate) fn catalog(url: Address, lease: Option<Duration>, local: &Path) -> Re
 
 /// The place for data at an address, with that connector's options for signing in.
 #[allow(unused_variables, reason = "every object store is optional")]
-pub(crate) fn data(url: &Address, options: Options, variables: &Variables) -> Result<Data, Misfit> {
+pub(crate) fn data(
+    url: &Address,
+    options: Options,
+    variables: &Variables,
+) -> Result<Data, OptionError> {
     match url.scheme().as_str() {
         "file" if options.is_empty() => Ok(Data::Folder(url.path())),
         "file" => Err(Error::config("a folder takes no options").hint("give just its path").into()),
         #[cfg(feature = "s3")]
-        "s3" => bucket::Place::new::<crate::s3::S3>(url, options, variables).map(Data::Bucket),
+        "s3" => BucketFolder::new::<crate::s3::S3>(url, options, variables).map(Data::Bucket),
         #[cfg(feature = "azure")]
         "az" | "azure" => {
-            bucket::Place::new::<crate::azure::Azure>(url, options, variables).map(Data::Bucket)
+            BucketFolder::new::<crate::azure::Azure>(url, options, variables).map(Data::Bucket)
         }
         other => Err(Error::config(format!("a store's data can't be kept at `{other}://`"))
             .hint("give a folder, or an `s3://` or `az://` URL")

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use tablecast_core::{Error, ErrorKind, Result};
 use toml::de::{DeTable, DeValue};
 
-use super::Misfit;
+use super::OptionError;
 
 type Span = Range<usize>;
 
@@ -27,7 +27,7 @@ impl Document {
 
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         let table: toml::Table = self.text.parse().map_err(|error| self.syntax_error(&error))?;
-        Misfit::deserialize(table).map_err(|misfit| self.locate(misfit))
+        OptionError::deserialize(table).map_err(|error| self.locate(error))
     }
 
     /// The value at a path, as it is written.
@@ -40,8 +40,8 @@ impl Document {
         &self.text[span.unwrap_or_default()]
     }
 
-    /// Adds the line of the misfit's key to its error.
-    pub(super) fn locate(&self, Misfit { path, error }: Misfit) -> Error {
+    /// Adds the line of its key to an error.
+    pub(super) fn locate(&self, OptionError { path, error }: OptionError) -> Error {
         let Ok(root) = DeTable::parse(&self.text) else { return error };
         let root = DeValue::Table(root.into_inner());
         let Some(key) = find(&root, &path) else { return error.file(self.path.display()) };

@@ -7,7 +7,7 @@ use tablecast_core::{Destination, Error, Result, Source};
 use tablecast_engine::{Generator, Publisher, Ring, Subscriber, Transformer};
 
 use super::{
-    Misfit, Variables,
+    OptionError, Variables,
     file::{
         GeneratorSection, PublisherSection, RingSection, SubscriberSection, TransformerSection,
     },
@@ -36,10 +36,10 @@ macro_rules! with_files {
 struct Queries(Vec<(String, Query)>);
 
 impl Queries {
-    fn read(all: &IndexMap<String, Sql>, folder: &Path) -> Result<Self, Misfit> {
+    fn read(all: &IndexMap<String, Sql>, folder: &Path) -> Result<Self, OptionError> {
         let read = |(table, sql): (&String, &Sql)| match sql.read(folder) {
             Ok(query) => Ok((table.clone(), query)),
-            Err(error) => Err(Misfit::from(error).within(["sql", table])),
+            Err(error) => Err(OptionError::from(error).within(["sql", table])),
         };
         all.iter().map(read).collect::<Result<_, _>>().map(Self)
     }
@@ -54,7 +54,7 @@ impl PublisherSection {
         &self,
         source: Arc<dyn Source>,
         folder: &Path,
-    ) -> Result<Publisher, Misfit> {
+    ) -> Result<Publisher, OptionError> {
         let queries = Queries::read(&self.sql, folder)?;
         let watch = self.watch.and_then(|watch| watch.period(&*source));
         let mut publisher =
@@ -104,7 +104,7 @@ impl TransformerSection {
         &self,
         model: Option<(&str, &Path)>,
         folder: &Path,
-    ) -> Result<Transformer, Misfit> {
+    ) -> Result<Transformer, OptionError> {
         let transformer = match model {
             Some((name, file)) => {
                 Transformer::model(name, Query::read(file.into())?.text).sql_file(name, file)
@@ -115,7 +115,8 @@ impl TransformerSection {
             }
         };
         let engine = self.engine.as_deref().map(|url| Variables::beside(folder).expand(url));
-        let engine = engine.transpose().map_err(|error| Misfit::from(error).within(["engine"]))?;
+        let engine =
+            engine.transpose().map_err(|error| OptionError::from(error).within(["engine"]))?;
         let transformer = engine.into_iter().fold(transformer, Transformer::engine);
         Ok(started_as!(
             self,
@@ -129,7 +130,7 @@ impl SubscriberSection {
         &self,
         destination: Arc<dyn Destination>,
         folder: &Path,
-    ) -> Result<Subscriber, Misfit> {
+    ) -> Result<Subscriber, OptionError> {
         let queries = Queries::read(&self.sql, folder)?;
         let mut subscriber = Subscriber::shared(destination)
             .tables(&self.tables)

@@ -4,8 +4,8 @@ mod check;
 mod document;
 mod file;
 mod functions;
-mod misfit;
 mod models;
+mod option_error;
 mod schema;
 #[cfg(feature = "server")]
 mod server;
@@ -32,7 +32,8 @@ use self::{
     file::{Endpoint, ProjectFile, StoreSection, TransformerSection},
 };
 pub(crate) use self::{
-    misfit::Misfit, schema::schema, sql::as_typed, time::USUAL_FOLLOW, variables::Variables,
+    option_error::OptionError, schema::schema, sql::as_typed, time::USUAL_FOLLOW,
+    variables::Variables,
 };
 use crate::{
     connectors::{Connectors, Registry, Unavailable},
@@ -117,9 +118,9 @@ impl Project {
         let Some((written, options)) = self.file.store.data.as_ref().map(Endpoint::parts) else {
             return Ok(None);
         };
-        let data = (self.address(written).map_err(Misfit::from))
+        let data = (self.address(written).map_err(OptionError::from))
             .and_then(|url| location::data(&url, options, &Variables::beside(self.folder())));
-        data.map(Some).map_err(|misfit| self.fault(misfit, &["store", "data"]))
+        data.map(Some).map_err(|error| self.fault(error, &["store", "data"]))
     }
 
     /// The addresses of its store, which tell whether an edit has moved it.
@@ -170,7 +171,7 @@ impl Project {
         }
         for (name, file) in &models {
             let model = TransformerSection::default().build(Some((name.bare(), file)), folder);
-            declared.add(name, model.map_err(|misfit| misfit.error)?);
+            declared.add(name, model.map_err(|it| it.error)?);
         }
         for (key, section) in &self.file.subscriber {
             let name = self.name("subscriber", key, section.collection.as_deref())?;
@@ -188,7 +189,7 @@ impl Project {
             let written = every.map_or(key.clone(), |collection| format!("{collection}every"));
             let name = self.name("table", &written, section.collection.as_deref())?;
             let bare = if every.is_some() { "*" } else { name.bare() };
-            let fault = |misfit| self.fault(misfit, &["table", key]);
+            let fault = |error| self.fault(error, &["table", key]);
             let (options, checks) =
                 (section.options().map_err(fault)?, section.checks(folder).map_err(fault)?);
             if every.is_some() && !checks.is_empty() {
@@ -228,7 +229,7 @@ impl Project {
             Err(error) => return Ok(Err(Unset(self.fault(error, path)))),
         };
         let factory = registry.find(&address).map_err(|error| self.fault(error, path))?;
-        if let Err(error) = variables.expand_options(&mut options, &factory.shape()) {
+        if let Err(error) = variables.expand_options(&mut options, &factory.options_schema()) {
             return Ok(Err(Unset(self.fault(error, path))));
         }
         factory.open(address, options).map(Ok).map_err(|it| self.fault(it, path))
@@ -239,8 +240,8 @@ impl Project {
         Ok(Address::new(expanded).relative_to(self.folder()))
     }
 
-    fn fault(&self, misfit: impl Into<Misfit>, path: &[&str]) -> Error {
-        self.document.locate(misfit.into().within(path.iter().copied()))
+    fn fault(&self, error: impl Into<OptionError>, path: &[&str]) -> Error {
+        self.document.locate(error.into().within(path.iter().copied()))
     }
 }
 

@@ -11,7 +11,7 @@ use tablecast_core::{
 };
 use tablecast_engine::Check;
 
-use super::{Misfit, check::CheckSection, sql::Sql};
+use super::{OptionError, check::CheckSection, sql::Sql};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a named table, as in `[table.NAME]`")]
@@ -59,7 +59,7 @@ enum CountOrAge {
 }
 
 impl TableSection {
-    pub(super) fn options(&self) -> Result<TableOptions, Misfit> {
+    pub(super) fn options(&self) -> Result<TableOptions, OptionError> {
         let mut options = TableOptions::new();
         options.kind = self.kind;
         options.key.clone_from(&self.key);
@@ -67,14 +67,15 @@ impl TableSection {
         options.latest_by.clone_from(&self.latest_by);
         options.capacity = self.capacity;
         let columns = self.columns.as_ref().map(schema).transpose();
-        options.columns = columns.map_err(|misfit| misfit.within(["columns"]))?;
+        options.columns = columns.map_err(|error| error.within(["columns"]))?;
         let keep = self.keep.as_ref().map(CountOrAge::keep).transpose();
-        options.keep = keep.map_err(|error| Misfit::from(error).within(["keep"]))?;
+        options.keep = keep.map_err(|error| OptionError::from(error).within(["keep"]))?;
         (options.description, options.max_age) =
             (self.description.clone(), self.max_age.map(Into::into));
         for (name, ColumnSection { r#type, description }) in &self.column {
             let ty = r#type.as_deref().map(str::parse).transpose();
-            let ty = ty.map_err(|error| Misfit::from(error).within(["column", name, "type"]))?;
+            let ty =
+                ty.map_err(|error| OptionError::from(error).within(["column", name, "type"]))?;
             options.types.extend(ty.map(|ty| (name.clone(), ty)));
             options.descriptions.extend(description.clone().map(|text| (name.clone(), text)));
         }
@@ -87,10 +88,10 @@ impl TableSection {
         self.check.iter().flat_map(|check| &check.query)
     }
 
-    pub(super) fn checks(&self, folder: &Path) -> Result<Vec<Check>, Misfit> {
+    pub(super) fn checks(&self, folder: &Path) -> Result<Vec<Check>, OptionError> {
         let mut checks = Vec::new();
         for (index, section) in self.check.iter().enumerate() {
-            let locate = |error| Misfit::from(error).within(["check", &index.to_string()]);
+            let locate = |error| OptionError::from(error).within(["check", &index.to_string()]);
             checks.extend(section.checks(folder).map_err(locate)?);
         }
         Ok(checks)
@@ -109,9 +110,9 @@ impl CountOrAge {
     }
 }
 
-fn schema(columns: &IndexMap<String, String>) -> Result<Schema, Misfit> {
+fn schema(columns: &IndexMap<String, String>) -> Result<Schema, OptionError> {
     let columns = columns.iter().map(|(name, declaration)| {
-        column(name, declaration).map_err(|error| Misfit::from(error).within([name]))
+        column(name, declaration).map_err(|error| OptionError::from(error).within([name]))
     });
     Ok(Schema::new(columns.collect::<Result<Vec<_>, _>>()?)?)
 }

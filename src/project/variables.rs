@@ -8,7 +8,7 @@ use std::{
 use serde_json::Value;
 use tablecast_core::{Error, Result};
 
-use crate::connectors::{Options, Shape, Wants, names_secret};
+use crate::connectors::{OptionType, Options, OptionsSchema, names_secret};
 
 /// The variables of one folder. The environment wins over the folder's `.env`.
 pub(crate) struct Variables {
@@ -47,20 +47,29 @@ impl Variables {
 
     /// Expands every string in a connector's options. A secret's `{ env = … }` may then come from
     /// `.env` too, and its `{ file = … }` starts at the folder.
-    pub(crate) fn expand_options(&self, options: &mut Options, shape: &Shape) -> Result<()> {
+    pub(crate) fn expand_options(
+        &self,
+        options: &mut Options,
+        schema: &OptionsSchema,
+    ) -> Result<()> {
         for (key, value) in options {
             self.expand_value(value)?;
-            self.locate_secrets(value, &[key.as_str()], shape)?;
+            self.locate_secrets(value, &[key.as_str()], schema)?;
         }
         Ok(())
     }
 
-    fn locate_secrets(&self, value: &mut Value, path: &[&str], shape: &Shape) -> Result<()> {
-        if shape.wants(path) != Some(Wants::Secret) {
+    fn locate_secrets(
+        &self,
+        value: &mut Value,
+        path: &[&str],
+        schema: &OptionsSchema,
+    ) -> Result<()> {
+        if schema.type_of(path) != Some(OptionType::Secret) {
             for (key, inner) in value.as_object_mut().into_iter().flatten() {
-                self.locate_secrets(inner, &[path, &[key.as_str()]].concat(), shape)?;
+                self.locate_secrets(inner, &[path, &[key.as_str()]].concat(), schema)?;
             }
-        } else if !names_secret(value) && shape.wants(&[path, &["*"]].concat()).is_some() {
+        } else if !names_secret(value) && schema.type_of(&[path, &["*"]].concat()).is_some() {
             self.locate_secrets_within(value)?;
         } else if let Some(name) = value["env"].as_str() {
             *value = self.get(name)?.into();

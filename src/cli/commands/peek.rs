@@ -8,10 +8,10 @@ use tablecast_core::{Notices, Piece, ReadRequest, Result, Schema, TableRead};
 use crate::{
     cli::{
         Exit, Session,
+        connector_args::{ConnectorArgs, with_variables},
         listing::Listing,
         output::{self, Format, Nulls, Printer},
         report,
-        side::{Side, with_variables},
     },
     connectors::Options,
 };
@@ -34,13 +34,13 @@ impl Peek {
     pub(super) async fn execute(self, session: Session) -> Result<Exit> {
         let (connectors, variables) =
             (session.workspace.connectors(), session.workspace.variables());
-        let mut side = Side::new(&connectors.sources, "-s", &self.source, &variables)?;
-        side.set_all(&self.options)?;
-        let (url, notices) = (side.address().to_string(), Notices::default());
-        let given = side.written();
+        let mut source = ConnectorArgs::new(&connectors.sources, "-s", &self.source, &variables)?;
+        source.set_all(&self.options)?;
+        let (url, notices) = (source.address().to_string(), Notices::default());
+        let given = source.written();
         let request = ReadRequest::default().with_notices(notices.clone());
         let for_people = session.format == Format::Table;
-        for table in side.open()?.peek(request).await? {
+        for table in source.open()?.peek(request).await? {
             let Some(schema) = table.read.schema().cloned() else { continue };
             let pinned = pinned(&url, given.clone(), table.options, &self.source);
             if for_people {

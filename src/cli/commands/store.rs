@@ -59,7 +59,7 @@ fn locate(session: &Session, to: &str, data: Option<&str>, options: Options) -> 
     Ok(Location {
         catalog: location::catalog(to, None, &session.workspace.folder().join(STORE_FOLDER))?,
         data: location::data(&Address::new(variables.expand(data)?), options, &variables)
-            .map_err(|misfit| misfit.error)?,
+            .map_err(|it| it.error)?,
     })
 }
 

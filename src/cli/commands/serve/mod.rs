@@ -5,7 +5,7 @@ mod edits;
 #[cfg(feature = "server")]
 mod http;
 
-use std::{future, io, panic, pin::pin, time::Duration};
+use std::{future, io, pin::pin, time::Duration};
 
 use clap::Args;
 use tablecast_core::Result;
@@ -65,7 +65,7 @@ impl Serve {
         loop {
             tokio::select! {
                 () = &mut stop => break,
-                failed = first_failure(&mut tasks) => panic::resume_unwind(failed.into_panic()),
+                failed = first_failure(&mut tasks) => std::panic::resume_unwind(failed.into_panic()),
                 () = edits.next() => {}
             }
             let reloaded = workspace.reload(store.clone()).await.and_then(Pipeline::complete);

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     App,
-    cli::{Exit, Session, output::Format, report, side::Side},
+    cli::{Exit, Session, connector_args::ConnectorArgs, output::Format, report},
     project::USUAL_FOLLOW,
     workspace::IfMissing,
 };
@@ -113,8 +113,9 @@ impl Sync {
             false => Session::open(app, format)?,
         };
         let (connectors, variables) = (workspace.connectors(), workspace.variables());
-        let mut from = Side::new(&connectors.sources, "-s", &self.source, &variables)?;
-        let mut to = Side::new(&connectors.destinations, "-d", &self.destination, &variables)?;
+        let mut from = ConnectorArgs::new(&connectors.sources, "-s", &self.source, &variables)?;
+        let mut to =
+            ConnectorArgs::new(&connectors.destinations, "-d", &self.destination, &variables)?;
         from.set_all(&self.source_options)?;
         to.set_all(&self.destination_options)?;
         let name = match &self.name {
@@ -205,7 +206,7 @@ impl Sync {
     }
 
     /// Whether its source may name tables by their schemas too.
-    fn has_several_schemas(&self, from: &Side<'_, dyn Source>) -> bool {
+    fn has_several_schemas(&self, from: &ConnectorArgs<'_, dyn Source>) -> bool {
         let schemas = self.tables.iter().filter_map(|it| Some(it.pattern.split_once('.')?.0));
         let is_several = !schemas.clone().all_equal() || schemas.clone().any(|it| it.contains('*'));
         from.is_on("keep_schemas") || from.takes("keep_schemas") && is_several

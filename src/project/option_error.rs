@@ -6,13 +6,13 @@ use tablecast_core::{Error, Result, internal::nearest};
 
 /// A key or a value that doesn't fit.
 #[derive(Debug)]
-pub(crate) struct Misfit {
+pub(crate) struct OptionError {
     /// The keys, and the positions in lists, from the outermost table inwards.
     pub(crate) path: Vec<String>,
     pub(crate) error: Error,
 }
 
-impl Misfit {
+impl OptionError {
     /// Reads typed options.
     pub(crate) fn deserialize<'de, T: DeserializeOwned>(
         options: impl Deserializer<'de>,
@@ -79,7 +79,7 @@ fn suggest(typed: &str, known: &[&str], what: &str) -> String {
     }
 }
 
-impl From<Error> for Misfit {
+impl From<Error> for OptionError {
     fn from(error: Error) -> Self {
         Self { path: Vec::new(), error }
     }

@@ -7,25 +7,25 @@ use serde_json::Value;
 use tablecast_core::{Address, Error, ErrorKind, Result, internal::names_a_secret};
 
 use crate::{
-    connectors::{Factory, Options, Registry, Shape, Wants, names_secret},
-    project::{Misfit, Variables},
+    connectors::{Factory, OptionType, Options, OptionsSchema, Registry, names_secret},
+    project::{OptionError, Variables},
 };
 
 /// Far deeper than any connector's options.
 const MAX_KEY_PARTS: usize = 16;
 
-pub(super) struct Side<'a, T: ?Sized> {
+pub(super) struct ConnectorArgs<'a, T: ?Sized> {
     flag: &'static str,
     factory: &'a Factory<T>,
     variables: &'a Variables,
-    shape: Shape,
+    schema: OptionsSchema,
     address: Address,
     options: Options,
     /// The options that were set by `KEY=VALUE`, with their `${VARIABLE}`s left as they are.
     written: Options,
 }
 
-impl<'a, T: ?Sized> Side<'a, T> {
+impl<'a, T: ?Sized> ConnectorArgs<'a, T> {
     pub(super) fn new(
         registry: &'a Registry<T>,
         flag: &'static str,
@@ -34,8 +34,8 @@ impl<'a, T: ?Sized> Side<'a, T> {
     ) -> Result<Self> {
         let address = Address::new(variables.expand(url)?);
         let factory = registry.find(&address)?;
-        let (shape, options) = (factory.shape(), Options::new());
-        Ok(Self { flag, factory, variables, shape, address, options, written: Options::new() })
+        let (schema, options) = (factory.options_schema(), Options::new());
+        Ok(Self { flag, factory, variables, schema, address, options, written: Options::new() })
     }
 
     pub(super) fn address(&self) -> &Address {
@@ -44,7 +44,7 @@ impl<'a, T: ?Sized> Side<'a, T> {
 
     /// Whether the connector has such an option.
     pub(super) fn takes(&self, key: &str) -> bool {
-        self.shape.wants(&[key]).is_some()
+        self.schema.type_of(&[key]).is_some()
     }
 
     /// Whether the option is set.
@@ -67,10 +67,10 @@ impl<'a, T: ?Sized> Side<'a, T> {
             };
             let (key, text) = assignment.split_once('=').ok_or_else(malformed)?;
             let path = self.path(key.trim());
-            let wants = self.shape.wants(&path);
-            let value = typed(&self.variables.expand(text)?, wants);
+            let ty = self.schema.type_of(&path);
+            let value = typed(&self.variables.expand(text)?, ty);
             // In a project file, only a string takes a variable.
-            let written = Some(typed(text, wants)).filter(|it| it.is_string() == value.is_string());
+            let written = Some(typed(text, ty)).filter(|it| it.is_string() == value.is_string());
             _ = insert(&mut self.written, &path, written.unwrap_or_else(|| value.clone()));
             insert(&mut self.options, &path, value).ok_or_else(|| {
                 Error::config(format!("`{flag} {key}` is set twice")).hint("remove one")
@@ -83,7 +83,7 @@ impl<'a, T: ?Sized> Side<'a, T> {
     fn path<'k>(&self, key: &'k str) -> Vec<&'k str> {
         let path: Vec<&str> = key.splitn(MAX_KEY_PARTS, '.').collect();
         let is_dotted_name = !matches!(path[1..], [] | [_] | [_, "env" | "file"])
-            && self.shape.wants(&path[..2]) == Some(Wants::Secret);
+            && self.schema.type_of(&path[..2]) == Some(OptionType::Secret);
         if is_dotted_name { key.splitn(2, '.').collect() } else { path }
     }
 
@@ -97,7 +97,7 @@ impl<'a, T: ?Sized> Side<'a, T> {
     fn hide_secrets(&self, options: &mut Options, within: &[&str]) {
         for (key, value) in options {
             let path = [within, &[key.as_str()]].concat();
-            if self.shape.wants(&path) == Some(Wants::Secret) {
+            if self.schema.type_of(&path) == Some(OptionType::Secret) {
                 hide_secret(value, &path.join("_"));
             } else if let Some(inner) = value.as_object_mut() {
                 self.hide_secrets(inner, &path);
@@ -126,7 +126,7 @@ impl<'a, T: ?Sized> Side<'a, T> {
     }
 
     pub(super) fn open(self) -> Result<Arc<T>> {
-        self.factory.open(self.address, self.options).map_err(|Misfit { path, error }| {
+        self.factory.open(self.address, self.options).map_err(|OptionError { path, error }| {
             let error = error.with_kind(ErrorKind::Config);
             match path.is_empty() {
                 true => error,
@@ -187,14 +187,14 @@ fn is_variable(text: &str) -> bool {
 }
 
 /// Text stays text wherever the option takes it, so a password of digits is no number.
-fn typed(text: &str, wants: Option<Wants>) -> Value {
+fn typed(text: &str, ty: Option<OptionType>) -> Value {
     let as_toml = || text.parse::<toml::Value>().ok()?.try_into::<Value>().ok();
-    match wants {
-        Some(Wants::Text | Wants::Secret) | None => text.into(),
-        Some(Wants::List) => {
+    match ty {
+        Some(OptionType::Text | OptionType::Secret) | None => text.into(),
+        Some(OptionType::List) => {
             as_toml().filter(Value::is_array).unwrap_or_else(|| text.split(',').collect())
         }
-        Some(Wants::Other) => as_toml().unwrap_or_else(|| text.into()),
+        Some(OptionType::Other) => as_toml().unwrap_or_else(|| text.into()),
     }
 }
 
