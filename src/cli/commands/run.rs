@@ -6,10 +6,10 @@ use std::{
 };
 
 use clap::Args;
-use tablecast_core::{Error, Result};
+use tablecast_core::{Error, Period, Result};
 use tablecast_engine::{Cycle, Engine, Outcome, Selection};
 
-use super::{leftovers, sync::parse_period};
+use super::leftovers;
 use crate::{
     App,
     cli::{Exit, Session, listing::Listing, output::Format, progress::Progress, report},
@@ -92,6 +92,10 @@ impl Run {
         }
         Ok(exit)
     }
+}
+
+pub(super) fn parse_period(text: &str) -> Result<Duration, &'static str> {
+    Period::try_from(text.to_owned()).map(Into::into)
 }
 
 /// Ends the process if this is still alive well after the limit, as when a driver blocks a thread.

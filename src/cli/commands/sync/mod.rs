@@ -3,25 +3,25 @@
 mod follow;
 mod naming;
 
-use std::{str::FromStr, time::Duration};
+use std::{str::FromStr, sync::Arc, time::Duration};
 
 use clap::Args;
 use itertools::Itertools;
 use tablecast_core::{
-    Error, Mode, Name, Period, Result, Source,
+    Destination, Error, Mode, Name, Result, Source,
     store::{Keep, TableOptions},
 };
 use tablecast_engine::{Collection, Engine, Publisher, Selection, Subscriber};
 
 use super::{
     check::{self, Verify},
-    run,
+    run::{self, parse_period},
 };
 use crate::{
     App,
     cli::{Exit, Session, connector_args::ConnectorArgs, output::Format, report},
     project::USUAL_FOLLOW,
-    workspace::IfMissing,
+    workspace::{IfMissing, Workspace},
 };
 
 pub(super) const PUBLISHER: &str = "read";
@@ -112,6 +112,29 @@ impl Sync {
             true => follow::session(app, format)?,
             false => Session::open(app, format)?,
         };
+        let (name, collection) = self.collection(&workspace)?;
+        let only_looks = self.plan || self.verify || self.stop;
+        let if_missing = if only_looks { IfMissing::Pretend } else { IfMissing::Create };
+        let engine = workspace.only(collection, if_missing).await?;
+        let restarts_some = !self.reread.is_empty() && !self.range.is_given();
+        let selection = Selection::all().full(self.full || restarts_some).tables(self.reread);
+        let selection = self.range.confine(selection);
+        if self.plan {
+            check::show_plan(&engine, selection, format).await
+        } else if self.verify {
+            let how = Verify { source: self.reads_source, repair: self.repair };
+            check::show_verdicts(&engine, selection, how, format).await
+        } else if self.stop {
+            stop(&engine, &Name::new(&name, PUBLISHER)?).await
+        } else if self.follow {
+            follow::follow(&engine, selection).await
+        } else {
+            run::cycle(&engine, selection, &progress, format).await
+        }
+    }
+
+    /// The collection that the arguments declare, with its name.
+    fn collection(&self, workspace: &Workspace) -> Result<(String, Collection)> {
         let (connectors, variables) = (workspace.connectors(), workspace.variables());
         let mut from = ConnectorArgs::new(&connectors.sources, "-s", &self.source, &variables)?;
         let mut to =
@@ -124,11 +147,34 @@ impl Sync {
                 naming::collection(from.address(), to.address(), &self.tables, workspace.folder())?
             }
         };
+        self.set_options(&mut from, &mut to)?;
+        let selects = selects_tables(&from);
+        let keeps_schemas = from.is_on("keep_schemas")
+            || !self.tables.iter().map(Table::bare).filter(|it| !it.contains('*')).all_unique();
+        let (source, destination) = (from.open()?, to.open()?);
 
-        let patterns: Vec<String> = self.tables.iter().map(|it| it.pattern.clone()).collect();
-        let selects = from.takes("select") && !from.has("query") && !from.has("queries");
-        if selects && !patterns.is_empty() {
-            from.set_by_flag("--table", "select", patterns.clone())?;
+        let names = if selects { Vec::new() } else { self.patterns() };
+        let publisher = self.publisher(source)?.tables(names);
+        let mut subscriber = self.subscriber(destination);
+        for table in &self.tables {
+            let name = if selects && !keeps_schemas { table.bare() } else { &table.pattern };
+            subscriber = table.target.iter().fold(subscriber, |it, target| it.rename(name, target));
+        }
+        let mut options = TableOptions::new();
+        options.key = Some(self.key.clone()).filter(|key| !key.is_empty());
+        options.keep = self.keep.map(Keep::Age);
+        let collection = Collection::new(&name).table("*", options).add(publisher).add(subscriber);
+        Ok((name, collection))
+    }
+
+    /// Sets the connectors' options that flags stand for.
+    fn set_options(
+        &self,
+        from: &mut ConnectorArgs<'_, dyn Source>,
+        to: &mut ConnectorArgs<'_, dyn Destination>,
+    ) -> Result<()> {
+        if selects_tables(from) && !self.tables.is_empty() {
+            from.set_by_flag("--table", "select", self.patterns())?;
         }
         if let Some(cursor) = &self.cursor {
             from.set_by_flag("--cursor", "cursor", cursor.as_str())?;
@@ -136,73 +182,42 @@ impl Sync {
         if self.cdc {
             from.set_by_flag("--cdc", "cdc", true)?;
         }
-        if self.has_several_schemas(&from)
+        if self.has_several_schemas(from)
             && to.takes("keep_schemas")
             && !to.has("keep_schemas")
             && !to.has("schema")
         {
             to.set_by_flag("--table", "keep_schemas", true)?;
         }
-        let keeps_schemas = from.is_on("keep_schemas");
-        let (source, destination) = (from.open()?, to.open()?);
-        let names = if selects { Vec::new() } else { patterns };
+        Ok(())
+    }
 
-        let mut options = TableOptions::new();
-        options.key = Some(self.key.clone()).filter(|key| !key.is_empty());
-        options.keep = self.keep.map(Keep::Age);
+    fn publisher(&self, source: Arc<dyn Source>) -> Result<Publisher> {
         let has_log = source.log().is_some();
-        let publisher =
-            Publisher::shared(source).name(PUBLISHER).tables(names).keep_going(self.keep_going);
-        let publisher = match (self.follow, self.every) {
-            (false, _) => publisher,
-            (true, every) if has_log => publisher.watch(every.unwrap_or(USUAL_FOLLOW)),
-            (true, Some(every)) => publisher.every(every),
-            (true, None) => {
-                return Err(Error::config("`--follow` has no log to wait on, and no period")
-                    .hint("add `--cdc` for a database's log, or one such as `--every 1m`"));
-            }
-        };
-        let mut subscriber = Subscriber::shared(destination)
+        let publisher = Publisher::shared(source).name(PUBLISHER).keep_going(self.keep_going);
+        match (self.follow, self.every) {
+            (false, _) => Ok(publisher),
+            (true, every) if has_log => Ok(publisher.watch(every.unwrap_or(USUAL_FOLLOW))),
+            (true, Some(every)) => Ok(publisher.every(every)),
+            (true, None) => Err(Error::config("`--follow` has no log to wait on, and no period")
+                .hint("add `--cdc` for a database's log, or one such as `--every 1m`")),
+        }
+    }
+
+    fn subscriber(&self, destination: Arc<dyn Destination>) -> Subscriber {
+        let subscriber = Subscriber::shared(destination)
             .name("write")
             .tables(["*"])
             .include_private()
             .mode(self.mode)
             .keep_going(self.keep_going)
             .each_version(self.each_version);
-        if self.adopt {
-            subscriber = subscriber.adopt(true);
-        }
-        let keeps_schemas = keeps_schemas
-            || !self.tables.iter().map(Table::bare).filter(|it| !it.contains('*')).all_unique();
-        for table in &self.tables {
-            let name = if selects && !keeps_schemas { table.bare() } else { &table.pattern };
-            subscriber = table.target.iter().fold(subscriber, |it, target| it.rename(name, target));
-        }
+        // `adopt(false)` would refuse more than the default does.
+        if self.adopt { subscriber.adopt(true) } else { subscriber }
+    }
 
-        let collection = Collection::new(&name).table("*", options).add(publisher).add(subscriber);
-        let only_looks = self.plan || self.verify || self.stop;
-        let if_missing = if only_looks { IfMissing::Pretend } else { IfMissing::Create };
-        let engine = workspace.only(collection, if_missing).await?;
-        let restarts_some = !self.reread.is_empty() && !self.range.is_given();
-        let selection = Selection::all().full(self.full || restarts_some).tables(self.reread);
-        let selection = self.range.confine(selection);
-        if self.plan {
-            check::show_plan(&engine, selection, format).await
-        } else if self.verify {
-            check::show_verdicts(
-                &engine,
-                selection,
-                Verify { source: self.reads_source, repair: self.repair },
-                format,
-            )
-            .await
-        } else if self.stop {
-            stop(&engine, &Name::new(&name, PUBLISHER)?).await
-        } else if self.follow {
-            follow::follow(&engine, selection).await
-        } else {
-            run::cycle(&engine, selection, &progress, format).await
-        }
+    fn patterns(&self) -> Vec<String> {
+        self.tables.iter().map(|table| table.pattern.clone()).collect()
     }
 
     /// Whether its source may name tables by their schemas too.
@@ -211,6 +226,11 @@ impl Sync {
         let is_several = !schemas.clone().all_equal() || schemas.clone().any(|it| it.contains('*'));
         from.is_on("keep_schemas") || from.takes("keep_schemas") && is_several
     }
+}
+
+/// Whether `--table` chooses among a source's tables. For a file or a query, it only names them.
+fn selects_tables(from: &ConnectorArgs<'_, dyn Source>) -> bool {
+    from.takes("select") && !from.has("query") && !from.has("queries")
 }
 
 async fn stop(engine: &Engine, publisher: &Name) -> Result<Exit> {
@@ -251,8 +271,4 @@ impl FromStr for Table {
 
 fn parse_mode(text: &str) -> Result<Mode, String> {
     text.parse().map_err(|error: Error| error.advice().unwrap_or(error.message()).to_owned())
-}
-
-pub(super) fn parse_period(text: &str) -> Result<Duration, &'static str> {
-    Period::try_from(text.to_owned()).map(Into::into)
 }
