@@ -42,6 +42,14 @@ fn a_wrong_flag_is_refused_before_anything_runs() {
 }
 
 #[test]
+fn a_range_is_refused_where_nothing_would_heed_it() {
+    for flags in ["--verify --since 1", "--cdc --stop --until 1"] {
+        let said = sandbox().says(2, &format!("sync users.csv out/ {flags}"));
+        assert!(said.contains("cannot be used with"), "{said}");
+    }
+}
+
+#[test]
 fn append_takes_whole_versions_only_when_asked() {
     let mut sandbox = sandbox();
     sandbox.exits(1, "sync users.csv out/ --mode append");

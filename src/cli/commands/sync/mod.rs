@@ -51,7 +51,8 @@ pub(crate) struct Sync {
     #[arg(long, value_name = "PERIOD", requires = "follow", value_parser = parse_period)]
     every: Option<Duration>,
     /// Remove the slot and the publication that --cdc made, and read nothing
-    #[arg(long, requires = "cdc", conflicts_with_all = ["follow", "full", "plan", "verify"])]
+    #[arg(long, requires = "cdc")]
+    #[arg(conflicts_with_all = ["follow", "full", "plan", "since", "until", "verify"])]
     stop: bool,
     /// With --follow, how long the store keeps old versions, such as 1h [default: for ever]
     #[arg(long, value_name = "AGE", requires = "follow", value_parser = parse_period)]
@@ -89,7 +90,7 @@ pub(crate) struct Sync {
     #[arg(long, conflicts_with = "verify")]
     plan: bool,
     /// Compare the targets with what was last read, and read nothing new
-    #[arg(long, conflicts_with = "full")]
+    #[arg(long, conflicts_with_all = ["full", "since", "until"])]
     verify: bool,
     /// With --verify, also read the source whole, and compare it with what was last read
     #[arg(long = "source", requires = "verify")]
