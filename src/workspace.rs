@@ -13,7 +13,7 @@ use crate::{
     App,
     connectors::Connectors,
     location::Location,
-    project::{self, Project, Variables},
+    project::{self, Declared, Project, Variables},
 };
 
 /// The store's folder, beside the project file or in the working folder.
@@ -133,9 +133,8 @@ impl Workspace {
 
     /// The store is opened last, so that a project with a fault creates none.
     async fn pipeline_on(&self, store: impl Future<Output = Result<Store>>) -> Result<Pipeline> {
-        let declared = self.project.as_ref().map(|it| it.declare(&self.app.connectors));
-        let project::Declared { collections, mut unset } =
-            declared.transpose()?.unwrap_or_default();
+        let declared = self.project.as_ref().map(|it| Declared::of(it, &self.app.connectors));
+        let Declared { collections, mut unset } = declared.transpose()?.unwrap_or_default();
         let collections = collections.into_values().chain(self.app.collections.clone()).collect();
         let settings = self.settings()?;
         let engine = Engine::open(store.await?, collections, settings).await?;
