@@ -93,6 +93,11 @@ impl Workspace {
         self.project.as_ref().map_or(Path::new(""), Project::folder)
     }
 
+    /// The folder of the store, and of temporary files, unless something names another.
+    pub(crate) fn usual_store(&self) -> PathBuf {
+        self.folder().join(STORE_FOLDER)
+    }
+
     /// The collection of a name that gives none.
     pub(crate) fn collection(&self) -> &str {
         self.project.as_ref().map_or(DEFAULT_COLLECTION, Project::collection)
@@ -181,12 +186,12 @@ impl Workspace {
     fn dev_folder(&self) -> PathBuf {
         match &self.app.store {
             Some(StoreChoice::Folder(folder)) => folder.join(DEV_FOLDER),
-            _ => self.folder().join(STORE_FOLDER).join(DEV_FOLDER),
+            _ => self.usual_store().join(DEV_FOLDER),
         }
     }
 
     async fn real_store(&self, if_missing: IfMissing) -> Result<Store> {
-        let usual = self.folder().join(STORE_FOLDER);
+        let usual = self.usual_store();
         let location = match (&self.app.store, &self.project) {
             (Some(StoreChoice::Open(store)), _) => return Ok(store.clone()),
             (Some(StoreChoice::Folder(folder)), _) => Location::in_folder(folder),
@@ -216,8 +221,8 @@ impl Workspace {
     pub(crate) async fn remote_files(&self) -> Result<tablecast_core::internal::RemoteFiles> {
         let (folder, declared) = match (&self.app.store, &self.project) {
             (Some(StoreChoice::Folder(folder)), _) => (folder.clone(), None),
-            (_, Some(project)) => (self.folder().join(STORE_FOLDER), project.data()?),
-            (_, None) => (STORE_FOLDER.into(), None),
+            (_, Some(project)) => (self.usual_store(), project.data()?),
+            (_, None) => (self.usual_store(), None),
         };
         let data = declared.unwrap_or(Location::in_folder(&folder).data);
         tablecast_core::internal::RemoteFiles::open(data.sign_in().await?)

@@ -47,49 +47,29 @@ impl Connectors {
         #[cfg(feature = "adbc")]
         all.add_adbc();
         #[cfg(feature = "azure")]
-        all.add_source::<crate::azure::AzureSource>();
-        #[cfg(feature = "azure")]
-        all.add_destination::<crate::azure::AzureDestination>();
+        all.add_both::<crate::azure::AzureSource, crate::azure::AzureDestination>();
         #[cfg(feature = "files")]
-        all.add_source::<crate::files::LocalFileSource>();
-        #[cfg(feature = "files")]
-        all.add_destination::<crate::files::LocalFileDestination>();
+        all.add_both::<crate::files::LocalFileSource, crate::files::LocalFileDestination>();
         #[cfg(feature = "gcs")]
-        all.add_source::<crate::gcs::GcsSource>();
-        #[cfg(feature = "gcs")]
-        all.add_destination::<crate::gcs::GcsDestination>();
+        all.add_both::<crate::gcs::GcsSource, crate::gcs::GcsDestination>();
         #[cfg(feature = "git")]
         all.add_source::<crate::git::GitSource>();
         #[cfg(feature = "http")]
         all.add_source::<crate::http::HttpSource>();
         #[cfg(feature = "mariadb")]
-        all.add_source::<crate::mariadb::MariaDbSource>();
-        #[cfg(feature = "mariadb")]
-        all.add_destination::<crate::mariadb::MariaDbDestination>();
+        all.add_both::<crate::mariadb::MariaDbSource, crate::mariadb::MariaDbDestination>();
         #[cfg(feature = "mongodb")]
-        all.add_source::<crate::mongodb::MongoDbSource>();
-        #[cfg(feature = "mongodb")]
-        all.add_destination::<crate::mongodb::MongoDbDestination>();
+        all.add_both::<crate::mongodb::MongoDbSource, crate::mongodb::MongoDbDestination>();
         #[cfg(feature = "mysql")]
-        all.add_source::<crate::mysql::MySqlSource>();
-        #[cfg(feature = "mysql")]
-        all.add_destination::<crate::mysql::MySqlDestination>();
+        all.add_both::<crate::mysql::MySqlSource, crate::mysql::MySqlDestination>();
         #[cfg(feature = "oracle")]
-        all.add_source::<crate::oracle::OracleSource>();
-        #[cfg(feature = "oracle")]
-        all.add_destination::<crate::oracle::OracleDestination>();
+        all.add_both::<crate::oracle::OracleSource, crate::oracle::OracleDestination>();
         #[cfg(feature = "postgres")]
-        all.add_source::<crate::postgres::PostgresSource>();
-        #[cfg(feature = "postgres")]
-        all.add_destination::<crate::postgres::PostgresDestination>();
+        all.add_both::<crate::postgres::PostgresSource, crate::postgres::PostgresDestination>();
         #[cfg(feature = "s3")]
-        all.add_source::<crate::s3::S3Source>();
-        #[cfg(feature = "s3")]
-        all.add_destination::<crate::s3::S3Destination>();
+        all.add_both::<crate::s3::S3Source, crate::s3::S3Destination>();
         #[cfg(feature = "sqlite")]
-        all.add_source::<crate::sqlite::SqliteSource>();
-        #[cfg(feature = "sqlite")]
-        all.add_destination::<crate::sqlite::SqliteDestination>();
+        all.add_both::<crate::sqlite::SqliteSource, crate::sqlite::SqliteDestination>();
         #[cfg(feature = "taps")]
         all.add_source::<crate::taps::TapSource>();
         #[cfg(feature = "webhook")]
@@ -101,14 +81,19 @@ impl Connectors {
     fn add_adbc(&mut self) {
         use crate::adbc::{self, AdbcSource, BacktickAdbcSource};
 
-        self.add_source::<adbc::DuckDbSource>();
-        self.add_destination::<adbc::DuckDbDestination>();
+        self.add_both::<adbc::DuckDbSource, adbc::DuckDbDestination>();
         self.sources.add::<AdbcSource>(|address, options| {
             if adbc::takes_backticks(&address) {
                 return Ok(Arc::new(open::<BacktickAdbcSource>(address, options)?));
             }
             Ok(Arc::new(open::<AdbcSource>(address, options)?))
         });
+    }
+
+    #[allow(dead_code, reason = "every connector is optional")]
+    fn add_both<S: Connector + Source, D: Connector + Destination>(&mut self) {
+        self.add_source::<S>();
+        self.add_destination::<D>();
     }
 
     pub(crate) fn add_source<C: Connector + Source>(&mut self) {

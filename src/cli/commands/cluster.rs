@@ -48,10 +48,7 @@ impl ClusterCommand {
         use tablecast_core::Error;
         use tablecast_engine::internal::{Executor, Scheduler};
 
-        use crate::{
-            cli::log,
-            workspace::{STORE_FOLDER, Workspace},
-        };
+        use crate::{cli::log, workspace::Workspace};
 
         // A program that has a logger of its own keeps it.
         if ::log::set_logger(&Warnings).is_ok() {
@@ -70,10 +67,7 @@ impl ClusterCommand {
                 let workspace = Workspace::load(app)?;
                 let remote_files = workspace.remote_files().await?;
                 // Not the system's folder for temporary files, which may be in memory.
-                let scratch = workspace
-                    .folder()
-                    .join(STORE_FOLDER)
-                    .join(format!("executor-{}", listen.port()));
+                let scratch = workspace.usual_store().join(format!("executor-{}", listen.port()));
                 fs_err::create_dir_all(&scratch)?;
                 let executor = Executor {
                     scheduler: &scheduler,

@@ -12,7 +12,7 @@ use crate::{
     },
     connectors::Options,
     location::{self, Location},
-    workspace::{IfMissing, STORE_FOLDER},
+    workspace::IfMissing,
 };
 
 #[derive(Subcommand)]
@@ -57,7 +57,7 @@ fn locate(session: &Session, to: &str, data: Option<&str>, options: Options) -> 
         return Ok(Location::in_folder(&to.path()));
     };
     Ok(Location {
-        catalog: location::catalog(to, None, &session.workspace.folder().join(STORE_FOLDER))?,
+        catalog: location::catalog(to, None, &session.workspace.usual_store())?,
         data: location::data(&Address::new(variables.expand(data)?), options, &variables)
             .map_err(|it| it.error)?,
     })
