@@ -2,7 +2,7 @@
 
 use crate::{
     database::Database,
-    sandbox::{Sandbox, assert_transcript},
+    sandbox::{Sandbox, assert_transcript, printed},
 };
 
 /// Two databases, and a project that mirrors one in the other.
@@ -132,10 +132,7 @@ fn two_runs_at_once_write_each_row_once() {
     let sync = "sync ${SOURCE} ${TARGET} --table t --cursor n --mode append";
     std::thread::scope(|threads| {
         for mut command in [it.sandbox.command(sync), it.sandbox.command(sync)] {
-            threads.spawn(move || {
-                let output = command.output().unwrap();
-                assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-            });
+            threads.spawn(move || printed(&mut command));
         }
     });
     it.assert_equal("t");

@@ -1,17 +1,11 @@
 //! DuckDB and ADBC from the command line. PyPI's DuckDB judges what is written.
 
-use std::{
-    collections::HashSet,
-    process::Command,
-    time::{Duration, Instant},
-};
-
-use rand::{Rng, SeedableRng, rngs::StdRng};
+use std::process::Command;
 
 use crate::{
     database::Database,
-    kills::{kill_after, setting},
-    sandbox::{Sandbox, server},
+    kills::{APPEND, MIRROR, Workload, kill_repeatedly},
+    sandbox::{Sandbox, printed, server},
 };
 
 /// A sandbox that can load DuckDB.
@@ -27,17 +21,11 @@ fn python(script: &str) -> Command {
     command
 }
 
-fn printed(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap().trim().to_owned()
-}
-
 /// The only row of a query on the sandbox's `w.duckdb`. It leaves a killed run's log as it is.
 pub fn row(sandbox: &Sandbox, sql: &str) -> String {
     let script = "import duckdb, sys
 print(*duckdb.connect(sys.argv[1], read_only=True).execute(sys.argv[2]).fetchone(), sep='|')";
-    printed(python(script).arg(sandbox.path("w.duckdb")).arg(sql))
+    printed(python(script).arg(sandbox.path("w.duckdb")).arg(sql)).trim().to_owned()
 }
 
 #[test]
@@ -65,7 +53,8 @@ fn an_adbc_driver_takes_its_options_from_the_command_line() {
     let source = Database::postgres("create table t as select generate_series(1, 3) as id");
     let mut sandbox = sandbox();
     let package = printed(&mut python("import adbc_driver_postgresql as it; print(*it.__path__)"));
-    sandbox.set("TABLECAST_POSTGRESQL_DRIVER", format!("{package}/libadbc_driver_postgresql.so"));
+    let driver = format!("{}/libadbc_driver_postgresql.so", package.trim());
+    sandbox.set("TABLECAST_POSTGRESQL_DRIVER", driver);
     let sync =
         format!("sync adbc://postgresql duckdb://w.duckdb -s driver_options.uri={}", source.url());
     sandbox.ok(&sync);
@@ -78,53 +67,21 @@ fn an_adbc_driver_takes_its_options_from_the_command_line() {
     assert!(status != Some(0) && refusal, "{}", sandbox.transcript());
 }
 
-/// Changes the source, starts `sync` and kills it, again and again. The target must always equal
-/// the source as it was after some round, and after a whole run as it is now.
-fn kill_repeatedly(columns: &str, flags: &str, change: impl Fn(u64) -> String) {
+fn into_duckdb(workload: Workload) {
     const DIGEST: &str = "select count(*), sum(n), sum(round), sum(n * round) from t";
-    let source = Database::postgres(&format!("create table t ({columns})"));
-    let mut random = StdRng::seed_from_u64(setting("TABLECAST_TEST_SEED", 1));
-    let (mut sandbox, mut states) = (sandbox(), HashSet::new());
-    let sync = format!("sync {} duckdb://w.duckdb --table t {flags}", source.url());
-    let (mut kills, mut run_time) = (setting("TABLECAST_TEST_KILLS", 5), Duration::ZERO);
-    for round in 0.. {
-        source.execute(&change(round));
-        let now = source.row(DIGEST);
-        states.insert(now.clone());
-        if round % 10 == 0 || kills == 0 {
-            let start = Instant::now();
-            sandbox.ok(&sync);
-            run_time = start.elapsed();
-            assert_eq!(row(&sandbox, DIGEST), now, "round {round}");
-            if kills == 0 {
-                return;
-            }
-            continue;
-        }
-        if kill_after(sandbox.command(&sync), run_time.mul_f64(random.random())) {
-            kills -= 1;
-        }
-        let target = row(&sandbox, DIGEST);
-        assert!(states.contains(&target), "round {round} left {target}");
-    }
+    let (sandbox, source) = (sandbox(), Database::postgres(""));
+    let digests = || [source.row(DIGEST), row(&sandbox, DIGEST)];
+    kill_repeatedly(&sandbox, &source, "duckdb://w.duckdb", workload, digests);
 }
 
 #[test]
 #[ignore = "needs Postgres, DuckDB and Python"]
 fn kills_of_an_append_double_nothing() {
-    kill_repeatedly("n int, round int", "--cursor n --mode append", |round| {
-        format!("insert into t select {round} * 49 + i / 2, {round} from generate_series(0, 99) i")
-    });
+    into_duckdb(APPEND);
 }
 
 #[test]
 #[ignore = "needs Postgres, DuckDB and Python"]
 fn kills_of_a_mirror_lose_nothing() {
-    kill_repeatedly("n serial primary key, round int", "--mode mirror", |round| {
-        format!(
-            "delete from t where n % 11 = {round} % 11;
-             update t set round = {round} where n % 7 = {round} % 7;
-             insert into t (round) select {round} from generate_series(1, 100)"
-        )
-    });
+    into_duckdb(MIRROR);
 }

@@ -12,10 +12,43 @@ use std::{
 
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
-use crate::changes::Mirror;
+use crate::{
+    database::{Database, Product},
+    sandbox::Sandbox,
+};
 
-/// One round in so many runs to its end, which also times a run anew.
+/// At least one round in so many runs to its end, which also times a run anew.
 const UNDISTURBED: u64 = 10;
+
+/// A Postgres table `t` that changes in rounds, and the flags that `sync` needs for it.
+#[derive(Clone, Copy)]
+pub struct Workload {
+    pub create: &'static str,
+    pub flags: &'static str,
+    /// The SQL of a round. It leaves that number in the column `round` of some rows.
+    pub change: fn(u64) -> String,
+}
+
+/// Rows come in identical pairs, and each round starts at the value where the last one ended.
+pub const APPEND: Workload = Workload {
+    create: "create table t (n bigint, round int)",
+    flags: "--cursor n --mode append",
+    change: |round| {
+        format!("insert into t select {round} * 49 + i / 2, {round} from generate_series(0, 99) i")
+    },
+};
+
+pub const MIRROR: Workload = Workload {
+    create: "create table t (n serial primary key, round int)",
+    flags: "--mode mirror",
+    change: |round| {
+        format!(
+            "delete from t where n % 11 = {round} % 11;
+             update t set round = {round} where n % 7 = {round} % 7;
+             insert into t (round) select {round} from generate_series(1, 100)"
+        )
+    },
+};
 
 pub fn setting(name: &str, default: u64) -> u64 {
     env::var(name).map_or(default, |value| value.parse().expect("a whole number"))
@@ -23,7 +56,7 @@ pub fn setting(name: &str, default: u64) -> u64 {
 
 /// Starts a command and kills it, and says whether the kill landed. If it ended first, it must
 /// have succeeded.
-pub fn kill_after(mut command: Command, delay: Duration) -> bool {
+fn kill_after(mut command: Command, delay: Duration) -> bool {
     let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
     thread::sleep(delay);
     child.kill().unwrap();
@@ -35,64 +68,75 @@ pub fn kill_after(mut command: Command, delay: Duration) -> bool {
 
 /// Changes the source, starts `sync` and kills it, again and again. The target must always equal
 /// the source as it was after some round, and after a whole run as it is now.
-fn kill_repeatedly(mut it: Mirror, flags: &str, change: impl Fn(u64) -> String) {
+///
+/// `digests` gives those of the source and the target.
+pub fn kill_repeatedly(
+    sandbox: &Sandbox,
+    source: &Database,
+    destination: &str,
+    Workload { create, flags, change }: Workload,
+    digests: impl Fn() -> [String; 2],
+) {
     let (wanted, seed) = (setting("TABLECAST_TEST_KILLS", 5), setting("TABLECAST_TEST_SEED", 1));
     let mut random = StdRng::seed_from_u64(seed);
-    let sync = format!("sync ${{SOURCE}} ${{TARGET}} --table t {flags}");
+    let sync = format!("sync {} {destination} --table t --name killed {flags}", source.url());
     let mut states = HashSet::new();
-    let (mut round, mut run_time) = (0, Duration::ZERO);
-    let [mut before_store, mut between, mut after_target, mut too_late] = [0; 4];
-    while before_store + between + after_target < wanted {
-        it.source.execute(&change(round));
-        let now = it.source.digest("t");
-        states.insert(now.clone());
-        if round % UNDISTURBED == 0 {
+    let (mut round, mut next_undisturbed, mut run_time) = (0, 0, Duration::ZERO);
+    let [mut kills, mut between, mut after_target] = [0_u64; 3];
+    source.execute(create);
+    while kills < wanted {
+        source.execute(&change(round));
+        let was_killed = if round == next_undisturbed {
             let start = Instant::now();
-            it.sandbox.ok(&sync);
-            run_time = start.elapsed();
-            it.assert_equal("t");
+            sandbox.says(0, &sync);
+            (run_time, next_undisturbed) = (start.elapsed(), round + UNDISTURBED);
+            false
         } else {
-            let delay = run_time.mul_f64(random.random());
-            let was_killed = kill_after(it.sandbox.command(&sync), delay);
-            let target = it.target.digest("t");
-            assert!(states.contains(&target), "round {round} of seed {seed} left {target}");
-            let stored = || it.sandbox.query("select max(round) from t") == [round.to_string()];
-            match was_killed {
-                false => too_late += 1,
-                true if target == now => after_target += 1,
-                true if stored() => between += 1,
-                true => before_store += 1,
+            // Some runs end first, so that the kills don't all meet the same commit.
+            kill_after(sandbox.command(&sync), run_time.mul_f64(random.random_range(0.0..1.3)))
+        };
+        let [now, target] = digests();
+        states.insert(now.clone());
+        let is_right = if was_killed { states.contains(&target) } else { target == now };
+        assert!(is_right, "round {round} of seed {seed} left {target}, and the source has {now}");
+        if was_killed {
+            kills += 1;
+            if target == now {
+                after_target += 1;
+            } else if sandbox.query("select max(round) from killed.t") == [round.to_string()] {
+                between += 1;
+            }
+            // A whole run follows each of the last two kills: with a further change, and with none.
+            if kills + 1 == wanted {
+                next_undisturbed = round + 1;
             }
         }
         round += 1;
     }
-    it.sandbox.ok(&sync);
-    it.assert_equal("t");
+    sandbox.says(0, &sync);
+    let [now, target] = digests();
+    assert_eq!(target, now, "seed {seed}");
     println!(
-        "sync {flags}: killed {before_store} times before the store's commit, {between} between \
-         it and the target's, and {after_target} after; {too_late} runs ended first"
+        "sync {flags}: in {round} rounds, killed {} times before the store's commit, {between} \
+         between it and the target's, and {after_target} after",
+        kills - between - after_target
     );
+}
+
+fn into_postgres(workload: Workload) {
+    let (sandbox, source, target) = Database::pair(Product::Postgres, "");
+    let digests = || [source.digest("t"), target.digest("t")];
+    kill_repeatedly(&sandbox, &source, "${TARGET}", workload, digests);
 }
 
 #[test]
 #[ignore = "needs Postgres"]
 fn an_append_by_cursor_with_no_key() {
-    let it = Mirror::new("create table t (n bigint, round int)", "");
-    // Rows come in identical pairs, and each round starts at the value where the last one ended.
-    kill_repeatedly(it, "--cursor n --mode append", |round| {
-        format!("insert into t select {round} * 49 + i / 2, {round} from generate_series(0, 99) i")
-    });
+    into_postgres(APPEND);
 }
 
 #[test]
 #[ignore = "needs Postgres"]
 fn a_mirror() {
-    let it = Mirror::new("create table t (id serial primary key, round int)", "");
-    kill_repeatedly(it, "--mode mirror", |round| {
-        format!(
-            "delete from t where id % 11 = {round} % 11;
-             update t set round = {round} where id % 7 = {round} % 7;
-             insert into t (round) select {round} from generate_series(1, 100)"
-        )
-    });
+    into_postgres(MIRROR);
 }

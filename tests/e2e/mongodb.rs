@@ -1,17 +1,14 @@
 //! Tables go from Postgres to MongoDB and back.
 
-use std::{collections::HashSet, time::Instant};
-
 use mongodb::{
     Client,
     bson::{Document, doc},
 };
-use rand::{Rng, SeedableRng, rngs::StdRng};
 use tokio::runtime::Runtime;
 
 use crate::{
     database::Database,
-    kills::{kill_after, setting},
+    kills::{APPEND, MIRROR, Workload, kill_repeatedly},
     sandbox::{Sandbox, server},
 };
 
@@ -36,12 +33,12 @@ impl Detour {
         Self { source, target, sandbox, between, runtime }
     }
 
-    pub fn there(&mut self, flags: &str) {
-        self.sandbox.ok(&format!("sync ${{SOURCE}} ${{BETWEEN}} {flags}"));
+    pub fn there(&self, flags: &str) {
+        self.sandbox.says(0, &format!("sync ${{SOURCE}} ${{BETWEEN}} {flags}"));
     }
 
-    pub fn back(&mut self, flags: &str) {
-        self.sandbox.ok(&format!("sync ${{BETWEEN}} ${{TARGET}} {flags}"));
+    pub fn back(&self, flags: &str) {
+        self.sandbox.says(0, &format!("sync ${{BETWEEN}} ${{TARGET}} {flags}"));
     }
 
     fn run(&self, command: Document) {
@@ -55,69 +52,47 @@ impl Drop for Detour {
     }
 }
 
-/// Changes the source, starts `sync` and kills it, again and again. MongoDB must always equal the
-/// source as it was after some round, and after a whole run as it is now.
-fn kill_repeatedly(table: &str, flags: &str, change: impl Fn(u64) -> String) {
-    let (mut kills, seed) = (setting("TABLECAST_TEST_KILLS", 3), setting("TABLECAST_TEST_SEED", 1));
-    let (mut it, mut random) =
-        (Detour::new(Database::postgres(table)), StdRng::seed_from_u64(seed));
-    it.source.execute(&change(0));
-    let start = Instant::now();
-    it.there(flags);
-    let (run_time, mut states) = (start.elapsed(), HashSet::from([it.source.digest("t")]));
-    for round in 1.. {
-        it.source.execute(&change(round));
-        states.insert(it.source.digest("t"));
-        if kills == 0 {
-            break;
-        }
-        let sync = it.sandbox.command(&format!("sync ${{SOURCE}} ${{BETWEEN}} {flags}"));
-        if kill_after(sync, run_time.mul_f64(random.random())) {
-            kills -= 1;
-        }
+/// The collection is read back into Postgres after each round.
+fn into_mongodb(workload: Workload) {
+    let it = Detour::new(Database::postgres(""));
+    kill_repeatedly(&it.sandbox, &it.source, "${BETWEEN}", workload, || {
         it.back("");
-        assert!(states.contains(&it.target.digest("t")), "round {round} of seed {seed}");
-    }
-    it.there(flags);
-    it.back("");
-    assert_eq!(it.target.digest("t"), it.source.digest("t"));
+        [it.source.digest("t"), it.target.digest("t")]
+    });
 }
 
 #[test]
 #[ignore = "needs Postgres and MongoDB"]
 fn kills_of_a_mirror() {
-    kill_repeatedly("create table t (id serial primary key, round int)", "", |round| {
-        format!(
-            "insert into t (round) select {round} from generate_series(1, 50);
-             update t set round = -{round} where id % 5 = {round} % 5;
-             delete from t where id % 13 = {round} % 13"
-        )
-    });
+    into_mongodb(MIRROR);
 }
 
 #[test]
 #[ignore = "needs Postgres and MongoDB"]
 fn kills_of_an_append() {
-    kill_repeatedly("create table t (n bigint)", "--cursor n --mode append", |round| {
-        format!("insert into t select {round} * 50 + i / 2 from generate_series(0, 99) i")
-    });
+    into_mongodb(APPEND);
 }
 
 #[test]
 #[ignore = "needs Postgres and MongoDB"]
 fn kills_of_an_upsert_that_is_too_large_for_a_transaction() {
-    kill_repeatedly("create table t (id int primary key, body text)", "--mode upsert", |round| {
-        format!(
-            "insert into t select i, repeat('{round:08}', 125000) from generate_series(1, 10) i
-             on conflict (id) do update set body = excluded.body"
-        )
+    into_mongodb(Workload {
+        create: "create table t (id int primary key, body text, round int)",
+        flags: "--mode upsert",
+        change: |round| {
+            format!(
+                "insert into t select i, repeat('{round:08}', 125000), {round}
+                 from generate_series(1, 10) i
+                 on conflict (id) do update set body = excluded.body, round = excluded.round"
+            )
+        },
     });
 }
 
 #[test]
 #[ignore = "needs Postgres and MongoDB"]
 fn a_change_stream_keeps_postgres_in_step() {
-    let mut it = Detour::new(Database::postgres(""));
+    let it = Detour::new(Database::postgres(""));
     let rows = |it: &Detour| it.target.rows("select * from t order by 1");
     it.run(doc! { "insert": "t", "documents": [{ "_id": 1, "n": 1 }, { "_id": 2, "n": 2 }] });
     it.back("--cdc");

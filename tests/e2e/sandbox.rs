@@ -195,9 +195,8 @@ impl Sandbox {
     /// The rows of a query on the store, as lines of CSV. It is left out of the transcript.
     #[track_caller]
     pub fn query(&self, sql: &str) -> Vec<String> {
-        let output = self.command("sql --format csv").arg(sql).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap().lines().skip(1).map(String::from).collect()
+        let csv = printed(self.command("sql --format csv").arg(sql));
+        csv.lines().skip(1).map(String::from).collect()
     }
 
     /// Each command with its stdout, its stderr after `!`, and its status unless that is 0.
@@ -208,6 +207,14 @@ impl Sandbox {
             Regex::new(pattern).unwrap().replace_all(&text, *stand_in).into_owned()
         })
     }
+}
+
+/// Runs a program that must succeed, and gives its stdout.
+#[track_caller]
+pub fn printed(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
 }
 
 /// The value of `TABLECAST_TEST_<name>`, which says where a test server is.

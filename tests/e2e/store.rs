@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, printed};
 
 const PROJECT: &str = "[publisher.t]\nsource = 't.csv'\n[table.t]\nkeep = 1\n";
 
@@ -53,8 +53,7 @@ fn a_full_disk_is_named_and_gc_makes_room() {
     command
         .args(["--map-root-user", "--mount", "sh", "-c", script])
         .arg(it.command("").get_program());
-    let output = command.current_dir(it.path("")).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    printed(command.current_dir(it.path("")));
     let error = it.read("error.txt");
     assert!(error.contains(".tablecast/data/main/t") && error.contains("make room"), "{error}");
 }

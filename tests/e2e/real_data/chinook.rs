@@ -164,7 +164,7 @@ fn chinook_moves_in_one_command_with_its_schema_and_no_address() {
 #[test]
 #[ignore = "needs Postgres, MongoDB and the shared data"]
 fn chinook_comes_back_from_mongodb() {
-    let mut it = Detour::new(chinook(Product::Postgres));
+    let it = Detour::new(chinook(Product::Postgres));
     let columns = "select table_name, column_name, data_type, character_maximum_length,
                        numeric_precision, numeric_scale, is_nullable
                    from information_schema.columns
