@@ -8,7 +8,6 @@ import random
 import re
 import statistics
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,8 +15,9 @@ from pathlib import Path
 
 import duckdb
 from duck import connect, literal
+from harness import BaseBench, print_row, run_jobs
 from logs import SOURCE, TARGET, connected
-from queries import difference, print_row, tpch
+from queries import difference, tpch
 from timing import process, with_output
 
 SMALL = 100_000
@@ -67,13 +67,11 @@ TPCH_TIMED = {
 
 
 @dataclass(frozen=True)
-class Bench:
-    """A binary, the options, and a folder to work in."""
+class Bench(BaseBench):
+    """How many orders there are, and how often each thing is timed."""
 
-    binary: Path
     rows: int
     turns: int
-    folder: Path
 
 
 class Project:
@@ -88,7 +86,6 @@ class Project:
     ) -> None:
         """Write the project file. Every transformer is run by hand."""
         self.binary, self.duck = bench.binary, connect()
-        self.folder = Path(tempfile.mkdtemp(dir=bench.folder))
         sections = [
             f'[publisher.load_{table}]\nsource = "{table}.parquet"\ntables = ["{table}"]\n'
             f'[table.{table}]\nkind = "{kind}"\nkey = {json.dumps(key)}'
@@ -101,7 +98,7 @@ class Project:
                     f"sql.{table} = {json.dumps(model.sql)}\n"
                     f"[table.{table}]\nkey = {json.dumps(model.key)}"
                 )
-        (self.folder / "tablecast.toml").write_text("\n".join(sections))
+        self.folder = bench.project("\n".join(sections))
 
     def load(self, table: str, rows: str) -> None:
         """Publish the rows of a query of DuckDB's."""
@@ -320,9 +317,8 @@ def tpch_answers(bench: Bench) -> None:
 def live(bench: Bench) -> None:
     """Time 1,200 commits, 20 a second, through the example of a live join."""
     example = Path(__file__).parent.parent / "examples/live_join"
-    folder, rows = Path(tempfile.mkdtemp(dir=bench.folder)), bench.rows
+    folder, rows = bench.project((example / "tablecast.toml").read_text()), bench.rows
     waits: list[float] = []
-    (folder / "tablecast.toml").write_text((example / "tablecast.toml").read_text())
     os.environ.update(SHOP_URL=SOURCE.url, WAREHOUSE_URL=TARGET.url)
     for database in (SOURCE, TARGET):
         database.recreate()
@@ -383,15 +379,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run incremental", description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000, help="of orders")
     parser.add_argument("--turns", type=int, default=3, help="of each timing")
-    parser.add_argument("--job", action="append", choices=[it.__name__ for it in JOBS])
-    options = parser.parse_args()
-    binary = Path(os.environ["TABLECAST_BINARY"]).resolve()
     random.seed(1)
-    print("| job | result |\n|---|---|")
-    for job in JOBS:
-        if not options.job or job.__name__ in options.job:
-            with tempfile.TemporaryDirectory(dir=Path.home() / ".cache") as folder:
-                job(Bench(binary, options.rows, options.turns, Path(folder)))
+    run_jobs(parser, Bench, JOBS)
 
 
 if __name__ == "__main__":

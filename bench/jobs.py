@@ -39,16 +39,17 @@ def publisher(source: Path | Database, table: str = "lineitem") -> str:
     )
 
 
-def subscriber(url: str, table: str = "lineitem") -> str:
-    """The section that mirrors a table."""
-    return f'[subscriber.export]\ndestination = "{url}"\ntables = ["{table}"]'
+def subscriber(url: str, **options: str) -> str:
+    """The section that mirrors `lineitem`."""
+    keys = ", ".join(f'{key} = "{it}"' for key, it in {"url": url, **options}.items())
+    return f'[subscriber.export]\ndestination = {{ {keys} }}\ntables = ["lineitem"]'
 
 
-def exporting(data: Data, url: str, folder: Path) -> Cost:
+def exporting(data: Data, url: str, folder: Path, **options: str) -> Cost:
     """Fill the store, and time only the delivery from it."""
     project(folder, publisher(data.parquet))
     (folder / "tablecast.toml").write_text(
-        f"{publisher(data.parquet)}\n{subscriber(url)}"
+        f"{publisher(data.parquet)}\n{subscriber(url, **options)}"
     )
     return tablecast(folder, "run", "export")
 
@@ -198,18 +199,8 @@ def store_to_duckdb(data: Data) -> Job:
 
 def store_to_delta(data: Data) -> Job:
     """store → Delta Lake"""
-    export = (
-        '[subscriber.export]\ntables = ["lineitem"]\n'
-        'destination = { url = "lake/", format = "delta" }'
-    )
-
-    def ours(folder: Path) -> Cost:
-        project(folder, publisher(data.parquet))
-        (folder / "tablecast.toml").write_text(f"{publisher(data.parquet)}\n{export}")
-        return tablecast(folder, "run", "export")
-
     runs: dict[str, Callable[[Path], Cost]] = {
-        OURS: ours,
+        OURS: partial(exporting, data, "lake/", format="delta"),
         "deltalake": lambda it: peer("deltalake_write", it, data.parquet),
         "dlt": lambda it: peer("dlt_delta", it, data.parquet),
     }

@@ -6,7 +6,6 @@ import random
 import statistics
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections import defaultdict
@@ -18,7 +17,7 @@ from typing import Any
 
 import psycopg2
 from databases import Database, MySql, Postgres
-from queries import MIB, print_row
+from harness import MIB, BaseBench, print_row, run_jobs
 from results import Rows, in_database, in_store
 from timing import Cost, process
 
@@ -40,21 +39,15 @@ RATE = 300
 
 
 @dataclass(frozen=True)
-class Bench:
-    """A binary, the options, and a folder to work in."""
+class Bench(BaseBench):
+    """How often the backlog is timed, and for how long the log is followed."""
 
-    binary: Path
     turns: int
     minutes: float
-    folder: Path
 
     def sync(self, *flags: str) -> list[str | Path]:
         """The command that follows the source into the target."""
         return [self.binary, "sync", SOURCE.url, TARGET.url, "--cdc", *flags]
-
-    def fresh(self) -> Path:
-        """An empty folder."""
-        return Path(tempfile.mkdtemp(dir=self.folder))
 
 
 def insert(source: Database, first: int, last: int) -> str:
@@ -155,9 +148,9 @@ def backlog(bench: Bench) -> None:
     costs: dict[str, list[Cost]] = defaultdict(list)
     for source in [SOURCE, MYSQL] * bench.turns:
         with orders(source, ROWS):
-            name, stored, theirs = type(source).__name__, bench.fresh(), bench.fresh()
             project = f'[publisher.p]\nsource = {{ url = "{source.url}", cdc = true }}'
-            (stored / "tablecast.toml").write_text(project)
+            stored, theirs = bench.project(project), bench.fresh()
+            name = type(source).__name__
             process([bench.binary, "run"], stored)
             debezium(source, theirs, 0)
             if source == SOURCE:
@@ -272,14 +265,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run logs", description=__doc__)
     parser.add_argument("--turns", type=int, default=3, help="of the backlog")
     parser.add_argument("--minutes", type=float, default=30, help="of following")
-    parser.add_argument("--job", action="append", choices=[it.__name__ for it in JOBS])
-    options = parser.parse_args()
-    binary = Path(os.environ["TABLECAST_BINARY"]).resolve()
-    print("| job | result |\n|---|---|")
-    for job in JOBS:
-        if not options.job or job.__name__ in options.job:
-            with tempfile.TemporaryDirectory(dir=Path.home() / ".cache") as folder:
-                job(Bench(binary, options.turns, options.minutes, Path(folder)))
+    run_jobs(parser, Bench, JOBS)
 
 
 if __name__ == "__main__":

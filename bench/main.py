@@ -8,9 +8,8 @@ from pathlib import Path
 import documents
 from contest import OURS, Job, Score, play
 from data import CHANGING, SOURCES, TARGETS, Data
+from harness import MIB, print_row
 from jobs import JOBS
-
-MIB = 1 << 20
 
 
 def arguments() -> argparse.Namespace:
@@ -42,8 +41,7 @@ def report(title: str, job: Job, scores: Sequence[Score]) -> None:
             cost.peak_bytes // MIB,
             files,
         )
-        row = title if score.name == OURS else "", score.name, *figures
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
+        print_row(title if score.name == OURS else "", score.name, *figures)
 
 
 def main() -> None:

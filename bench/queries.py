@@ -14,9 +14,8 @@ from decimal import Decimal
 from pathlib import Path
 
 from duck import connect, literal
+from harness import MIB, print_row
 from timing import Cost, process, with_output
-
-MIB = 1 << 20
 
 Row = tuple[object, ...]
 
@@ -159,11 +158,6 @@ def play(workload: Workload, projects: dict[Path, Path], turns: int) -> bool:
         ours = sum(scores[0].seconds for scores in table)
         print_row("all", f"{sum(on_lake):.2f}", f"{ours:.2f}")
     return not any(scores[0].fault for scores in table)
-
-
-def print_row(*cells: str) -> None:
-    """Print a row of a Markdown table."""
-    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def arguments() -> argparse.Namespace:

@@ -6,7 +6,6 @@ import os
 import sqlite3
 import statistics
 import subprocess
-import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -15,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from duck import connect, literal
-from queries import MIB, print_row
+from harness import MIB, BaseBench, print_row, run_jobs
 from timing import Cost, process, with_output
 
 SMALL = 100_000
@@ -34,18 +33,10 @@ key = ["id"]
 
 
 @dataclass(frozen=True)
-class Bench:
-    """A binary, the size of a large table, and a folder to work in."""
+class Bench(BaseBench):
+    """The size of a large table."""
 
-    binary: Path
     rows: int
-    folder: Path
-
-    def project(self, text: str) -> Path:
-        """Make a folder with this project file."""
-        project = Path(tempfile.mkdtemp(dir=self.folder))
-        (project / "tablecast.toml").write_text(text)
-        return project
 
     def merge(self, project: Path, key: str, numbers: str, turn: int) -> Cost:
         """Merge the rows that have these numbers, with values that differ in each turn."""
@@ -204,14 +195,7 @@ def main() -> None:
     """Run the chosen jobs."""
     parser = argparse.ArgumentParser(prog="bench/run store", description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000, help="of a large table")
-    parser.add_argument("--job", action="append", choices=[it.__name__ for it in JOBS])
-    options = parser.parse_args()
-    binary = Path(os.environ["TABLECAST_BINARY"]).resolve()
-    print("| job | result |\n|---|---|")
-    for job in JOBS:
-        if not options.job or job.__name__ in options.job:
-            with tempfile.TemporaryDirectory(dir=Path.home() / ".cache") as folder:
-                job(Bench(binary, options.rows, Path(folder)))
+    run_jobs(parser, Bench, JOBS)
 
 
 if __name__ == "__main__":
