@@ -338,7 +338,9 @@ def live(bench: Bench) -> None:
     ):
         committed: list[float] = []
         started = time.perf_counter()
-        while len(waits) < 1200 and ours.poll() is None:
+        while len(waits) < 1200:
+            if ours.poll() is not None:
+                raise SystemExit("serve stopped")
             if time.perf_counter() - started > len(committed) / 20:
                 new = f"{rows + len(committed) + 1}, {random.randint(1, rows // 10)}, 5"
                 old = f"total = total + 1 where id = {random.randint(1, rows)}"
