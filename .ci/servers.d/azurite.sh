@@ -23,16 +23,12 @@ azurite_create_container() {
         "$azurite_endpoint/$azurite_container?restype=container"
 }
 
-azurite_runs() {
-    [[ -f $1/pid ]] && grep -qsF "$1/data" "/proc/$(<"$1/pid")/cmdline"
-}
-
 azurite_start() {
     local program=$1/node_modules/.bin/azurite-blob
     mkdir -p "$1/data"
     use_node
     [[ -x $program ]] || npm install --silent --no-audit --prefix "$1" azurite@3.37
-    if ! azurite_runs "$1"; then
+    if ! is_running "$1"; then
         AZURITE_ACCOUNTS=$azurite_account:$azurite_key \
             nohup "$program" --blobHost 127.0.0.1 --blobPort "$azurite_port" --location "$1/data" \
             --silent --disableTelemetry --skipApiVersionCheck </dev/null >"$1/server.log" 2>&1 &
@@ -52,5 +48,5 @@ azurite_env() {
 }
 
 azurite_stop() {
-    if azurite_runs "$1"; then kill "$(<"$1/pid")"; fi
+    terminate "$1"
 }

@@ -36,14 +36,10 @@ SQL
         --auth-root-authentication-method=normal >/dev/null
 }
 
-mariadb_runs() {
-    [[ -f $1/pid ]] && kill -0 "$(<"$1/pid")" 2>/dev/null
-}
-
 mariadb_start() {
     apt_install mariadb-server-core mariadb-client-core
     [[ -d $1/data/mysql ]] || mariadb_create "$1"
-    mariadb_runs "$1" ||
+    is_running "$1" ||
         setsid --fork /usr/sbin/mariadbd --defaults-file="$1/my.cnf" --port "$mariadb_port" \
             --init-file="$1/init.sql" "${mariadb_flags[@]}" </dev/null >>"$1/server.log" 2>&1
     for _ in {1..300}; do
@@ -61,7 +57,5 @@ mariadb_env() {
 }
 
 mariadb_stop() {
-    mariadb_runs "$1" || return 0
-    kill "$(<"$1/pid")"
-    while mariadb_runs "$1"; do sleep 0.2; done
+    terminate "$1"
 }

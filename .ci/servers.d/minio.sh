@@ -26,14 +26,10 @@ minio_make_public_bucket() {
     minio_make_bucket "$1" && minio_request "$1?policy=" --request PUT --data "${policy//NAME/$1}"
 }
 
-minio_runs() {
-    [[ -f $1/pid ]] && grep -qsF "$1/data" "/proc/$(<"$1/pid")/cmdline"
-}
-
 minio_start() {
     mkdir -p "$1/data"
     conda_install "$1/conda" minio minio-server
-    if ! minio_runs "$1"; then
+    if ! is_running "$1"; then
         MINIO_ROOT_USER=$minio_key_id MINIO_ROOT_PASSWORD=$minio_secret \
             MINIO_UPDATE=off MINIO_BROWSER=off \
             nohup "$1/conda/bin/minio" server "$1/data" --address "${minio_endpoint#http://}" \
@@ -55,6 +51,5 @@ minio_env() {
 }
 
 minio_stop() {
-    if minio_runs "$1"; then kill "$(<"$1/pid")"; fi
-    while minio_runs "$1"; do sleep 0.1; done
+    terminate "$1"
 }

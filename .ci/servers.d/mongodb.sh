@@ -37,15 +37,11 @@ except OperationFailure:
 PYTHON
 }
 
-mongodb_runs() {
-    [[ -f $1/pid ]] && grep -qsF "$1/data" "/proc/$(<"$1/pid")/cmdline"
-}
-
 mongodb_start() {
     apt_install python3-pymongo
     conda_install "$1/conda" mongod mongodb=8.0
     [[ -f $1/key ]] || mongodb_create "$1"
-    mongodb_runs "$1" ||
+    is_running "$1" ||
         setsid --fork "$1/conda/bin/mongod" --dbpath "$1/data" --pidfilepath "$1/pid" \
             --bind_ip 127.0.0.1 --port "$mongodb_port" --nounixsocket \
             --replSet rs --keyFile "$1/key" --oplogSize 512 --wiredTigerCacheSizeGB 0.25 \
@@ -62,6 +58,5 @@ mongodb_env() {
 }
 
 mongodb_stop() {
-    if mongodb_runs "$1"; then kill "$(<"$1/pid")"; fi
-    while mongodb_runs "$1"; do sleep 0.2; done
+    terminate "$1"
 }

@@ -34,15 +34,11 @@ SQL
     "$1/programs/bin/mysqld" --defaults-file="$1/my.cnf" --initialize-insecure --init-file="$1/init.sql"
 }
 
-mysql_runs() {
-    [[ -f $1/pid ]] && kill -0 "$(<"$1/pid")" 2>/dev/null
-}
-
 mysql_start() {
     mkdir -p "$1"
     conda_install "$1/programs" mysqld "${mysql_packages[@]}"
     [[ -d $1/data/tablecast ]] || mysql_create "$1"
-    mysql_runs "$1" ||
+    is_running "$1" ||
         "$1/programs/bin/mysqld" --defaults-file="$1/my.cnf" --port "$mysql_port" --daemonize
 }
 
@@ -53,7 +49,5 @@ mysql_env() {
 }
 
 mysql_stop() {
-    mysql_runs "$1" || return 0
-    kill "$(<"$1/pid")"
-    while mysql_runs "$1"; do sleep 0.2; done
+    terminate "$1"
 }

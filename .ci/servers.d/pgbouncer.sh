@@ -3,13 +3,9 @@
 
 pgbouncer_port=${TABLECAST_TEST_PGBOUNCER_PORT:-16432}
 
-pgbouncer_runs() {
-    [[ -f $1/pid ]] && kill -0 "$(<"$1/pid")" 2>/dev/null
-}
-
 pgbouncer_start() {
     apt_install pgbouncer
-    pgbouncer_runs "$1" && return
+    is_running "$1" && return
     mkdir -p "$1"
     echo '"tablecast" "dummy-password"' >"$1/users"
     # The pool is small, so that its clients meet each other's sessions.
@@ -38,5 +34,5 @@ pgbouncer_env() {
 }
 
 pgbouncer_stop() {
-    if pgbouncer_runs "$1"; then kill "$(<"$1/pid")"; fi
+    terminate "$1"
 }
