@@ -1,4 +1,8 @@
 //! How people write column types: `int64`, `decimal(10,2)`, `list<text>`.
+//!
+//! The labels of an enum and the names of a struct's fields are bare, as in `enum(sad,ok)`, where a
+//! quote is a character like any other. One that can't be written so, as for a comma, takes square
+//! brackets and JSON's strings: `enum["sad, very","ok"]`, `struct["dc:title":text]`.
 
 use std::{fmt, str::FromStr};
 
@@ -51,24 +55,49 @@ const WORDS: &[(&str, ColumnType)] = &[
 ];
 
 /// Bounds the parser's recursion, far above any type that a person writes.
-const MAX_BRACKETS: usize = 64;
+const MAX_DEPTH: usize = 64;
+
+/// How labels and the names of fields are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Names {
+    Bare,
+    Quoted,
+}
 
 impl fmt::Display for ColumnType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Decimal { precision, scale } => write!(f, "decimal({precision},{scale})"),
-            Self::WideDecimal(Some((precision, scale))) => {
-                write!(f, "decimal({precision},{scale})")
-            }
-            Self::Enum(labels) => write!(f, "enum({})", labels.join(",")),
-            Self::List(item) => write!(f, "list<{item}>"),
-            Self::Map(key, value) => write!(f, "map<{key},{value}>"),
-            Self::Struct(fields) => {
-                let fields = fields.iter().map(|(name, field)| format!("{name}:{field}"));
-                write!(f, "struct<{}>", fields.format(","))
-            }
-            _ => f.write_str(WORDS.iter().find(|(_, it)| it == self).ok_or(fmt::Error)?.0),
+        let bare = spell(self, Names::Bare);
+        let is_exact = parse(&bare, Names::Bare, 0).as_ref() == Some(self);
+        f.write_str(&if is_exact { bare } else { spell(self, Names::Quoted) })
+    }
+}
+
+fn spell(ty: &ColumnType, names: Names) -> String {
+    let name = |name: &str| match names {
+        Names::Bare => name.to_owned(),
+        Names::Quoted => serde_json::Value::from(name).to_string(),
+    };
+    let enclose = |word: &str, bare: [char; 2], inside: String| {
+        let [open, close] = if names == Names::Bare { bare } else { ['[', ']'] };
+        format!("{word}{open}{inside}{close}")
+    };
+    match ty {
+        ColumnType::Decimal { precision, scale } => format!("decimal({precision},{scale})"),
+        ColumnType::WideDecimal(Some((precision, scale))) => {
+            format!("decimal({precision},{scale})")
         }
+        ColumnType::Enum(labels) => {
+            enclose("enum", ['(', ')'], labels.iter().map(|it| name(it)).join(","))
+        }
+        ColumnType::List(item) => format!("list<{}>", spell(item, names)),
+        ColumnType::Map(key, value) => {
+            format!("map<{},{}>", spell(key, names), spell(value, names))
+        }
+        ColumnType::Struct(fields) => {
+            let mut fields = fields.iter().map(|(it, ty)| name(it) + ":" + &spell(ty, names));
+            enclose("struct", ['<', '>'], fields.join(","))
+        }
+        _ => WORDS.iter().find(|(_, it)| it == ty).expect("every other type is a word").0.into(),
     }
 }
 
@@ -76,8 +105,7 @@ impl FromStr for ColumnType {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let shallow = text.matches('<').count() <= MAX_BRACKETS;
-        shallow.then(|| parse(text)).flatten().ok_or_else(|| {
+        parse(text, Names::Bare, 0).or_else(|| parse(text, Names::Quoted, 0)).ok_or_else(|| {
             let hint = match nearest(text, WORDS.iter().map(|(word, _)| word)) {
                 Some(word) => format!("did you mean `{word}`?"),
                 None => "some types are text, int64, decimal(10,2), date and timestamptz".into(),
@@ -87,27 +115,48 @@ impl FromStr for ColumnType {
     }
 }
 
-fn parse(text: &str) -> Option<ColumnType> {
+/// Reads a type that lies within `depth` others.
+fn parse(text: &str, names: Names, depth: usize) -> Option<ColumnType> {
     let text = text.trim();
-    let Some((word, rest)) = text.split_once(['(', '<']) else {
+    if depth > MAX_DEPTH {
+        return None;
+    }
+    let Some(open) = text.find(['(', '<', '[']) else {
         let known = WORDS.iter().find(|(word, _)| word.eq_ignore_ascii_case(text))?;
         return Some(known.1.clone());
     };
-    let arguments = split_arguments(rest.strip_suffix([')', '>'])?);
+    let (word, bracketed) = (text[..open].trim().to_lowercase(), &text[open..]);
+    let inner = |text: &str| parse(text, names, depth + 1);
+    if let Some(rest) = bracketed.strip_prefix('[') {
+        let field = |field: &str| {
+            let mut strings = serde_json::Deserializer::from_str(field).into_iter::<String>();
+            let name = strings.next()?.ok()?;
+            Some((name, inner(field[strings.byte_offset()..].trim_start().strip_prefix(':')?)?))
+        };
+        return match (word.as_str(), names) {
+            ("enum", Names::Quoted) => serde_json::from_str(bracketed).ok().map(ColumnType::Enum),
+            ("struct", Names::Quoted) => {
+                let fields = split_arguments(rest.strip_suffix(']')?, names);
+                fields.into_iter().map(field).collect::<Option<_>>().map(ColumnType::Struct)
+            }
+            _ => None,
+        };
+    }
+    let arguments = split_arguments(bracketed[1..].strip_suffix([')', '>'])?, names);
     let decimal = |precision: &str, scale: &str| {
         let precision = precision.parse().ok().filter(|digits| *digits > 0)?;
         Some(ColumnType::decimal(precision, scale.parse().ok()?))
     };
     let field = |field: &&str| {
         let (name, field) = field.split_once(':')?;
-        Some((name.trim().to_owned(), parse(field)?))
+        Some((name.trim().to_owned(), inner(field)?))
     };
-    match (word.trim().to_lowercase().as_str(), arguments.as_slice()) {
+    match (word.as_str(), arguments.as_slice()) {
         ("decimal" | "numeric", [precision]) => decimal(precision, "0"),
         ("decimal" | "numeric", [precision, scale]) => decimal(precision, scale),
         ("enum", labels) => Some(ColumnType::Enum(labels.iter().map(|&it| it.into()).collect())),
-        ("list", [item]) => Some(ColumnType::List(parse(item)?.into())),
-        ("map", [key, value]) => Some(ColumnType::Map(parse(key)?.into(), parse(value)?.into())),
+        ("list", [item]) => Some(ColumnType::List(inner(item)?.into())),
+        ("map", [key, value]) => Some(ColumnType::Map(inner(key)?.into(), inner(value)?.into())),
         ("struct", fields) => {
             fields.iter().map(field).collect::<Option<_>>().map(ColumnType::Struct)
         }
@@ -115,12 +164,19 @@ fn parse(text: &str) -> Option<ColumnType> {
     }
 }
 
-/// Splits at the commas that are outside any brackets.
-fn split_arguments(text: &str) -> Vec<&str> {
-    let mut depth = 0;
+/// Splits at the commas that are outside any brackets, and outside any quoted name.
+fn split_arguments(text: &str, names: Names) -> Vec<&str> {
+    let (mut depth, mut is_quoted, mut is_escaped) = (0, false, false);
     let is_separator = |c| {
-        depth += i32::from(matches!(c, '(' | '<')) - i32::from(matches!(c, ')' | '>'));
-        c == ',' && depth == 0
+        match (c, names) {
+            _ if is_escaped => is_escaped = false,
+            ('"', Names::Quoted) => is_quoted = !is_quoted,
+            _ if is_quoted => is_escaped = c == '\\',
+            ('(' | '<', _) | ('[', Names::Quoted) => depth += 1,
+            (')' | '>', _) | (']', Names::Quoted) => depth -= 1,
+            _ => {}
+        }
+        c == ',' && depth == 0 && !is_quoted
     };
     text.split(is_separator).map(str::trim).collect()
 }
@@ -138,6 +194,38 @@ mod tests {
         for (_, known) in WORDS {
             assert_eq!(&known.to_string().parse::<ColumnType>().unwrap(), known);
         }
+    }
+
+    #[test]
+    fn any_label_and_any_name_of_a_field_parse_back() {
+        let names = ["a", "", " a", "a,b", "a:b", "(", ">", "]", "[", "\"", "\\", "\",\"", "\n"];
+        for (first, second) in itertools::iproduct!(names, names) {
+            let labels = ColumnType::Enum(vec![first.into(), second.into()]);
+            let fields = vec![(first.into(), labels.clone()), (second.into(), ColumnType::Text)];
+            let map = ColumnType::Map(labels.clone().into(), ColumnType::Struct(fields).into());
+            for ty in [labels, ColumnType::List(map.into())] {
+                assert_eq!(ty.to_string().parse::<ColumnType>().unwrap(), ty);
+            }
+        }
+        let labels = ColumnType::Enum(vec!["a, b".into(), "c".into()]);
+        assert_eq!(labels.to_string(), r#"enum["a, b","c"]"#);
+        assert_eq!("enum[]".parse::<ColumnType>().unwrap(), ColumnType::Enum(Vec::new()));
+    }
+
+    #[test]
+    fn a_quote_in_a_bare_label_is_part_of_it() {
+        let text = r#"enum("a,b",[c],it's (d,e))"#;
+        let labels = ["\"a", "b\"", "[c]", "it's (d,e)"].map(String::from);
+        assert_eq!(text.parse::<ColumnType>().unwrap(), ColumnType::Enum(labels.to_vec()));
+        assert_eq!(ColumnType::Enum(labels.to_vec()).to_string(), text);
+    }
+
+    #[test]
+    fn depth_is_bounded_and_width_is_not() {
+        let deep = format!("{}text{}", "list(".repeat(5000), ")".repeat(5000));
+        assert!(deep.parse::<ColumnType>().is_err());
+        let wide = format!("struct<{}>", (0..99).map(|it| format!("f{it}:list<text>")).join(","));
+        assert_eq!(wide.parse::<ColumnType>().unwrap().to_string(), wide);
     }
 
     #[test]
