@@ -8,8 +8,9 @@ use std::{
 
 use arrow::{
     array::{Array, AsArray, RecordBatch},
-    datatypes::{self, DataType, Field, SchemaRef},
+    datatypes::{self, Date32Type, Field, SchemaRef, TimestampMicrosecondType},
 };
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{ColumnType, INFINITE_DATE, INFINITE_TIMESTAMP, Unit, cast};
@@ -255,11 +256,11 @@ impl Schema {
         Ok(RecordBatch::try_new(self.arrow(), arrays.collect::<Result<_>>()?)?)
     }
 
-    /// Fails at the first infinite date or timestamp, for a destination that has no such value.
-    /// The error's row is within the batch.
+    /// Fails at the first infinite date or timestamp, nested or not, for a destination that has no
+    /// such value. The error's row is within the batch.
     pub fn refuse_infinity(&self, batch: &RecordBatch) -> Result<()> {
         for (column, array) in self.columns.iter().zip(batch.columns()) {
-            if let Some(row) = first_infinite(array, column.ty()) {
+            if let Some(&row) = infinite_rows(array, column.ty()).iter().min() {
                 return Err(Error::data("this destination has no infinite dates or timestamps")
                     .column(column.name())
                     .row(row as u64 + 1)
@@ -270,17 +271,62 @@ impl Schema {
     }
 }
 
-fn first_infinite(array: &dyn Array, ty: &ColumnType) -> Option<usize> {
-    use datatypes::{Date32Type, TimestampMicrosecondType};
-    match (ty, array.data_type()) {
-        (ColumnType::Date, DataType::Date32) => array
-            .as_primitive::<Date32Type>()
-            .iter()
-            .position(|day| day.is_some_and(|day| day.saturating_abs() == INFINITE_DATE)),
-        (ColumnType::Timestamp(Unit::Micro) | ColumnType::Instant(Unit::Micro), _) => array
-            .as_primitive_opt::<TimestampMicrosecondType>()?
-            .iter()
-            .position(|time| time.is_some_and(|time| time.saturating_abs() == INFINITE_TIMESTAMP)),
+/// The rows whose value is infinite, or holds one that is.
+fn infinite_rows(array: &dyn Array, ty: &ColumnType) -> Vec<usize> {
+    // The items of a slice include those of the rows around it.
+    let holders = |offsets: &[i32], items: Vec<usize>| -> Vec<usize> {
+        let row = |item: usize| offsets.partition_point(|&it| it as usize <= item).checked_sub(1);
+        items.into_iter().filter_map(row).filter(|&row| row < array.len()).collect()
+    };
+    let rows: Option<Vec<usize>> = match ty {
+        ColumnType::Date => array.as_primitive_opt::<Date32Type>().map(|days| {
+            days.values().iter().positions(|it| it.saturating_abs() == INFINITE_DATE).collect()
+        }),
+        // In nanoseconds the same counts are times of 1677 and 2262, which other programs write.
+        ColumnType::Timestamp(Unit::Micro) | ColumnType::Instant(Unit::Micro) => {
+            array.as_primitive_opt::<TimestampMicrosecondType>().map(|times| {
+                let is_infinite = |time: &i64| time.saturating_abs() == INFINITE_TIMESTAMP;
+                times.values().iter().positions(is_infinite).collect()
+            })
+        }
+        ColumnType::List(item) => array
+            .as_list_opt::<i32>()
+            .map(|list| holders(list.value_offsets(), infinite_rows(list.values(), item))),
+        ColumnType::Map(key, value) => array.as_map_opt().map(|map| {
+            let entries = [infinite_rows(map.keys(), key), infinite_rows(map.values(), value)];
+            holders(map.value_offsets(), entries.concat())
+        }),
+        ColumnType::Struct(fields) => array.as_struct_opt().map(|parent| {
+            let fields = parent.columns().iter().zip(fields);
+            fields.flat_map(|(values, (_, ty))| infinite_rows(values, ty)).collect()
+        }),
         _ => None,
+    };
+    rows.into_iter().flatten().filter(|&row| array.is_valid(row)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{ArrayRef, StringArray};
+
+    use super::*;
+
+    #[test]
+    fn an_infinity_is_refused_with_its_row_however_it_is_nested() {
+        for (ty, finite, infinite) in [
+            ("date", "2026-03-01", "infinity"),
+            ("list<date>", r#"["2026-03-01",null]"#, r#"[null,"-infinity"]"#),
+            ("map<date,int8>", "{}", r#"{"infinity":1}"#),
+            ("struct<a:list<timestamp>>", r#"{"a":[]}"#, r#"{"a":["infinity"]}"#),
+        ] {
+            let schema = Schema::new([Column::new("c", ty.parse().unwrap())]).unwrap();
+            let texts = [Some(infinite), Some(finite), None, Some(infinite)];
+            let texts: ArrayRef = Arc::new(StringArray::from(texts.to_vec()));
+            let values = cast(&texts, &ColumnType::Text, schema.columns()[0].ty()).unwrap();
+            let batch = RecordBatch::try_new(schema.arrow(), vec![values]).unwrap();
+            assert_eq!(schema.refuse_infinity(&batch.slice(1, 2)), Ok(()), "{ty}");
+            let error = schema.refuse_infinity(&batch.slice(1, 3)).unwrap_err();
+            assert_eq!(error.place().row, Some(3), "{ty}");
+        }
     }
 }
