@@ -1,13 +1,13 @@
 //! What a table takes, and what it refuses.
 
-use futures::TryStreamExt;
+use futures::{TryStreamExt, stream};
 use tablecast_core::{
-    Error, Extent, Schema, TableRead, batch_bytes,
+    Error, Extent, Part, Schema, TableRead, batch_bytes,
     internal::{self, Effort, Start},
     store::{Counts, Kind, OnSchemaChange, Store, TableOptions},
 };
 
-use crate::fixture::{current, head, new_store, publish, publish_from, read, schema, text};
+use crate::fixture::{batch, current, head, new_store, publish, publish_from, read, schema, text};
 
 const PAIR: &str = "id int32; name text";
 
@@ -126,6 +126,20 @@ async fn a_key_keeps_its_identity_when_its_wide_decimal_gains_scale() {
         publish(&store, "t", &merge, read(&format!("id {ty}; name text"), &[row])).await.unwrap();
     }
     assert_eq!(current(&store, "t").await, ["1.500|b"]);
+}
+
+#[tokio::test]
+async fn the_parts_of_one_origin_replace_its_rows_together() {
+    let (store, columns) = (new_store().await, schema("n int64"));
+    for (rows, is_new) in [(&["1"][..], true), (&["1", "2"], true), (&["1", "2"], false)] {
+        let mut read = TableRead::new("source", columns.clone()).with_extent(Extent::Additions);
+        for row in rows {
+            let part = Part::rows(stream::iter([Ok(batch(&columns, &[row]))]));
+            read = read.with_part(part.with_origin("a.csv"));
+        }
+        assert_eq!(publish(&store, "t", &options(), read).await.unwrap().is_some(), is_new);
+        assert_eq!(current(&store, "t").await, rows);
+    }
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! Takes rows into a table with no key, in their order.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
@@ -90,18 +90,20 @@ async fn replace_origins(
     let new = table.rows_in(&edit.added);
     let (stored, mut replaced, mut repeated) =
         (old.ids(), RoaringTreemap::new(), RoaringTreemap::new());
-    for origin in &mut edit.origins {
-        let earlier =
-            table.store.catalog.rows_from(head.table_id, &[&origin.name]).await? & &stored;
-        let mut ids = RoaringTreemap::new();
-        ids.insert_range(origin.ids.clone());
+    // Several parts may have one origin, and replace its earlier rows together.
+    let mut origins = BTreeMap::<&str, RoaringTreemap>::new();
+    for origin in &edit.origins {
+        origins.entry(&origin.name).or_default().insert_range(origin.ids.clone());
+    }
+    for (name, ids) in origins {
+        let earlier = table.store.catalog.rows_from(head.table_id, &[name]).await? & &stored;
         if !ids.is_empty() && are_same(&old.only(&earlier), &new.only(&ids)).await? {
             repeated |= ids;
-            origin.ids = 0..0;
         } else {
             replaced |= earlier;
         }
     }
+    edit.origins.retain(|origin| !repeated.contains(origin.ids.start));
     // `gc` takes the files that this leaves unlisted.
     edit.added.retain(|file| file.row_ids.is_disjoint(&repeated));
     Ok(replaced)
