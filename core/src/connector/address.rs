@@ -50,8 +50,9 @@ impl Address {
     }
 
     fn split(&self) -> (Option<&str>, &str) {
+        // As a path, `jdbc:postgresql://…` would be printed with its password.
         let is_scheme =
-            |word: &str| word.chars().all(|c| c.is_alphanumeric() || "+-._".contains(c));
+            |word: &str| word.chars().all(|c| c.is_alphanumeric() || "+-._:".contains(c));
         match self.expose().split_once("://") {
             Some((scheme, rest)) if is_scheme(scheme) => (Some(scheme), rest),
             _ => (None, self.expose()),
@@ -94,6 +95,7 @@ mod tests {
         for (text, shown) in [
             ("postgres://me:p@s/s?w@db:5432/shop?sslmode=require", "postgres://db:5432/shop"),
             ("postgres://db/shop?password=p@ss", "postgres://…"),
+            ("jdbc:postgresql://db/shop?password=pw", "jdbc:postgresql://db/shop"),
             ("https://api/rows?token=abc", "https://api/rows"),
             ("data/me@home?.csv", "data/me@home?.csv"),
         ] {
