@@ -61,3 +61,21 @@ async fn a_lost_cut_or_garbled_file_is_found_and_stops_a_copy() {
     assert!(store.copy_to(&copy).await.unwrap_err().place().file.is_some());
     assert_eq!(copy.view().await.unwrap().heads().count(), 0);
 }
+
+#[tokio::test]
+async fn a_copy_that_failed_is_no_backup_until_it_is_made_again() {
+    let ((folder, store), copy) = (on_disk().await, new_store().await);
+    replace(&store, "t", &["1"]).await;
+    let file = data_files(folder.path()).remove(0);
+    let bytes = fs::read(&file).unwrap();
+    fs::remove_file(&file).unwrap();
+    store.copy_to(&copy).await.unwrap_err();
+
+    let restored = copy.copy_to(&new_store().await).await;
+    for error in [copy.check().await.unwrap_err(), restored.unwrap_err()] {
+        assert!(error.message().contains("a copy to it has not finished"), "{error}");
+    }
+    fs::write(&file, bytes).unwrap();
+    let copied = store.copy_to(&copy).await.unwrap();
+    assert_eq!(copy.check().await.unwrap(), (copied, Vec::new()));
+}

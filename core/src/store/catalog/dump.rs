@@ -11,6 +11,9 @@ use crate::{Error, Result};
 /// The tables that are about one catalog and the place of its files, which a copy leaves behind.
 const LOCAL: [&str; 3] = ["ducklake_metadata", "tablecast_format", "tablecast_trash"];
 
+/// The key of the lake's metadata that a catalog has from the start of a copy into it to the end.
+const UNFINISHED: &str = "tablecast_unfinished_copy";
+
 const ROWS_AT_ONCE: usize = 200;
 
 pub(in crate::store) struct Dump(Vec<(String, Vec<Vec<Value>>)>);
@@ -31,20 +34,28 @@ impl Dump {
         Ok(Self(tables))
     }
 
-    /// Fails unless nothing has ever been committed to a catalog.
-    pub async fn expect_room(catalog: &mut Connection) -> Result<()> {
-        let functions =
-            sql!("SELECT count(*) FROM tablecast_function").one::<(u64,)>(catalog).await?;
-        if functions == (0,) && latest_snapshot(catalog).await? == 0 {
-            return Ok(());
+    /// Marks a new catalog as waiting for a dump, until one is written.
+    pub async fn announce(catalog: &mut Connection) -> Result<()> {
+        expect_unused(catalog).await?;
+        let mark =
+            sql!("INSERT INTO ducklake_metadata (key, value) VALUES ($1, 'true')", UNFINISHED);
+        mark.run(catalog).await.map(drop)
+    }
+
+    /// Fails if a catalog is empty because the dump that was announced never came.
+    pub async fn expect_finished(catalog: &mut Connection) -> Result<()> {
+        let mark = sql!("SELECT value FROM ducklake_metadata WHERE key = $1", UNFINISHED);
+        if mark.first::<(String,)>(catalog).await?.is_some() && is_unused(catalog).await? {
+            return Err(Error::data("the store is empty, since a copy to it has not finished")
+                .hint("make that copy again with `store copy`"));
         }
-        Err(Error::config("the store to copy to is already in use")
-            .hint("copy to a new folder, or to an empty database"))
+        Ok(())
     }
 
     /// Replaces the rows of a new catalog.
     pub async fn write(self, catalog: &mut Connection) -> Result<()> {
-        Self::expect_room(catalog).await?;
+        expect_unused(catalog).await?;
+        sql!("DELETE FROM ducklake_metadata WHERE key = $1", UNFINISHED).run(catalog).await?;
         for (table, rows) in self.0 {
             if let Some(inlined) = InlinedDeletes::named(&table) {
                 inlined.create_if_missing(catalog).await?;
@@ -59,4 +70,18 @@ impl Dump {
         }
         Ok(())
     }
+}
+
+/// Whether nothing has ever been committed to a catalog.
+async fn is_unused(catalog: &mut Connection) -> Result<bool> {
+    let (functions,): (u64,) = sql!("SELECT count(*) FROM tablecast_function").one(catalog).await?;
+    Ok(functions == 0 && latest_snapshot(catalog).await? == 0)
+}
+
+async fn expect_unused(catalog: &mut Connection) -> Result<()> {
+    if is_unused(catalog).await? {
+        return Ok(());
+    }
+    Err(Error::config("the store to copy to is already in use")
+        .hint("copy to a new folder, or to an empty database"))
 }

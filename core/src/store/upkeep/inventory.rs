@@ -70,14 +70,18 @@ struct Listed {
 impl Store {
     /// Copies the store as it is now to a new one, with its history, positions and runs. Work may go
     /// on here meanwhile. The other store stays empty until the end, so a copy that fails can be
-    /// made again.
+    /// made again. Until then it passes no check, and can't be copied itself.
     #[doc(hidden)]
     pub async fn copy_to(&self, other: &Self) -> Result<Tally> {
-        Dump::expect_room(&mut other.catalog.read().await?).await?;
+        Dump::expect_finished(&mut self.catalog.read().await?).await?;
+        let mut catalog = other.catalog.write().await?;
+        Dump::announce(&mut catalog).await?;
         if self.files.address() == other.files.address() && !self.files.is_memory() {
             return Err(Error::config("the two stores have their data in the same place")
                 .hint("give the copy a place of its own"));
         }
+        catalog.commit().await?;
+
         let _pinned = self.view().await?;
         let mut catalog = self.catalog.read_at_once().await?;
         let (files, dump) = (list(&mut catalog).await?, Dump::read(&mut catalog).await?);
@@ -99,6 +103,7 @@ impl Store {
     /// damaged. A file of format 1 has no checksums, so there only invalid Parquet is noticed.
     #[doc(hidden)]
     pub async fn check(&self) -> Result<(Tally, Vec<Damage>)> {
+        Dump::expect_finished(&mut self.catalog.read().await?).await?;
         let _pinned = self.view().await?;
         let files = list(&mut self.catalog.read().await?).await?;
         let checks = files.iter().map(|file| self.check_file(file)).collect_vec();
