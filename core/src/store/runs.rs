@@ -14,6 +14,9 @@ use super::{
 };
 use crate::{Error, Name, Result};
 
+/// How many records of its runs a function keeps.
+const RUNS_KEPT: i64 = 1000;
+
 /// The record of one run of a function.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -138,6 +141,25 @@ impl Run {
         );
         saved.run(catalog).await.map(drop)
     }
+}
+
+/// Deletes all but the latest runs of each function.
+pub(super) async fn forget_old_runs(catalog: &mut Connection) -> Result<()> {
+    let crowded = sql!(
+        "SELECT function FROM tablecast_run GROUP BY function HAVING count(*) > $1",
+        RUNS_KEPT
+    );
+    for (function,) in crowded.all::<(String,)>(catalog).await? {
+        let old_runs = sql!(
+            "DELETE FROM tablecast_run WHERE function = $1 AND run_id <= (
+                 SELECT run_id FROM tablecast_run WHERE function = $1
+                 ORDER BY run_id DESC LIMIT 1 OFFSET $2)",
+            function,
+            RUNS_KEPT,
+        );
+        old_runs.run(catalog).await?;
+    }
+    Ok(())
 }
 
 impl Store {

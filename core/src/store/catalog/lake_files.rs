@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ops::RangeInclusive, sync::Arc};
 
-use super::{Connection, InlinedDeletes, Snapshot, deleted_rows, sql, statistics};
+use super::{Connection, InlinedDeletes, Snapshot, deleted_rows, sql, statistics, trash};
 use crate::{
     Result,
     store::files::{DataFile, Folder, WrittenFile, encode_ids},
@@ -137,23 +137,7 @@ impl LakeFiles<'_> {
 
     async fn merge(&mut self, merged: &MergedDeletes) -> Result<()> {
         let MergedDeletes { data_file_id, file, snapshots } = merged;
-        let replaced = sql!(
-            "DELETE FROM ducklake_delete_file WHERE data_file_id = $1 RETURNING delete_file_id, path",
-            *data_file_id
-        );
-        let now = self.catalog.now().await?;
-        for (id, name) in replaced.all::<(i64, String)>(self.catalog).await? {
-            sql!("DELETE FROM tablecast_delete_file WHERE delete_file_id = $1", id)
-                .run(self.catalog)
-                .await?;
-            sql!(
-                "INSERT INTO tablecast_trash VALUES ($1, $2)",
-                self.folder.key(&name).to_string(),
-                now
-            )
-            .run(self.catalog)
-            .await?;
-        }
+        trash::add_delete_files(self.catalog, *data_file_id, self.folder).await?;
         InlinedDeletes { table_id: self.table_id }.forget(self.catalog, *data_file_id).await?;
         self.list_deletes(*data_file_id, file, *snapshots.start(), Some(*snapshots.end())).await
     }
@@ -171,7 +155,15 @@ impl LakeFiles<'_> {
             "INSERT INTO ducklake_delete_file (delete_file_id, table_id, begin_snapshot, data_file_id, path,
                  path_is_relative, format, delete_count, file_size_bytes, footer_size, partial_max)
              VALUES ($1, $2, $3, $4, $5, TRUE, 'parquet', $6, $7, $8, $9)",
-            id, self.table_id, begin, data_file_id, &object.name, rows.cast_signed(), object.bytes.cast_signed(), object.footer.cast_signed(), last,
+            id,
+            self.table_id,
+            begin,
+            data_file_id,
+            &object.name,
+            rows.cast_signed(),
+            object.bytes.cast_signed(),
+            object.footer.cast_signed(),
+            last,
         );
         insert.run(self.catalog).await?;
         sql!("INSERT INTO tablecast_delete_file VALUES ($1, $2)", id, object.checksum)

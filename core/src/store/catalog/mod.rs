@@ -13,6 +13,7 @@ mod sqlite;
 mod state;
 mod statement;
 mod statistics;
+pub(super) mod trash;
 mod value;
 mod version;
 

@@ -4,6 +4,7 @@ mod compact;
 mod expire;
 mod inventory;
 mod purge;
+mod sweep;
 
 pub use compact::{Effort, compact};
 pub use expire::oldest_needed;

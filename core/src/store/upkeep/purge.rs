@@ -13,8 +13,8 @@ use crate::{
     name::nearest,
     store::{
         Store,
-        catalog::{Connection, Snapshot, Version, sql},
-        files::{Folder, Object, SyncDepth},
+        catalog::{Connection, Snapshot, Version, sql, trash},
+        files::{Object, SyncDepth},
         read::View,
         table::Layout,
     },
@@ -44,8 +44,9 @@ pub async fn purge(view: &View, head: &Version, column: &str) -> Result<usize> {
     let mut catalog = store.catalog.write().await?;
     store.locks.fence(&mut catalog, &head.producer.to_string(), &[&view.pin]).await?;
     for (old, new) in &rewritten {
-        repoint(&mut catalog, (head, &folder), old, new).await?;
+        repoint(&mut catalog, head.table_id, old, new).await?;
     }
+    trash::add(&mut catalog, &folder, rewritten.iter().map(|it| it.0.clone()).collect()).await?;
     for Narrowed { id, layout, field_ids } in layouts {
         let mut snapshot = Snapshot::begin(&mut catalog, store.clock.now()).await?;
         snapshot.forget_columns(&mut catalog, head.table_id, field_ids).await?;
@@ -80,13 +81,6 @@ impl Store {
     #[doc(hidden)]
     pub async fn scrub(&self) -> Result<()> {
         self.catalog.scrub().await
-    }
-
-    /// How many files wait in the trash, for work that is still running.
-    #[doc(hidden)]
-    pub async fn files_in_trash(&self) -> Result<u64> {
-        let query = sql!("SELECT count(DISTINCT path) FROM tablecast_trash");
-        query.one(&mut self.catalog.read().await?).await.map(|(files,)| files)
     }
 }
 
@@ -139,16 +133,11 @@ async fn layouts_without(store: &Store, head: &Version, column: &str) -> Result<
 }
 
 /// Has every listing of a file name another, which has the same rows.
-async fn repoint(
-    catalog: &mut Connection,
-    (head, folder): (&Version, &Folder),
-    old: &str,
-    new: &Object,
-) -> Result<()> {
+async fn repoint(catalog: &mut Connection, table_id: i64, old: &str, new: &Object) -> Result<()> {
     let listings = sql!(
         "UPDATE ducklake_data_file SET path = $3, file_size_bytes = $4, footer_size = $5
          WHERE table_id = $1 AND path = $2 RETURNING data_file_id",
-        head.table_id,
+        table_id,
         old,
         &new.name,
         new.bytes.cast_signed(),
@@ -163,6 +152,5 @@ async fn repoint(
         .run(catalog)
         .await?;
     }
-    let (key, now) = (folder.key(old).to_string(), catalog.now().await?);
-    sql!("INSERT INTO tablecast_trash VALUES ($1, $2)", key, now).run(catalog).await.map(drop)
+    Ok(())
 }
