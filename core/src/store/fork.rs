@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::{
     Run, Store,
-    catalog::{Catalog, Dump, sql},
+    catalog::{Catalog, Dump, Pick, sql},
     files::Files,
     locks::{FileLocks, Hold, Locks},
     read::View,
@@ -53,10 +53,9 @@ impl Store {
         dump.write(&mut catalog).await?;
         sql!("DELETE FROM tablecast_marks").run(&mut catalog).await?;
         catalog.commit().await?;
-        let heads =
-            fork.view().await?.heads().map(|it| (it.table().clone(), it.number())).collect();
-        let last_run = fork.runs(None, 1).await?.pop().map_or(0, |(number, _)| number);
-        let origin = Origin { heads, last_run };
+        let heads = fork.catalog.versions(Pick::Heads).await?;
+        let heads = heads.into_iter().map(|head| (head.table, head.number)).collect();
+        let origin = Origin { heads, last_run: fork.last_run_number().await? };
         fs_err::write(own.join(ORIGIN), serde_json::to_vec(&origin)?)?;
         Ok(Self { base: Some(Arc::new(Base { view, origin, _writing: Some(writing) })), ..fork })
     }
@@ -98,10 +97,14 @@ impl Store {
     #[doc(hidden)]
     pub async fn failure_in_fork(&self) -> Result<Option<Run>> {
         let Some(base) = &self.base else { return Ok(None) };
-        let newest = self.runs(None, 1).await?.pop().map_or(0, |(number, _)| number);
+        let newest = self.last_run_number().await?;
         let own = self.runs(None, (newest - base.origin.last_run).try_into()?).await?;
         let mut last = own.into_iter().map(|(_, run)| run).unique_by(|run| run.function.clone());
         Ok(last.find(|run| run.error.is_some()))
+    }
+
+    async fn last_run_number(&self) -> Result<u64> {
+        Ok(self.runs(None, 1).await?.pop().map_or(0, |(number, _)| number))
     }
 
     async fn open_over(&self, folder: &Path) -> Result<Self> {

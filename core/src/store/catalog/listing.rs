@@ -157,41 +157,7 @@ impl Catalog {
         if layout_id != version.layout_id {
             return Err(Error::transient("a column was purged meanwhile").table(&version.table));
         }
-        // The two halves of the union are index ranges, whose cost follows the version's age.
-        let query = sql!(
-            "SELECT f.data_file_id, f.path, f.file_size_bytes, f.footer_size, ours.checksum, ours.row_ids
-             FROM (SELECT * FROM ducklake_data_file WHERE table_id = $1 AND end_snapshot IS NULL
-                   UNION ALL
-                   SELECT * FROM ducklake_data_file WHERE table_id = $1 AND end_snapshot > $2) f
-             JOIN tablecast_data_file ours USING (data_file_id)
-             WHERE f.begin_snapshot <= $2
-             ORDER BY f.data_file_id",
-            version.table_id,
-            snapshot,
-        );
-        let known = self.last_seen(&mut catalog, version.table_id, snapshot).await?;
-        let mut deleted =
-            deleted_rows::between(&mut catalog, version.table_id, known.snapshot, snapshot).await?;
-        let mut files = Vec::new();
-        for (id, name, bytes, footer, checksum, row_ids) in
-            query.all::<FileRow>(&mut catalog).await?
-        {
-            let object = Object { name, bytes, footer, checksum };
-            let file = match known.file(id) {
-                Some(file) if file.object == object => file.clone(),
-                // A purge has written its rows again.
-                Some(file) => Arc::new(DataFile::clone(file).with_object(object)),
-                None => {
-                    let mut file = DataFile::new(object, decode_ids(&row_ids)?);
-                    file.id = Some(id);
-                    Arc::new(file)
-                }
-            };
-            files.push(match deleted.remove(&id) {
-                Some(deleted) => Arc::new(deleted.applied_to(Arc::unwrap_or_clone(file))),
-                None => file,
-            });
-        }
+        let files = self.files_at(&mut catalog, version, snapshot).await?;
         catalog.commit().await?;
         let listed: u64 = files.iter().map(|file| file.live_rows()).sum();
         if listed != version.rows {
@@ -213,23 +179,66 @@ impl Catalog {
         Ok(Listing { snapshot, files, added: decode_ids(&added)?, updates, next_row_id })
     }
 
-    /// The nearest listing at or before a snapshot, if the catalog still has what that one read.
+    /// The files of a version that the caller's transaction has found to be listed at `snapshot`.
+    async fn files_at(
+        &self,
+        catalog: &mut Connection,
+        version: &Version,
+        snapshot: i64,
+    ) -> Result<Vec<Arc<DataFile>>> {
+        // The two halves of the union are index ranges, whose cost follows the version's age.
+        let query = sql!(
+            "SELECT f.data_file_id, f.path, f.file_size_bytes, f.footer_size, ours.checksum, ours.row_ids
+             FROM (SELECT * FROM ducklake_data_file WHERE table_id = $1 AND end_snapshot IS NULL
+                   UNION ALL
+                   SELECT * FROM ducklake_data_file WHERE table_id = $1 AND end_snapshot > $2) f
+             JOIN tablecast_data_file ours USING (data_file_id)
+             WHERE f.begin_snapshot <= $2
+             ORDER BY f.data_file_id",
+            version.table_id,
+            snapshot,
+        );
+        let known = self.last_seen(catalog, version, snapshot).await?;
+        let mut deleted =
+            deleted_rows::between(catalog, version.table_id, known.snapshot, snapshot).await?;
+        let mut files = Vec::new();
+        for (id, name, bytes, footer, checksum, row_ids) in query.all::<FileRow>(catalog).await? {
+            let object = Object { name, bytes, footer, checksum };
+            let file = match known.file(id) {
+                Some(file) if file.object == object => file.clone(),
+                // A purge has written its rows again.
+                Some(file) => Arc::new(DataFile::clone(file).with_object(object)),
+                None => {
+                    let mut file = DataFile::new(object, decode_ids(&row_ids)?);
+                    file.id = Some(id);
+                    Arc::new(file)
+                }
+            };
+            files.push(match deleted.remove(&id) {
+                Some(deleted) => Arc::new(deleted.applied_to(Arc::unwrap_or_clone(file))),
+                None => file,
+            });
+        }
+        Ok(files)
+    }
+
+    /// The nearest listing at or before that one, if the catalog still has what it read.
     async fn last_seen(
         &self,
         catalog: &mut Connection,
-        table_id: i64,
+        version: &Version,
         snapshot: i64,
     ) -> Result<Seen> {
-        let seen = self.recent.up_to(table_id, snapshot);
-        let Some(version) = seen.version else { return Ok(seen) };
-        let query = sql!(
-            "SELECT snapshot_id FROM tablecast_version WHERE version_id = $1",
-            version.to_string()
-        );
-        if query.first::<(i64,)>(catalog).await? == Some((seen.snapshot,)) {
+        let seen = self.recent.up_to(version.table_id, snapshot);
+        let Some(id) = seen.version else { return Ok(seen) };
+        let query =
+            sql!("SELECT snapshot_id FROM tablecast_version WHERE version_id = $1", id.to_string());
+        if (id, seen.snapshot) == (version.id, snapshot)
+            || query.first::<(i64,)>(catalog).await? == Some((seen.snapshot,))
+        {
             return Ok(seen);
         }
-        self.recent.forget(table_id);
+        self.recent.forget(version.table_id);
         Ok(Seen::default())
     }
 
