@@ -139,7 +139,7 @@ impl View {
         by_value: bool,
     ) -> Result<Option<Changes>> {
         let listing = self.store.catalog.listing(to).await?;
-        let new = RowSet::new(self.store.files.of(&to.table), to.layout.clone(), &listing.files);
+        let new = self.rows_in(to, &listing.files);
         let old = match from {
             Some(from) if !to.layout.continues(&from.layout) => return Ok(None),
             Some(from) => new.replaced_by(&[self.rows(from).await?]),
@@ -194,18 +194,15 @@ impl View {
         if versions.len() as u64 != to.number.saturating_sub(after) {
             return refuse("are no longer kept");
         }
-        let folder = self.store.files.of(&to.table);
         let mut sets = Vec::new();
         for version in versions.iter().filter(|it| it.counts.inserted + it.counts.updated > 0) {
             if !to.layout.continues(&version.layout) {
                 return refuse("don't all have the same key and column types");
             }
             let listing = self.store.catalog.listing(version).await?;
-            sets.push(
-                RowSet::new(folder.clone(), to.layout.clone(), &listing.files).only(&listing.added),
-            );
+            sets.push(self.rows_in(to, &listing.files).only(&listing.added));
         }
-        Ok(RowSet::new(folder, to.layout.clone(), &[]).replaced_by(&sets))
+        Ok(self.rows_in(to, &[]).replaced_by(&sets))
     }
 
     /// The rows of a version that stay when these origins are read again.

@@ -9,7 +9,7 @@ use crate::{
     store::{
         Store,
         catalog::{Pick, Version, latest_snapshot},
-        files::RowSet,
+        files::{DataFile, RowSet},
         locks::{Horizon, Pin},
         table::Point,
     },
@@ -159,7 +159,11 @@ impl View {
 
     /// The rows of a version.
     pub async fn rows(&self, version: &Version) -> Result<RowSet> {
-        let files = self.store.catalog.listing(version).await?.files;
-        Ok(RowSet::new(self.store.files.of(&version.table), version.layout.clone(), &files))
+        Ok(self.rows_in(version, &self.store.catalog.listing(version).await?.files))
+    }
+
+    /// The rows of some files of a version's table, as that version's columns.
+    pub(in crate::store) fn rows_in(&self, version: &Version, files: &[Arc<DataFile>]) -> RowSet {
+        RowSet::new(self.store.files.of(&version.table), version.layout.clone(), files)
     }
 }

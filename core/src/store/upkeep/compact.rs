@@ -7,7 +7,7 @@ use crate::{
     store::{
         Store,
         catalog::{LakeFiles, Snapshot, Version, sql},
-        files::{DataFile, RowSet, SyncDepth, WrittenFile},
+        files::{DataFile, SyncDepth, WrittenFile},
         read::View,
         write::{expect_head, write_deletes},
     },
@@ -49,7 +49,7 @@ pub async fn compact(view: &View, head: &Version, effort: Effort) -> Result<usiz
             continue;
         }
         view.store.files.keep_reserve();
-        let rows = RowSet::new(folder.clone(), head.layout.clone(), run);
+        let rows = view.rows_in(head, run);
         let mut offset = 0;
         for WrittenFile { object, rows: count, bounds } in
             folder.write(head.layout.stored(), rows.stream()).await?

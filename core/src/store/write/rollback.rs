@@ -7,7 +7,6 @@ use crate::{
     Error, Result, VersionId,
     store::{
         catalog::{Counts, Version},
-        files::RowSet,
         read::View,
         table::Layout,
     },
@@ -24,8 +23,8 @@ pub async fn rollback(view: &View, to: &Version) -> Result<Version> {
     let (catalog, head) = (&view.store.catalog, view.require(&to.table)?);
     let (listing, old) = (catalog.listing(head).await?, catalog.listing(to).await?);
     let folder = view.store.files.of(&to.table);
-    let ids = |files| RowSet::new(folder.clone(), to.layout.clone(), files).ids();
-    let (before, after) = (ids(&listing.files), ids(&old.files));
+    let before = view.rows_in(head, &listing.files).ids();
+    let after = view.rows_in(to, &old.files).ids();
     let (counts, added) = if to.schema().key().is_empty() {
         let (added, deleted) = (&after - &before, before.difference_len(&after));
         (Counts { inserted: added.len(), updated: 0, deleted }, added)
@@ -57,7 +56,7 @@ pub async fn rollback(view: &View, to: &Version) -> Result<Version> {
         counts,
         restores: Some(to.number),
         slots,
-        folder: folder.clone(),
+        folder,
         _pin: view.pin.clone(),
     };
     let commit =
