@@ -87,8 +87,8 @@ impl Constraints {
     /// Gives each foreign key its [`ForeignKey::target`], or else omits it.
     ///
     /// `schema` is this table's. `find` takes the source's name for a parent, and gives its target
-    /// if it is delivered too, with its columns and constraints unless it is yet to be read. All must name columns alike, so call this
-    /// before [`Constraints::map_names`].
+    /// if it is delivered too, with its columns and constraints unless it is yet to be read. All
+    /// must name columns alike, so call this before [`Constraints::map_names`].
     #[must_use]
     pub fn resolve_parents<'a>(
         mut self,

@@ -104,6 +104,15 @@ pub fn nearest<S: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = 
         .map(|(_, candidate)| candidate)
 }
 
+/// The hint for a column that is none of these.
+pub(crate) fn column_hint<'a>(typed: &str, columns: impl IntoIterator<Item = &'a str>) -> String {
+    let columns: Vec<_> = columns.into_iter().collect();
+    match nearest(typed, &columns) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("the columns are {}", columns.join(", ")),
+    }
+}
+
 /// Whether a name matches a pattern. Only `*` is special, since a name may hold any of a glob's
 /// other characters.
 pub fn fits(pattern: &str, name: &str) -> bool {

@@ -54,11 +54,11 @@ pub(crate) mod internal {
         locks::Hold,
         marks::{Cancellation, Marks},
         open::DEFAULT_LEASE,
-        progress::{Deliveries, Progress},
+        progress::{Deliveries, Progress, Start},
         read::{Changes, Lookup, Mismatch, ROWS_PER_LOOKUP, Turnover, View, prune},
         table::{Point, Reference},
         upkeep::{Damage, Effort, Flaw, Tally, compact, oldest_needed, purge},
-        write::{Commit, Draft, Staged, Start, Step, TableWriter, rollback},
+        write::{Commit, Draft, Staged, Step, TableWriter, rollback},
     };
 }
 

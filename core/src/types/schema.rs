@@ -14,7 +14,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{ColumnType, INFINITE_DATE, INFINITE_TIMESTAMP, Unit, cast};
-use crate::{Error, Result, name::nearest};
+use crate::{Error, Result, name::column_hint};
 
 /// A column's type as its source declares it, so that a database of the same kind can repeat it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -212,13 +212,8 @@ impl Schema {
     /// The position of a column that a user named, or an error that suggests another.
     pub fn require(&self, name: &str) -> Result<usize> {
         self.index_of(name).ok_or_else(|| {
-            let names: Vec<_> = self.columns.iter().map(Column::name).collect();
-            Error::config(format!("there is no column `{name}`")).hint(
-                match nearest(name, &names) {
-                    Some(near) => format!("did you mean `{near}`?"),
-                    None => format!("the columns are {}", names.join(", ")),
-                },
-            )
+            Error::config(format!("there is no column `{name}`"))
+                .hint(column_hint(name, self.columns.iter().map(Column::name)))
         })
     }
 

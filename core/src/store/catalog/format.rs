@@ -30,8 +30,13 @@ impl Catalog {
         let mut catalog = self.write().await?;
         let tables = catalog.tables().await?;
         if tables.is_empty() && is_taken {
-            return Err(Error::config(format!("the catalog is missing or empty, and `{data_path}` holds another catalog's files"))
-                .hint("restore that catalog from a backup, or name it; to start afresh, remove those files or give the new store a place of its own"));
+            return Err(Error::config(format!(
+                "the catalog is missing or empty, and `{data_path}` holds another catalog's files"
+            ))
+            .hint(
+                "restore that catalog from a backup, or name it; to start afresh, \
+                 remove those files or give the new store a place of its own",
+            ));
         } else if tables.is_empty() {
             catalog
                 .define(&[SCHEMA, if is_shared { include_str!("leases.sql") } else { "" }].concat())

@@ -113,18 +113,14 @@ impl FileReader {
             }
             _ => self.files.fetch(&self.key, &wide).await?,
         };
-        let check =
-            |(range, wide, bytes): (&Range<u64>, Range<u64>, Bytes)| match self
-                .checksums
-                .as_ref()
-                .and_then(|it| it.first_damaged(wide.start, &bytes))
-            {
-                Some(at) => {
-                    Err(Error::data(format!("the block at byte {at} doesn't match its checksum")))
-                }
-                None => Ok(bytes
-                    .slice((range.start - wide.start) as usize..(range.end - wide.start) as usize)),
-            };
+        let check = |(range, wide, bytes): (&Range<u64>, Range<u64>, Bytes)| {
+            let checksums = self.checksums.as_ref();
+            if let Some(at) = checksums.and_then(|it| it.first_damaged(wide.start, &bytes)) {
+                let why = format!("the block at byte {at} doesn't match its checksum");
+                return Err(Error::data(why));
+            }
+            Ok(bytes.slice((range.start - wide.start) as usize..(range.end - wide.start) as usize))
+        };
         itertools::izip!(ranges, wide, fetched).map(check).collect()
     }
 
@@ -167,9 +163,11 @@ fn unreadable(key: &Key, cause: Error) -> Error {
     if cause.kind() == ErrorKind::Transient {
         return cause.file(key);
     }
+    let remedy = "restore it from a backup, or `drop` its table and run again; \
+                  a `snapshot` with no key only needs a `run` of its function";
     Error::data(format!("a file of the store can't be read: {}", cause.message()))
         .file(key)
-        .hint(cause.advice().unwrap_or("restore it from a backup, or `drop` its table and run again; a `snapshot` with no key only needs a `run` of its function"))
+        .hint(cause.advice().unwrap_or(remedy))
 }
 
 impl AsyncFileReader for FileReader {

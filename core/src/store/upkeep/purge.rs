@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use crate::{
     Error, Result,
-    name::nearest,
+    name::column_hint,
     store::{
         Store,
         catalog::{Connection, Snapshot, Version, sql, trash},
@@ -124,10 +124,7 @@ async fn layouts_without(store: &Store, head: &Version, column: &str) -> Result<
     }
     if !names.contains(column) {
         let error = Error::config(format!("no version has a column `{column}`"));
-        return Err(error.hint(match nearest(column, &names) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => format!("the columns are {}", names.iter().join(", ")),
-        }));
+        return Err(error.hint(column_hint(column, names.iter().map(String::as_str))));
     }
     Ok(narrowed)
 }

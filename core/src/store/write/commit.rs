@@ -108,6 +108,7 @@ pub(in crate::store) async fn expect_head(
     Err(Error::transient("another process changed the table meanwhile").table(table))
 }
 
+/// Puts a draft in the lake, and makes it a version.
 async fn list(
     catalog: &mut Connection,
     snapshot: &mut Snapshot,
@@ -166,12 +167,23 @@ async fn list(
         restores: draft.restores,
         uncopied: None,
     };
+    record(catalog, &version, draft, state).await?;
+    Ok(version)
+}
+
+/// Records a version as its table's newest, with its producer's state as JSON.
+async fn record(
+    catalog: &mut Connection,
+    version: &Version,
+    draft: &Draft,
+    state: String,
+) -> Result<()> {
     sql!(
         "INSERT INTO tablecast_table VALUES ($1, $2, $3, $4, $5)
          ON CONFLICT (table_id) DO UPDATE SET producer = $3, head = $4, next_row_id = $5",
-        table_id,
+        version.table_id,
         version.table.to_string(),
-        producer.to_string(),
+        version.producer.to_string(),
         version.number.cast_signed(),
         draft.next_row_id.cast_signed(),
     )
@@ -180,7 +192,7 @@ async fn list(
     sql!(
         "INSERT INTO tablecast_version
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, NULL, $17)",
-        table_id,
+        version.table_id,
         version.number.cast_signed(),
         version.id.to_string(),
         version.snapshot,
@@ -200,5 +212,5 @@ async fn list(
     )
     .run(catalog)
     .await?;
-    Ok(version)
+    Ok(())
 }

@@ -15,7 +15,6 @@ mod shape;
 mod spool;
 mod writer;
 
-pub use super::progress::Start;
 pub(super) use commit::expect_head;
 pub use commit::{Commit, Step};
 pub(super) use deletes::write_deletes;

@@ -4,7 +4,7 @@ use futures::future::BoxFuture;
 use tracing::{Instrument, debug_span};
 
 use super::{
-    Draft, Start, in_memory,
+    Draft, in_memory,
     keyed::{self, Rules},
     keyless, keyless_edits,
     open_table::{self, Edit, OpenTable},
@@ -16,6 +16,7 @@ use crate::{
     store::{
         catalog::Version,
         files::{RowSet, WriteSpec, WrittenFile},
+        progress::Start,
         read::View,
         table::{Fit, Kind, TableOptions},
     },
