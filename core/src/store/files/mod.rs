@@ -59,6 +59,7 @@ pub enum DataAt {
 
 impl DataAt {
     /// Whether any store has a file there. It creates nothing.
+    #[doc(hidden)]
     pub async fn has_files(&self) -> Result<bool> {
         match self {
             Self::Folder(folder) if !fs_err::exists(folder)? => Ok(false),
