@@ -2,10 +2,7 @@
 
 use std::{ops::RangeInclusive, sync::Arc};
 
-use arrow::{
-    array::{ArrayRef, RecordBatch, StringArray},
-    json::ReaderBuilder,
-};
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use itertools::Itertools;
 
 use super::report::{Verdict, require};
@@ -58,22 +55,13 @@ pub(super) fn labelled(ids: RangeInclusive<u64>, label: &str) -> Vec<Row> {
 pub(super) fn to_rows(schema: &Schema, rows: &[Row]) -> Result<Rows> {
     let batch = |rows: &[Row]| {
         let column = |(at, column): (usize, &Column)| {
-            to_array(rows.iter().map(|row| row[at].as_deref()).collect(), column.ty())
+            let texts: StringArray = rows.iter().map(|row| row[at].as_deref()).collect();
+            cast(&(Arc::new(texts) as ArrayRef), &ColumnType::Text, column.ty())
         };
         let arrays = schema.columns().iter().enumerate().map(column).try_collect()?;
         Ok::<_, Error>(RecordBatch::try_new(schema.arrow(), arrays)?)
     };
     Ok(Rows::from_batches(rows.chunks(ROWS_IN_A_BATCH).map(batch).collect::<Result<Vec<_>>>()?))
-}
-
-fn to_array(texts: StringArray, ty: &ColumnType) -> Result<ArrayRef> {
-    if !ty.is_nested() {
-        return cast(&(Arc::new(texts) as ArrayRef), &ColumnType::Text, ty);
-    }
-    let lines = texts.iter().map(|it| format!(r#"{{"v":{}}}"#, it.unwrap_or("null"))).join("\n");
-    let schema = Schema::new([Column::new("v", ty.clone())])?.arrow();
-    let batch = ReaderBuilder::new(schema).build(lines.as_bytes())?.next();
-    Ok(batch.ok_or_else(|| Error::bug("a sample has no rows"))??.column(0).clone())
 }
 
 /// The rows of a batch, in a form that two spellings of one value share.

@@ -121,8 +121,7 @@ impl<'a> Target<'a> {
 
 /// The same delivery, whose streams of more than one row fail halfway.
 pub(super) fn cut_short(table: &TableDelivery) -> TableDelivery {
-    let cut = |rows: &Rows| {
-        let rows = rows.clone();
+    table.clone().map_rows(|rows| {
         Rows::new(rows.count(), move || {
             if rows.count() < 2 {
                 return rows.stream();
@@ -130,18 +129,5 @@ pub(super) fn cut_short(table: &TableDelivery) -> TableDelivery {
             let half = rows.stream().take(1).map_ok(|batch| batch.slice(0, batch.num_rows() / 2));
             half.chain(stream::iter([Err(Error::transient("the kit cut the rows short"))])).boxed()
         })
-    };
-    let content = match table.content() {
-        Content::Whole => Content::Whole,
-        Content::Added(rows) => Content::Added(cut(rows)),
-        Content::Changes { inserted, updated, deleted } => Content::Changes {
-            inserted: cut(inserted),
-            updated: cut(updated),
-            deleted: cut(deleted),
-        },
-    };
-    TableDelivery::new(table.table().clone(), table.schema().clone(), cut(table.rows()))
-        .with_version(table.version(), table.number(), table.time())
-        .with_held(table.held())
-        .with_content(content)
+    })
 }
