@@ -84,9 +84,7 @@ impl Engine {
 
     /// The functions that read any of these tables.
     fn readers(&self, tables: &[Name]) -> Vec<&Node> {
-        let reads = |node: &&Node| {
-            node.inputs.iter().any(|input| tables.iter().any(|it| input.tables.contains(it)))
-        };
+        let reads = |node: &&Node| tables.iter().any(|table| node.reads(table));
         self.graph.nodes.iter().filter(reads).collect()
     }
 

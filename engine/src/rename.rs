@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use tablecast_core::{Error, Name, Result, internal::nearest};
 
-use crate::{Engine, Role};
+use crate::{Engine, Role, graph::is_written};
 
 impl Engine {
     /// Moves all that the store has of a function to another name in the same collection: its
@@ -53,7 +53,7 @@ impl Engine {
     /// The function with a state in the store that a user named.
     async fn remembered(&self, typed: &str) -> Result<Name> {
         let known = self.store.all_progress().await?.into_keys().collect_vec();
-        let named = known.iter().filter(|name| name.to_string() == typed || name.bare() == typed);
+        let named = known.iter().filter(|name| is_written(name, typed));
         match named.collect_vec()[..] {
             [only] => Ok(only.clone()),
             [] => Err(Error::config(format!("no function `{typed}` has run")).hint(match nearest(

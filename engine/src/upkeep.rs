@@ -14,6 +14,7 @@ use tracing::{Instrument, info_span};
 use crate::{
     Engine, Event,
     function::{Publishing, Work},
+    graph::is_written,
     job::{self, incremental::kept_groups},
 };
 
@@ -46,8 +47,7 @@ impl Engine {
             Ok(ids) => ids.into_iter().map(|id| self.graph.nodes[id].name.clone()).collect_vec(),
             Err(unknown) => {
                 let remembered = self.store.all_progress().await?.into_keys();
-                let named = remembered
-                    .filter(|name| name.to_string() == function || name.bare() == function);
+                let named = remembered.filter(|name| is_written(name, function));
                 vec![named.exactly_one().map_err(|_| unknown)?]
             }
         };

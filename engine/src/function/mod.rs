@@ -171,6 +171,13 @@ pub(crate) struct Delivering {
     pub renames: BTreeMap<String, String>,
 }
 
+impl Delivering {
+    /// Whether its targets keep what they were sent, so that nothing may be sent twice.
+    pub fn piles_up(&self) -> bool {
+        matches!(self.mode, Mode::Append | Mode::History)
+    }
+}
+
 /// A function's body.
 #[derive(Clone)]
 pub(crate) enum Logic {

@@ -127,16 +127,12 @@ pub(super) fn build(mut collections: Vec<Collection>, vars: &Vars, view: &View) 
     if found.is_empty() { Ok(graph) } else { Err(as_one(found)) }
 }
 
-fn as_one(faults: Vec<Error>) -> Error {
-    faults.into_iter().exactly_one().unwrap_or_else(|faults| {
-        let count = faults.len();
-        let listed = faults.map(|fault| match fault.advice() {
-            Some(hint) => format!("\n  - {fault} (hint: {hint})"),
-            None => format!("\n  - {fault}"),
-        });
-        Error::config(format!("the graph has {count} faults:{}", listed.format("")))
-            .hint("nothing runs until all of them are mended")
-    })
+fn as_one(mut found: Vec<Error>) -> Error {
+    match found.len() {
+        1 => found.remove(0),
+        count => Error::config(format!("the graph has {count} faults:{}", faults::listed(&found)))
+            .hint("nothing runs until all of them are mended"),
+    }
 }
 
 /// Tells a table's producer what the table's checks make it read and write.

@@ -148,7 +148,7 @@ pub(super) fn deletes(graph: &Graph, node: &Node) -> Vec<Error> {
         Error::config("its source's log has deletes, which can't pass through a Rust body")
             .hint("publish the tables as they are, and move the body to a transformer")
     });
-    let is_own = |table: &&Name| graph.producer(table).is_some_and(|it| it.name == node.name);
+    let is_own = |table: &&Name| graph.produces(node, table);
     let tables = graph.declared_tables().chain(&node.outputs).filter(is_own).unique();
     let usual =
         node.is_wildcard().then(|| ("*".into(), graph.default_options(node.name.collection())));
@@ -311,4 +311,13 @@ pub(super) fn unknown(table: &Name, known: &BTreeSet<Name>) -> Error {
         None => "add a publisher or a transformer that does".into(),
     };
     Error::config(format!("no function produces the table `{table}`")).hint(hint)
+}
+
+/// Several errors with their hints, each on a line of its own, to end a message with.
+pub(crate) fn listed(errors: &[Error]) -> String {
+    let line = |error: &Error| match error.advice() {
+        Some(hint) => format!("\n  - {error} (hint: {hint})"),
+        None => format!("\n  - {error}"),
+    };
+    errors.iter().map(line).collect()
 }

@@ -17,6 +17,7 @@ use tablecast_core::{
 };
 use xxhash_rust::xxh3::xxh3_64;
 
+pub(crate) use faults::listed;
 pub(crate) use input::{Input, Tables};
 pub(crate) use node::{Node, Program};
 pub(crate) use revision::Rules;
@@ -88,7 +89,7 @@ impl Graph {
 
     /// Those of a function's tables that have options or checks of their own.
     pub fn declared_for<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a Name> {
-        let is_own = |table: &&Name| self.producer(table).is_some_and(|it| it.name == node.name);
+        let is_own = |table: &&Name| self.produces(node, table);
         self.declared_tables().chain(self.checked_tables()).filter(is_own).unique()
     }
 
@@ -108,8 +109,7 @@ impl Graph {
 
     /// Whether any table that a function produces has checks.
     pub fn has_checks(&self, node: &Node) -> bool {
-        let mut producers = self.checks.keys().filter_map(|table| self.producer(table));
-        producers.any(|producer| producer.name == node.name)
+        self.checked_tables().any(|table| self.produces(node, table))
     }
 
     /// Whether any table is of a kind that lets go of its old versions by itself.
@@ -123,6 +123,11 @@ impl Graph {
         node::producer(&self.nodes, table).map(|id| &self.nodes[id])
     }
 
+    /// Whether a function is the producer of a table.
+    pub fn produces(&self, node: &Node, table: &Name) -> bool {
+        self.producer(table).is_some_and(|producer| producer.name == node.name)
+    }
+
     /// The node with just this name.
     pub fn named(&self, name: &Name) -> Option<&Node> {
         self.nodes.iter().find(|node| node.name == *name)
@@ -130,8 +135,7 @@ impl Graph {
 
     /// The nodes of the function that a user named. A subscriber with a body has two.
     pub fn find(&self, text: &str) -> Result<Vec<NodeId>> {
-        let named =
-            |node: &Node| node.declared_as.to_string() == text || node.declared_as.bare() == text;
+        let named = |node: &Node| is_written(&node.declared_as, text);
         let found: Vec<_> = self.nodes.iter().positions(named).collect();
         let names = found.iter().map(|&id| &self.nodes[id].declared_as).unique().collect_vec();
         match names.as_slice() {
@@ -152,8 +156,7 @@ impl Graph {
 
     /// The publishers that `serve` runs whenever their logs have something new, and all downstream.
     pub fn live(&self) -> BTreeSet<NodeId> {
-        let follows = |node: &Node| node.watch.is_some() && node.log().is_some();
-        self.downstream(self.nodes.iter().positions(follows).collect())
+        self.downstream(self.nodes.iter().positions(Node::follows_log).collect())
     }
 
     /// These nodes, and all that they wait for in turn.
@@ -166,16 +169,26 @@ impl Graph {
         scope
     }
 
-    /// These nodes, all that they trigger in turn, and the other sides of any diamond among those.
-    pub fn downstream(&self, mut scope: BTreeSet<NodeId>) -> BTreeSet<NodeId> {
-        let mut triggered = scope.clone();
-        for id in 0..self.nodes.len() {
-            if !self.triggered_by[id].is_disjoint(&triggered) {
-                triggered.insert(id);
+    /// These nodes, and all that they trigger in turn.
+    fn triggered(&self, mut scope: BTreeSet<NodeId>) -> BTreeSet<NodeId> {
+        for (id, triggers) in self.triggered_by.iter().enumerate() {
+            if !triggers.is_disjoint(&scope) {
+                scope.insert(id);
             }
         }
+        scope
+    }
+
+    /// These nodes, all that they trigger in turn, and the other sides of any diamond among those.
+    pub fn downstream(&self, mut scope: BTreeSet<NodeId>) -> BTreeSet<NodeId> {
+        let triggered = self.triggered(scope.clone());
         let groups: BTreeSet<_> = triggered.iter().map(|&id| self.group[id]).collect();
         scope.extend(self.group.iter().positions(|group| groups.contains(group)));
         if scope == triggered { scope } else { self.downstream(scope) }
     }
+}
+
+/// Whether a user's text is this name, bare or in full.
+pub(crate) fn is_written(name: &Name, text: &str) -> bool {
+    name.bare() == text || name.to_string() == text
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use itertools::Itertools;
 use tablecast_core::{
-    Error, Log, Mode, Name, Result,
+    Error, Log, Name, Result,
     internal::{Progress, Reference, View},
     store::{Run, TableOptions, Version},
 };
@@ -276,6 +276,15 @@ impl Node {
         self.outputs.iter().chain(&self.quarantines)
     }
 
+    /// Whether a table is among its inputs.
+    pub fn reads(&self, table: &Name) -> bool {
+        self.inputs.iter().any(|input| input.tables.contains(table))
+    }
+
+    pub fn reads_own_output(&self) -> bool {
+        self.outputs.iter().any(|output| self.reads(output))
+    }
+
     /// The query of one of its outputs, if its body is SQL.
     pub fn query_of(&self, output: &Name) -> Option<&Query> {
         let Some(Program::Sql(queries)) = &self.program else { return None };
@@ -330,12 +339,17 @@ impl Node {
         }
     }
 
+    /// Whether `serve` runs it as soon as its source's log has something new.
+    pub fn follows_log(&self) -> bool {
+        self.watch.is_some() && self.log().is_some()
+    }
+
     /// Whether `serve` runs it for every change, and not at times or triggers that were chosen: as a
     /// publisher that follows a log, or a subscriber.
     pub fn runs_on_each_change(&self) -> bool {
         match self.role {
             Role::Subscriber => self.trigger_by.is_none(),
-            _ => self.watch.is_some() && self.log().is_some(),
+            _ => self.follows_log(),
         }
     }
 
@@ -364,7 +378,7 @@ impl Node {
     /// Whether it takes the rows of each version of an input, and not just the newest.
     pub fn reads_every_version(&self, input: &Input) -> bool {
         input.reference == Reference::New
-            || matches!(&self.work, Work::Deliver(it) if matches!(it.mode, Mode::Append | Mode::History))
+            || matches!(&self.work, Work::Deliver(it) if it.piles_up())
     }
 
     /// Whether a table that triggers it is newer than its position, or it has itself changed.

@@ -4,8 +4,6 @@
 //! add nor lose a row, here or downstream. Otherwise the function goes on from where it was, and
 //! says once what it would take.
 
-use std::collections::BTreeSet;
-
 use tablecast_core::{
     Mode,
     internal::{Progress, Reference},
@@ -49,10 +47,6 @@ impl Node {
             _ => Rules::Present,
         }
     }
-
-    pub fn reads_own_output(&self) -> bool {
-        self.inputs.iter().any(|input| self.outputs.iter().any(|it| input.tables.contains(it)))
-    }
 }
 
 /// Whether the rules have a say in a function's tables, through its body or a check's condition.
@@ -64,15 +58,9 @@ pub(super) fn is_touched(graph: &Graph, node: &Node) -> bool {
 /// Whether it is a transformer of whole tables, and a run of it makes nothing pile up anywhere.
 pub(super) fn is_repeatable(graph: &Graph, id: NodeId) -> bool {
     let node = &graph.nodes[id];
-    let mut triggered = BTreeSet::from([id]);
-    for (later, triggers) in graph.triggered_by.iter().enumerate() {
-        if !triggers.is_disjoint(&triggered) {
-            triggered.insert(later);
-        }
-    }
     node.role == Role::Transformer
         && !node.inputs.iter().any(Input::is_incremental)
-        && !triggered.into_iter().any(|id| piles_up(graph, &graph.nodes[id]))
+        && !graph.triggered([id].into()).into_iter().any(|id| piles_up(graph, &graph.nodes[id]))
 }
 
 /// Whether one more version of what triggers it may give it some rows a second time.

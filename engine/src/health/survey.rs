@@ -185,10 +185,9 @@ impl Survey<'_> {
         use Freshness::*;
         let mut above =
             self.engine.graph.waits_for[id].iter().map(|&id| &self.report.functions[id]);
-        let inputs = &self.engine.graph.nodes[id].inputs;
+        let node = &self.engine.graph.nodes[id];
         let spares = |run: &Run| {
-            let is_read = |table| inputs.iter().any(|input| input.tables.contains(table));
-            !run.failed_tables.is_empty() && !run.failed_tables.keys().any(is_read)
+            !run.failed_tables.is_empty() && !run.failed_tables.keys().any(|it| node.reads(it))
         };
         above.find_map(|FunctionHealth { name, health, failure, .. }| {
             let what = match (state, health.state) {

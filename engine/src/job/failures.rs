@@ -9,7 +9,7 @@ use tablecast_core::{
 };
 
 use super::{Job, RunReason};
-use crate::Role;
+use crate::{Role, graph::listed};
 
 /// Tables, each with why it failed. Those that went together have the same error.
 pub(super) type FailedTables = BTreeMap<Name, Error>;
@@ -67,12 +67,8 @@ pub(super) fn summary(failed: &FailedTables) -> Option<Error> {
     if errors.len() < 2 {
         return errors.into_iter().next();
     }
-    let listed = errors.iter().map(|error| match error.advice() {
-        Some(hint) => format!("\n  - {error} (hint: {hint})"),
-        None => format!("\n  - {error}"),
-    });
     Some(Error::new(
         errors[0].kind(),
-        format!("{} tables failed:{}", failed.len(), listed.format("")),
+        format!("{} tables failed:{}", failed.len(), listed(&errors)),
     ))
 }

@@ -1,9 +1,12 @@
 //! A run that does some of its work again: single tables from the start, or a range of a cursor.
 
 use itertools::Itertools;
-use tablecast_core::{CursorRange, Error, Mode, Name, Result, internal::nearest};
+use tablecast_core::{CursorRange, Error, Name, Result, internal::nearest};
 
-use crate::{function::Work, graph::Node};
+use crate::{
+    function::Work,
+    graph::{Node, is_written},
+};
 
 /// With no range, its tables start over and the others run as usual. With one, nothing else is read.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -41,7 +44,7 @@ impl Reread {
                     ("only a database's `cursor` has a range to read again", "use `--full`")
                 }
                 Work::Publish(_) => continue,
-                Work::Deliver(it) if matches!(it.mode, Mode::Append | Mode::History) => {
+                Work::Deliver(it) if it.piles_up() => {
                     ("its targets keep what they were sent", "to send everything again, `reset` it")
                 }
                 Work::Deliver(_) if !has_range => continue,
@@ -65,8 +68,4 @@ impl Reread {
             },
         ))
     }
-}
-
-fn is_written(table: &Name, written: &str) -> bool {
-    table.bare() == written || table.to_string() == written
 }

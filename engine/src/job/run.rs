@@ -6,7 +6,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use chrono::{DateTime, Utc};
 use futures::future::BoxFuture;
 use tablecast_core::{
-    Error, ErrorKind, Name, Notices, Result,
+    Error, ErrorKind, Notices, Result,
     internal::{Commit, Progress, View},
     store::{Cutoff, Run, Version},
 };
@@ -234,8 +234,7 @@ async fn attempt(
     let seen = node.inputs.iter().map(|input| &input.tables).chain(node.triggers());
     let heads = seen.flat_map(|tables| tables.heads(&job.view));
     progress.positions = heads.map(|head| (head.table().clone(), head.position())).collect();
-    let is_read = |table: &&Name| node.inputs.iter().any(|it| it.tables.contains(table));
-    progress.unread = progress.positions.keys().filter(|it| !is_read(it)).cloned().collect();
+    progress.unread = progress.positions.keys().filter(|it| !node.reads(it)).cloned().collect();
     let mut run = Run::new(node.name.clone(), started, engine.store.clock().now());
     run.rows_read = done.rows_read;
     run.rows_written = done.rows_delivered + done.changed().map(|(_, rows)| rows).sum::<u64>();

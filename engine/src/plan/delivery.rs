@@ -27,10 +27,7 @@ pub(super) async fn steps(
             tables.insert(table, delivery);
         }
     }
-    let inputs = &job.node().inputs;
-    for (table, schema) in
-        coming.iter().filter(|(table, _)| inputs.iter().any(|it| it.tables.contains(table)))
-    {
+    for (table, schema) in coming.iter().filter(|(table, _)| job.node().reads(table)) {
         let name = job::target(delivering, table);
         steps.push(format!(
             "deliver what is then new in `{table}` to `{name}`, by {}",

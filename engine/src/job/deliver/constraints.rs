@@ -30,7 +30,7 @@ impl DeliverJob<'_> {
             let mut selected = BTreeMap::new();
             for (name, it) in &described {
                 let table = Name::parse(name, node.name.collection())?;
-                if self.job.node().inputs.iter().any(|input| input.tables.contains(&table)) {
+                if self.job.node().reads(&table) {
                     let known = tables.get(&table).zip(it.constraints.as_ref());
                     selected.insert(&*it.source_name, (table, known));
                 }

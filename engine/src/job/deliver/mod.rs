@@ -248,11 +248,10 @@ impl<'a> DeliverJob<'a> {
         if route.mode != Mode::Append || self.job.start() == Start::Reset {
             return Ok(());
         }
-        let reads =
-            |table: &Name| self.job.node().inputs.iter().any(|input| input.tables.contains(table));
+        let reads = |table: &Name| self.job.node().reads(table);
         for (function, progress) in self.job.engine.store.all_progress().await? {
             let theirs = ROUTE.get(&progress).ok().flatten();
-            let is_gone = self.job.engine.graph.nodes.iter().all(|node| node.name != function);
+            let is_gone = self.job.engine.graph.named(&function).is_none();
             if is_gone && theirs.as_ref() == Some(route) && progress.positions.keys().any(reads) {
                 return Err(Error::config(format!(
                     "`{function}` has appended these tables there, so their rows would be doubled"
@@ -280,7 +279,7 @@ impl<'a> DeliverJob<'a> {
 fn can_pass(tables: &[PendingTable], delivering: &Delivering) -> bool {
     let is_outdated =
         |it: &PendingTable| it.attempted.as_ref().is_some_and(|old| old.id() != it.version.id());
-    !matches!(delivering.mode, Mode::Append | Mode::History) && tables.iter().any(is_outdated)
+    !delivering.piles_up() && tables.iter().any(is_outdated)
 }
 
 /// The name that a table is delivered under.

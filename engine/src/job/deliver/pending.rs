@@ -41,12 +41,11 @@ impl PendingTable {
 
     /// Takes up a delivery that had no answer. `attempted` is `None` if its version is gone.
     pub(super) fn resume(&mut self, attempted: Option<Version>, delivering: &Delivering) {
-        let piles_up = matches!(delivering.mode, Mode::Append | Mode::History);
         let comes_whole =
             delivering.mode == Mode::Replace || !delivering.destination.abilities().takes_changes();
         // One of the version that it holds already was of the whole table.
         let attempted = attempted.filter(|it| Some(it.id()) != self.held);
-        if !piles_up && (comes_whole || attempted.is_none()) {
+        if !delivering.piles_up() && (comes_whole || attempted.is_none()) {
             self.afresh = true;
         } else if !self.afresh {
             self.attempted = attempted;
@@ -96,7 +95,7 @@ impl PendingTable {
         };
         let is_unknown = self.held.is_some() && held.is_none() && version.is_stored();
         let base = held.filter(|_| !self.afresh);
-        if is_unknown && !self.afresh && matches!(mode, Mode::Append | Mode::History) {
+        if is_unknown && !self.afresh && delivering.piles_up() {
             return Err(job.start_again("the target holds a version that this store doesn't know"));
         }
         if is_unknown && delivering.destination.abilities().is_exactly_once() {

@@ -63,10 +63,7 @@ impl PublishJob<'_> {
     }
 
     fn is_copied_by(&self, node: &Node) -> bool {
-        let reads = |name: &String| {
-            self.table(name)
-                .is_ok_and(|it| node.inputs.iter().any(|input| input.tables.contains(&it)))
-        };
+        let reads = |name: &String| self.table(name).is_ok_and(|it| node.reads(&it));
         matches!(&node.work, Work::Deliver(it) if it.destination.abilities().copies_schema())
             && self.job.node().program.is_none()
             && self.source_names.keys().any(reads)
