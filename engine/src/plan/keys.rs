@@ -1,14 +1,12 @@
 //! Refuses a cycle that is bound to fail at its end, for want of a key.
 
-use std::collections::BTreeSet;
-
-use tablecast_core::{Name, Result, internal::View};
+use tablecast_core::{Name, Result, Schema, internal::View};
 
 use crate::{
     Engine,
     cycle::Scope,
     function::{Delivering, Work},
-    graph::NodeId,
+    graph::{Node, NodeId},
     job::{self, PublishJob, RunReason},
 };
 
@@ -22,12 +20,8 @@ impl Engine {
                 continue;
             }
             let view = self.store.view().await?;
-            let is_read =
-                |table: &Name| node.inputs.iter().any(|input| input.tables.contains(table));
             for &id in &self.graph.waits_for[subscriber] {
-                if let Some(table) =
-                    self.keyless_outputs(id, &view).await?.into_iter().find(is_read)
-                {
+                if let Some(table) = Box::pin(self.keyless_output(id, node, &view)).await? {
                     return Err(job::needs_key(mode).table(table).function(&node.name));
                 }
             }
@@ -35,35 +29,43 @@ impl Engine {
         Ok(())
     }
 
-    /// The tables of a function that are sure to have no key.
-    async fn keyless_outputs(&self, id: NodeId, view: &View) -> Result<BTreeSet<Name>> {
+    /// The first of a function's tables that `reader` takes, and that is sure to have no key.
+    async fn keyless_output(&self, id: NodeId, reader: &Node, view: &View) -> Result<Option<Name>> {
         let node = &self.graph.nodes[id];
-        let mut keyless: BTreeSet<_> =
-            node.outputs.iter().filter(|_| !node.is_model).cloned().collect();
-        let has_run = view.heads().any(|head| *head.producer() == node.name);
-        if let Work::Publish(publishing) = &node.work
-            && node.program.is_none()
-        {
-            keyless.clear();
-            // Once it has run, the delivery's own check costs no second look at the source. And a
-            // source that can't be reached is the run's to report.
-            if !has_run
-                && let Ok(Some(offers)) = PublishJob::new(
-                    &mut self.dry_job(id, RunReason::Asked, view).await?,
-                    publishing,
-                )
-                .offers()
-                .await
-            {
-                let lacking = offers
-                    .iter()
-                    .filter(|(_, offer)| offer.schema().is_none_or(|it| it.key().is_empty()));
-                keyless.extend(
-                    lacking.filter_map(|(name, _)| Name::new(node.name.collection(), name).ok()),
-                );
-            }
+        let is_at_risk = |table: &Name| {
+            reader.reads(table) && self.graph.options(table).key.is_none_or(|key| key.is_empty())
+        };
+        let output = node.outputs.iter().filter(|it| is_at_risk(it)).min().cloned();
+        let Work::Publish(publishing) = &node.work else {
+            return Ok(output.filter(|_| !node.is_model));
+        };
+        // Once it has run, the delivery's own check costs no second look at the source.
+        if view.heads().any(|head| *head.producer() == node.name) {
+            return Ok(None);
         }
-        keyless.retain(|table| self.graph.options(table).key.is_none_or(|key| key.is_empty()));
-        Ok(keyless)
+        let made_of = |name: &str| match node.program {
+            Some(_) => output.clone(),
+            None => Name::new(node.name.collection(), name).ok().filter(|it| is_at_risk(it)),
+        };
+        let is_keyless = |columns: &Schema| columns.key().is_empty();
+        let mut job = self.dry_job(id, RunReason::Asked, view).await?;
+        let mut publisher = PublishJob::new(&mut job, publishing);
+        // A source that can't be reached is the run's to report.
+        let Ok(Some(offers)) = publisher.offers().await else { return Ok(None) };
+        let is_in_doubt = offers
+            .iter()
+            .any(|(name, offer)| offer.schema().is_none_or(is_keyless) && made_of(name).is_some());
+        if !is_in_doubt {
+            return Ok(None);
+        }
+        // Some sources only show their keys once a read is started.
+        let Ok(offered) = publisher.offered().await else { return Ok(None) };
+        let (keyless, others): (Vec<_>, Vec<_>) =
+            offered.iter().partition(|it| it.columns.as_ref().is_some_and(is_keyless));
+        // A body may pass on the key of any of the source's tables.
+        if node.program.is_some() && !others.is_empty() {
+            return Ok(None);
+        }
+        Ok(keyless.iter().filter_map(|it| made_of(&it.name)).min())
     }
 }

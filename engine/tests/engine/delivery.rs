@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex};
 use itertools::Itertools;
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use tablecast_core::{
-    Error, Mode,
+    Error, Extent, Mode, Offer, ReadRequest, Result, Schema, Source, State, TableRead, async_trait,
     internal::Step,
     store::{Store, TableOptions},
 };
-use tablecast_engine::{Collection, Engine, Selection, Settings};
+use tablecast_engine::{Collection, Engine, Publisher, Selection, Settings};
 
 use crate::fixture::*;
 
@@ -75,6 +75,46 @@ async fn a_mode_that_needs_a_key_is_refused_before_anything_runs() {
     let error = open(collection).await.run(Selection::all()).await.unwrap_err();
     assert!(error.message().contains("needs a key"));
     assert_eq!(feed.state().reads, 0);
+}
+
+/// A source whose table has this key, which shows in a read and not in its offer.
+struct KeyInRead(&'static [&'static str]);
+
+#[async_trait]
+impl Source for KeyInRead {
+    async fn offers(&self, _: ReadRequest) -> Result<Option<Vec<Offer>>> {
+        Ok(Some(vec![Offer::new("t", "the new rows")]))
+    }
+
+    async fn read(&self, _: ReadRequest) -> Result<Vec<TableRead>> {
+        let rows = batch(&[(1, 10)]);
+        let schema = Schema::from_arrow(rows.schema_ref())?.with_key(self.0.iter().copied())?;
+        let read = TableRead::new("t", schema).with_rows(futures::stream::iter([Ok(rows)]));
+        Ok(vec![read.with_extent(Extent::Additions).with_state(State::new(&1)?)])
+    }
+
+    async fn fingerprint(&self, _: &str) -> Result<String> {
+        Ok(String::new())
+    }
+}
+
+#[tokio::test]
+async fn a_key_that_only_a_read_shows_or_that_a_query_passes_on_serves_an_upsert() {
+    for (sql, expected) in [(None, "1,10"), (Some("select id, v * 2 as v from source"), "1,20")] {
+        let sink = Sink::default();
+        let project = |source: KeyInRead| {
+            let publisher = Publisher::new(source).name("load");
+            let publisher = match sql {
+                Some(sql) => publisher.sql([("t", sql)]),
+                None => publisher,
+            };
+            main_collection().add(publisher).add(sink.subscriber(Mode::Upsert))
+        };
+        let error = open(project(KeyInRead(&[]))).await.run(Selection::all()).await.unwrap_err();
+        assert!(error.message().contains("needs a key"), "{error}");
+        run(&open(project(KeyInRead(&["id"]))).await).await;
+        assert_eq!(sink.rows("t"), [expected]);
+    }
 }
 
 #[tokio::test]
