@@ -1,6 +1,6 @@
 //! Gives each `$name` of a parsed query its value, as a node of the tree, and keeps secrets in.
 
-use std::{collections::BTreeMap, ops::ControlFlow};
+use std::{cmp::Reverse, collections::BTreeMap, ops::ControlFlow};
 
 use datafusion::sql::sqlparser::ast::{
     self, BinaryOperator, DataType, Expr, TimezoneInfo, VisitMut, VisitorMut,
@@ -58,13 +58,20 @@ impl Vars {
 
     /// Text with each secret's name in place of its value.
     pub fn redact(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, (name, var)| match &var.value {
-            Value::Text(secret) if var.is_secret && !secret.is_empty() => {
-                let spellings = [secret.replace('\'', "''"), secret.escape_debug().to_string()];
-                let spellings = spellings.iter().chain([secret]).unique();
-                spellings.fold(text, |text, spelling| text.replace(spelling, &format!("${name}")))
+        let mut spellings = Vec::new();
+        for (name, var) in self.0.iter().filter(|(_, var)| var.is_secret) {
+            if let Value::Text(secret) = &var.value
+                && !secret.is_empty()
+            {
+                let all =
+                    [secret.replace('\'', "''"), secret.escape_debug().to_string(), secret.clone()];
+                spellings.extend(all.into_iter().unique().map(|spelling| (spelling, name)));
             }
-            _ => text,
+        }
+        // One secret may be part of another, whose rest would then show.
+        spellings.sort_by_key(|(spelling, _)| Reverse(spelling.len()));
+        spellings.into_iter().fold(text.to_owned(), |text, (spelling, name)| {
+            text.replace(&spelling, &format!("${name}"))
         })
     }
 
@@ -198,5 +205,18 @@ fn literal(value: &Value) -> Expr {
         Value::Timestamp(it) => typed(it, DataType::Timestamp(None, TimezoneInfo::None)),
         Value::Instant(it) => typed(&it.to_rfc3339(), DataType::Timestamp(None, TimezoneInfo::Tz)),
         Value::Missing(_) => build::text(""),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Var, Vars};
+
+    #[test]
+    fn a_secret_that_holds_another_is_hidden_whole() {
+        let mut vars = Vars::default();
+        vars.insert("a".into(), Var::secret("pepper"));
+        vars.insert("b".into(), Var::secret("pepper-2031"));
+        assert_eq!(vars.redact("pepper-2031, pepper"), "$b, $a");
     }
 }
