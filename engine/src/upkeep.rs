@@ -1,6 +1,6 @@
 //! Changes to the store that aren't runs: rollback, reset, drop and gc.
 
-use std::panic::AssertUnwindSafe;
+use std::{collections::BTreeSet, panic::AssertUnwindSafe};
 
 use futures::FutureExt;
 use itertools::Itertools;
@@ -134,13 +134,18 @@ impl Engine {
 
     /// Drops the tables of groups that no query builds on any more.
     async fn drop_unused_groups(&self) -> Result<()> {
-        let heads = self.store.view().await?.all_heads().cloned().collect_vec();
-        for old in heads.iter().filter(|head| head.table().is_internal()) {
-            let Some(_hold) = self.store.try_hold(old.producer()).await? else { continue };
-            let (view, function) = (self.store.view().await?, old.producer());
+        let is_groups = |head: &&Version| head.table().is_internal();
+        let functions: BTreeSet<Name> = {
+            let view = self.store.view().await?;
+            view.all_heads().filter(is_groups).map(|head| head.producer().clone()).collect()
+        };
+        for function in &functions {
+            let Some(_hold) = self.store.try_hold(function).await? else { continue };
+            let view = self.store.view().await?;
             let kept = kept_groups(function, &self.store.progress(function).await?, &view)?;
-            let head = view.head(old.table()).filter(|it| it.producer() == function);
-            if let Some(head) = head.filter(|it| !kept.contains(it.table())) {
+            let is_unused =
+                |head: &&Version| head.producer() == function && !kept.contains(head.table());
+            for head in view.all_heads().filter(is_groups).filter(is_unused).collect_vec() {
                 self.store.drop_table(head).await?;
             }
         }

@@ -20,6 +20,9 @@ use crate::{
     job::{self, RunReason},
 };
 
+/// How far back a run that counts is looked for, before all of a function's runs are read.
+const FEW_RUNS: u32 = 16;
+
 impl Engine {
     /// How every function and table stands now. It first records any run that has lost its process.
     #[doc(hidden)]
@@ -48,13 +51,13 @@ impl Engine {
             progress.edition.is_some() || progress.ran_at.is_none() || node.endpoint.is_empty();
         let counts =
             |run: &Run| run.cutoff != Some(Cutoff::Cancelled) && (!can_tell || node.is_as_in(run));
-        let run = match last {
-            Some(last) if !counts(last) => {
-                let earlier = self.store.runs(Some(&node.name), u32::MAX).await?;
-                earlier.into_iter().map(|(_, run)| run).find(counts)
+        let mut run = last.filter(|last| counts(last)).cloned();
+        for limit in [FEW_RUNS, u32::MAX] {
+            if run.is_none() && last.is_some() {
+                let latest = self.store.runs(Some(&node.name), limit).await?;
+                run = latest.into_iter().map(|(_, run)| run).find(counts);
             }
-            last => last.cloned(),
-        };
+        }
         Ok(run.filter(|run| run.error.is_some()))
     }
 }
