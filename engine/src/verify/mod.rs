@@ -1,26 +1,21 @@
-//! Compares each target with the store, value by value, and mends those that differ.
+//! Compares targets with their tables, and tables with their sources or their queries.
+//!
+//! Each of the three has its own way to compare and to repair. What they share is here: a function
+//! is compared, repaired if that is asked for and does no harm, and then compared again.
 
+mod rows;
 mod sources;
+mod targets;
 mod transformers;
 
-use std::collections::BTreeSet;
-
-use futures::TryStreamExt;
-use itertools::Itertools;
-use tablecast_core::{
-    Batches, Cells, Mode, Name, Result, Schema, TableDelivery, TableRead,
-    internal::{TableWriter, View},
-    store::{Kind, RowSet},
-};
+use futures::future::BoxFuture;
+use tablecast_core::{Name, Result};
 
 use crate::{
-    Engine, Selection,
-    function::{Delivering, Work},
-    job::{DeliverJob, PendingTable, RunReason},
+    Cycle, Engine, Role, Selection,
+    function::Work,
+    graph::{Node, NodeId, Program},
 };
-
-/// How many keys of each sort of difference are shown.
-const SHOWN: u64 = 3;
 
 /// How one target compares with its table, or one table with its source or its query.
 #[derive(Debug, Clone)]
@@ -62,130 +57,105 @@ pub enum Verdict {
     },
 }
 
+impl Verdict {
+    fn differs(&self) -> bool {
+        matches!(self, Self::Differs { .. })
+    }
+}
+
+/// What was found of each of one function's tables.
+type Verdicts = Vec<(Name, Verdict)>;
+
 impl Engine {
     /// Compares the targets of the selected subscribers with their tables' newest versions. With
     /// `repair`, those that differ are sent again whole, except in the mode `append`.
     pub async fn verify(&self, selection: Selection, repair: bool) -> Result<Vec<Verified>> {
-        let mut all = Vec::new();
-        for id in self.select(&selection)?.into_keys() {
-            let node = &self.graph.nodes[id];
-            let Work::Deliver(delivering) = &node.work else { continue };
-            let check = async || {
-                // No delivery may land between taking the view and reading the target.
-                let _hold = self.hold([&node.name].into()).await?;
-                let mut job = self.dry_job(id, RunReason::Look, &self.view().await?).await?;
-                let mut found = Vec::new();
-                for pending in DeliverJob::new(&mut job, delivering).pending().await? {
-                    let table = pending.version.table().clone();
-                    let verdict = compare(&job.view, delivering, pending)
-                        .await
-                        .map_err(|it| it.table(&table))?;
-                    found.push(Verified { function: node.name.clone(), table, verdict });
-                }
-                Ok::<_, tablecast_core::Error>(found)
-            };
-            let differing = |found: &[Verified]| -> BTreeSet<Name> {
-                let differs =
-                    found.iter().filter(|it| matches!(it.verdict, Verdict::Differs { .. }));
-                differs.map(|it| it.table.clone()).collect()
-            };
-            let mut found = check().await.map_err(|error| error.function(&node.name))?;
-            let broken = differing(&found);
-            if repair && !broken.is_empty() && delivering.mode != Mode::Append {
-                if let Some(error) =
-                    self.cycle([(id, RunReason::Repair(broken))].into()).await?.errors().next()
-                {
-                    return Err(error.clone());
-                }
-                let still_broken = differing(&check().await?);
-                for Verified { table, verdict, .. } in &mut found {
-                    if let Verdict::Differs { repaired, .. } = verdict {
-                        *repaired = !still_broken.contains(table);
+        self.verify_each(selection, repair, |node| node.role == Role::Subscriber).await
+    }
+
+    /// Reads the sources of the selected publishers whole, and compares them with their tables.
+    /// With `repair`, a publisher that differs runs from the start, with all that is downstream of
+    /// it, unless an `append` table would lose rows by that, or has passed them on.
+    pub async fn verify_sources(
+        &self,
+        selection: Selection,
+        repair: bool,
+    ) -> Result<Vec<Verified>> {
+        self.verify_each(selection, repair, |node| node.role == Role::Publisher).await
+    }
+
+    /// Computes the selected SQL transformers in full, on the versions that they last read, and
+    /// compares their tables with that. With `repair`, one that differs runs in full, with all
+    /// that is downstream of it, unless that would add rows to another of its tables.
+    pub async fn verify_transformers(
+        &self,
+        selection: Selection,
+        repair: bool,
+    ) -> Result<Vec<Verified>> {
+        self.verify_each(selection, repair, |node| {
+            node.role == Role::Transformer && matches!(node.program, Some(Program::Sql(_)))
+        })
+        .await
+    }
+
+    fn verify_each(
+        &self,
+        selection: Selection,
+        repairs: bool,
+        is_meant: fn(&Node) -> bool,
+    ) -> BoxFuture<'_, Result<Vec<Verified>>> {
+        Box::pin(async move {
+            let mut all = Vec::new();
+            for id in self.select(&selection)?.into_keys() {
+                let node = &self.graph.nodes[id];
+                if is_meant(node) {
+                    for (table, verdict) in verify(self, id, repairs).await? {
+                        all.push(Verified { function: node.name.clone(), table, verdict });
                     }
                 }
             }
-            all.extend(found);
+            Ok(all)
+        })
+    }
+}
+
+async fn verify(engine: &Engine, id: NodeId, repairs: bool) -> Result<Verdicts> {
+    let mut found = compare(engine, id).await?;
+    if repairs
+        && found.iter().any(|(_, verdict)| verdict.differs())
+        && let Some(cycle) = repair(engine, id, &found).await?
+    {
+        if let Some(error) = cycle.errors().next() {
+            return Err(error.clone());
         }
-        Ok(all)
-    }
-}
-
-async fn compare(view: &View, delivering: &Delivering, pending: PendingTable) -> Result<Verdict> {
-    let PendingTable { version, name, held, .. } = pending;
-    if delivering.mode == Mode::Append && version.kind() != Kind::Append {
-        let why = format!("it holds the rows of many versions of a `{}` table", version.kind());
-        return Ok(Verdict::Unchecked { why });
-    }
-    let rows = view.rows(&version).await?;
-    let table = TableDelivery::new(version.table().clone(), version.schema().clone(), rows.rows())
-        .with_name(&name)
-        .with_version(version.id(), version.number(), version.time())
-        .with_held(held);
-    let Some(batches) = delivering.destination.read_back(&table, delivering.mode).await? else {
-        return Ok(Verdict::Unchecked { why: "the destination can't read its rows back".into() });
-    };
-    judge_copy(view, &rows, (name, batches), delivering.mode).await
-}
-
-/// Compares rows with a named copy of them.
-async fn judge_copy(
-    view: &View,
-    rows: &RowSet,
-    (name, batches): (String, Batches),
-    mode: Mode,
-) -> Result<Verdict> {
-    // The copy is kept aside, since the rows to show are only known once all have been seen.
-    let nullable =
-        Schema::new(rows.schema().columns().iter().map(|it| it.clone().with_nullable(true)))?;
-    let aside = TableWriter::scratch(view)
-        .write(TableRead::new(name, nullable).with_rows(batches))
-        .await?
-        .draft;
-    let aside =
-        aside.ok_or_else(|| tablecast_core::Error::bug("rows that were set aside are missing"))?;
-    let verdict = judge(view, rows, &aside.rows(), mode).await;
-    aside.discard().await;
-    verdict
-}
-
-async fn judge(view: &View, rows: &RowSet, copy: &RowSet, mode: Mode) -> Result<Verdict> {
-    let mut mismatch = view.compare(rows, copy.stream()).await?;
-    if mode == Mode::Upsert {
-        mismatch.extra.clear();
-    }
-    let (missing, different, extra) =
-        (mismatch.missing.count(), mismatch.different.count(), mismatch.extra.len());
-    if missing + different + extra == 0 {
-        return Ok(Verdict::Equal);
-    }
-    let extras =
-        mismatch.extra.iter().take(SHOWN as usize).map(|place| ("extra", copy.page(place, 1)));
-    let samples = [
-        ("missing", mismatch.missing.page(0, SHOWN)),
-        ("different", mismatch.different.page(0, SHOWN)),
-    ];
-    let schema = rows.schema();
-    let shown = if schema.key().is_empty() {
-        (0..schema.columns().len()).collect()
-    } else {
-        schema.key_indices()
-    };
-    let columns = schema.select(&shown);
-    let mut keys = Vec::new();
-    for (how, sample) in samples.into_iter().chain(extras).collect_vec() {
-        for batch in sample.scan(shown.clone()).try_collect::<Vec<_>>().await? {
-            let cells = Cells::of(&batch, &columns)?;
-            keys.extend((0..batch.num_rows()).map(|row| {
-                let values = columns.columns().iter().zip(&cells).map(|(column, cells)| {
-                    format!(
-                        "{} = {:.80}",
-                        column.name(),
-                        cells.get(row).as_deref().unwrap_or("NULL")
-                    )
-                });
-                format!("{how}: {}", values.format(", "))
-            }));
+        let now = compare(engine, id).await?;
+        for (table, verdict) in &mut found {
+            if let Verdict::Differs { repaired, .. } = verdict {
+                *repaired = !now.iter().any(|(other, now)| *other == *table && now.differs());
+            }
         }
     }
-    Ok(Verdict::Differs { missing, different, extra, keys, repaired: false })
+    Ok(found)
+}
+
+async fn compare(engine: &Engine, id: NodeId) -> Result<Verdicts> {
+    let node = &engine.graph.nodes[id];
+    // No run may land between taking a view and reading what it is compared with.
+    let _hold = engine.hold([&node.name].into()).await?;
+    let found = match &node.work {
+        Work::Deliver(delivering) => Box::pin(targets::compare(engine, id, delivering)).await,
+        Work::Publish(publishing) => Box::pin(sources::compare(engine, id, publishing)).await,
+        _ => Box::pin(transformers::compare(engine, id)).await,
+    };
+    found.map_err(|error| engine.explain(node, error))
+}
+
+/// The cycle that was to mend what differs, or `None` if it would have done harm.
+async fn repair(engine: &Engine, id: NodeId, found: &[(Name, Verdict)]) -> Result<Option<Cycle>> {
+    let node = &engine.graph.nodes[id];
+    match &node.work {
+        Work::Deliver(delivering) => targets::repair(engine, id, delivering, found).await,
+        Work::Publish(_) => sources::repair(engine, node, found).await,
+        _ => transformers::repair(engine, id).await,
+    }
 }
