@@ -168,7 +168,7 @@ impl Engine {
                 running.push(async move {
                     let (status, mut versions) = match failed.clone() {
                         Some(by) => (Status::Blocked { by }, Vec::new()),
-                        None => job::run(self, id, reason, view.clone(), (time, pace)).await,
+                        None => job::run(self, id, reason, view.clone(), time, pace).await,
                     };
                     let lasts = matches!(pace, Pace::Serving)
                         && !matches!(status, Status::Ran(_) | Status::Failed(_));

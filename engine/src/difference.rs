@@ -7,7 +7,7 @@ use tablecast_core::{
     store::Version,
 };
 
-use crate::{Answer, Engine, sql::Relation};
+use crate::{Answer, Engine};
 
 /// The net changes from one version to another. Its rows stay readable for as long as it lives.
 pub struct Difference {
@@ -37,7 +37,7 @@ impl Difference {
     /// The changes as one table, with an `_op` of `insert`, `update` (the new values) or `delete`
     /// (the old values).
     pub fn into_answer(self) -> Result<Answer> {
-        Ok(Answer::of(&Relation::of_changes(self.changes)?, self.view))
+        Answer::of_changes(self.changes, self.view)
     }
 }
 
@@ -76,7 +76,7 @@ impl Engine {
         let Some(number) = self.store.forked_at(table) else {
             let changes = view.changes(None, to).await?;
             let changes = changes.ok_or_else(|| Error::bug("a version differs from nothing"))?;
-            let answer = Difference { changes, view }.into_answer()?;
+            let answer = Answer::of_changes(changes, view)?;
             return Ok(answer.with_notices([format!("the real store has no `{table}`")]));
         };
         let answer = self.diff(&self.version(&format!("{table}@{number}")).await?, to).await?;

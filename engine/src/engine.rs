@@ -5,13 +5,13 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use tablecast_core::{
-    Batches, Error, Name, Notices, Result, Schema,
+    Error, Name, Notices, Result,
     internal::{Commit, Progress, Reference, View},
     store::{Store, TableOptions, Version},
 };
 
 use crate::{
-    Collection, Event, Lag, Role, Settings,
+    Answer, Collection, Event, Lag, Role, Settings,
     activity::Activity,
     deadline::Deadline,
     graph::{Graph, Input, Node, Rules, Tables},
@@ -32,49 +32,6 @@ pub struct Engine {
     pub(crate) deadline: Option<Deadline>,
     /// Whether that cycle keeps going past tables that fail, whatever its functions say.
     pub(crate) keeps_going: bool,
-}
-
-/// The rows that a query or a comparison gives.
-pub struct Answer {
-    schema: Schema,
-    batches: Batches,
-    notices: Notices,
-    view: View,
-}
-
-impl Answer {
-    pub(crate) fn of(relation: &Relation, view: View) -> Self {
-        Self {
-            schema: relation.columns().clone(),
-            batches: relation.stream(),
-            notices: Notices::default(),
-            view,
-        }
-    }
-
-    pub(crate) fn with_notices(self, notices: impl IntoIterator<Item = String>) -> Self {
-        notices.into_iter().for_each(|notice| self.notices.say(notice));
-        self
-    }
-
-    /// Its columns.
-    pub fn schema(&self) -> &Schema {
-        &self.schema
-    }
-
-    /// What its reader should know, such as that the query means something else in Postgres.
-    pub fn notices(&self) -> Vec<String> {
-        self.notices.all()
-    }
-
-    /// Its rows, which are computed as they are pulled.
-    pub fn into_batches(self) -> Batches {
-        let Self { batches, view, .. } = self;
-        Box::pin(futures::StreamExt::inspect(batches, move |_| {
-            // The view keeps `gc` off the files for as long as the stream lives.
-            let _ = &view;
-        }))
-    }
 }
 
 /// One function of the graph.
@@ -195,7 +152,7 @@ impl Engine {
         let notices = Notices::default();
         query.bound.notices.iter().for_each(|notice| notices.say(notice));
         let (schema, batches) = sql::execute(session.query(&query).await?, &notices).await?;
-        Ok(Answer { schema, batches, notices, view })
+        Ok(Answer::new(schema, batches, notices, view))
     }
 
     fn locate<'a>(&self, view: &'a View, text: &str) -> Result<&'a Version> {

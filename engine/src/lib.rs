@@ -5,6 +5,7 @@
 //! [`Engine::serve`] keeps running them.
 
 mod activity;
+mod answer;
 mod check;
 mod cluster;
 mod cycle;
@@ -33,9 +34,10 @@ mod verify;
 
 pub use datafusion;
 
+pub use answer::Answer;
 pub use check::{Check, OnFailure};
 pub use cycle::Cycle;
-pub use engine::{Answer, Engine, FunctionInfo};
+pub use engine::{Engine, FunctionInfo};
 pub use event::{Event, Outcome, Status};
 pub use function::{
     Argument, Body, Changes, Collection, Context, Edits, Function, Generator, Output, Outputs,

@@ -7,7 +7,7 @@ use tablecast_core::{
     store::{RowSet, Version},
 };
 
-use crate::{Answer, Engine, sql::Relation};
+use crate::{Answer, Engine};
 
 /// One version of a table, as it differs from the update before. Its rows stay readable for as
 /// long as it lives.
@@ -58,7 +58,7 @@ impl Update {
 
     /// All of them as one table, with an `_op` of `insert`, `update` or `delete`.
     pub fn into_answer(self) -> Result<Answer> {
-        Ok(Answer::of(&Relation::of_changes(self.changes)?, self.view))
+        Answer::of_changes(self.changes, self.view)
     }
 }
 

@@ -67,7 +67,7 @@ impl Checker {
             let (onward, next) = oneshot::channel();
             let given = std::mem::replace(&mut latest, next);
             let origin = origins.next().flatten();
-            pass(given, (origin, origins.len() == 0), pieces, onward)
+            pass(given, origin, origins.len() == 0, pieces, onward)
         });
         (read, latest)
     }
@@ -180,7 +180,8 @@ impl Checker {
 
 fn pass(
     given: oneshot::Receiver<Checker>,
-    (origin, is_last): (Option<String>, bool),
+    origin: Option<String>,
+    is_last: bool,
     mut pieces: BoxStream<'static, Result<Piece>>,
     onward: oneshot::Sender<Checker>,
 ) -> BoxStream<'static, Result<Piece>> {

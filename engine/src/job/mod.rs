@@ -7,8 +7,8 @@ mod body;
 mod deliver;
 mod failures;
 pub(crate) mod incremental;
+mod inferred;
 mod inputs;
-mod keys;
 mod meter;
 mod outputs;
 mod publish;
@@ -20,13 +20,12 @@ mod slot;
 mod ticking;
 mod transform;
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use chrono::{DateTime, Utc};
+use datafusion::prelude::DataFrame;
 use tablecast_core::{
     Error, Extent, Name, Notices, Result, Schema,
     internal::{Commit, Draft, Progress, Slots, Start, View},
-    store::{Computed, TableOptions, Version},
+    store::{Computed, Kind, TableOptions, Version},
 };
 
 pub(crate) use self::{
@@ -42,6 +41,7 @@ pub(crate) use self::{
 
 use self::{
     failures::FailedTables,
+    inferred::Inferred,
     inputs::Inputs,
     meter::Meter,
     outputs::{Outputs, Written},
@@ -49,21 +49,20 @@ use self::{
 use crate::{
     Engine, Event, Status,
     graph::{Node, NodeId},
+    sql,
 };
 
 /// One attempt at a function's work.
 pub(crate) struct Job {
     pub engine: Engine,
-    id: NodeId,
+    pub id: NodeId,
     reason: RunReason,
     pub view: View,
     time: DateTime<Utc>,
     /// As it was found, and then as it is to be committed.
     progress: Progress,
-    /// The key that a model's query gives its table, once that is planned.
-    found_keys: BTreeMap<Name, Vec<String>>,
-    /// The columns that a model's query never leaves NULL.
-    never_null: BTreeSet<String>,
+    /// For a model, what its query proves, once that is planned.
+    inferred: Inferred,
     pub notices: Notices,
     meter: Meter,
 }
@@ -127,8 +126,7 @@ impl Job {
             view,
             time,
             progress,
-            found_keys: BTreeMap::new(),
-            never_null: BTreeSet::new(),
+            inferred: Inferred::default(),
             notices: Notices::default(),
             meter,
         }
@@ -141,8 +139,19 @@ impl Job {
     /// What is declared about a table, with any key that its query has given it.
     pub fn options(&self, table: &Name) -> TableOptions {
         let mut options = self.engine.graph.options(table);
-        options.key = options.key.or_else(|| self.found_keys.get(table).cloned());
+        options.key = options.key.or_else(|| self.inferred.key(table).map(<[_]>::to_vec));
         options
+    }
+
+    /// Whether a table's query gives it another key than it has.
+    fn is_rekeyed(&self, table: &Name) -> bool {
+        let both = self.inferred.key(table).zip(self.view.head(table));
+        both.is_some_and(|(key, head)| head.kind() == Kind::Snapshot && head.schema().key() != key)
+    }
+
+    /// The columns of one of its queries, once that is planned.
+    pub fn columns(&self, frame: &DataFrame) -> Result<Schema> {
+        self.inferred.apply_to(sql::columns(frame, &self.notices)?)
     }
 
     /// The columns and key that a table would have after a read of these.

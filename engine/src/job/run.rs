@@ -39,7 +39,8 @@ pub(crate) fn run<'a>(
     id: NodeId,
     reason: RunReason,
     view: View,
-    (time, pace): (DateTime<Utc>, Pace),
+    time: DateTime<Utc>,
+    pace: Pace,
 ) -> BoxFuture<'a, (Status, Vec<Version>)> {
     Box::pin(async move {
         if engine.is_out_of_time() {

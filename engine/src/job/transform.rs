@@ -44,7 +44,7 @@ impl<'a> TransformJob<'a> {
         };
         self.job.announce();
         let memory = body::memory(self.job, start)?;
-        let done = body::run(self.job, program, given, memory, (Extent::Whole, start)).await?;
+        let done = body::run(self.job, program, given, memory, Extent::Whole, start).await?;
         Ok(WorkResult::Done(done))
     }
 
@@ -92,7 +92,7 @@ impl<'a> TransformJob<'a> {
                     .iter()
                     .map(|it| Relation::foreseen(table, input.reference, it))
                     .collect(),
-                None => self.relations(table, (input, wants), start).await,
+                None => self.relations(table, input, wants, start).await,
             };
             let versions = versions.map_err(|error| error.table(table))?;
             if versions.is_empty() && matches!(wants, Wants::One | Wants::Changes) {
@@ -151,7 +151,8 @@ impl<'a> TransformJob<'a> {
     async fn relations(
         &self,
         table: &Name,
-        (input, wants): (&Input, Wants),
+        input: &Input,
+        wants: Wants,
         start: Start,
     ) -> Result<Vec<Relation>> {
         let versions = match input.reference {

@@ -45,7 +45,7 @@ impl Engine {
         }
         let made_of = |name: &str| match node.program {
             Some(_) => output.clone(),
-            None => Name::new(node.name.collection(), name).ok().filter(|it| is_at_risk(it)),
+            None => Name::new(node.name.collection(), name).ok().filter(is_at_risk),
         };
         let is_keyless = |columns: &Schema| columns.key().is_empty();
         let mut job = self.dry_job(id, RunReason::Asked, view).await?;

@@ -1,7 +1,7 @@
 //! What a function would make of its tables, and the columns that they would then have.
 
 use tablecast_core::{
-    Error, Extent, Name, Result, Schema,
+    Extent, Name, Result, Schema,
     internal::{ColumnChange, Reference},
 };
 
@@ -16,19 +16,22 @@ use crate::{
     sql::{self, Relation},
 };
 
-/// A function's steps, and the columns of those of its tables for which they can be told.
-type Foreseen = (Vec<String>, Vec<(Name, Schema)>);
+#[derive(Default)]
+struct Foreseen {
+    steps: Vec<String>,
+    /// Those of its tables for which they can be told.
+    columns: Vec<(Name, Schema)>,
+}
 
 pub(super) async fn steps(job: &mut Job, coming: &mut Coming) -> Result<Vec<String>> {
     let engine = job.engine.clone();
-    let node =
-        engine.graph.named(&job.node().name).ok_or_else(|| Error::bug("a job has no node"))?;
+    let node = &engine.graph.nodes[job.id];
     let foreseen = match (&node.work, &node.program) {
         (Work::Publish(publishing), None) => read(job, publishing, coming).await,
         (Work::Publish(publishing), Some(program)) => read_through(job, publishing, program).await,
         (_, Some(Program::Sql(_))) => compute(job, coming).await,
         (Work::Ring { .. }, _) => ring(job, coming),
-        _ => Ok((made(job), Vec::new())),
+        _ => Ok(Foreseen { steps: made(job), columns: Vec::new() }),
     };
     // What nothing tells of is taken to stay as it is, unless there is reason to doubt that.
     let is_in_doubt = foreseen.is_err() || job.is_edited();
@@ -36,7 +39,7 @@ pub(super) async fn steps(job: &mut Job, coming: &mut Coming) -> Result<Vec<Stri
         let stored = job.view.head(table).filter(|_| !is_in_doubt);
         coming.entry(table.clone()).or_insert(stored.map(|head| head.schema().clone()));
     }
-    let (mut steps, columns) = foreseen?;
+    let Foreseen { mut steps, columns } = foreseen?;
     for (table, new) in &columns {
         let old = job.view.head(table).map(|head| head.schema());
         let changes = old.into_iter().flat_map(|old| ColumnChange::between(old, new));
@@ -44,7 +47,7 @@ pub(super) async fn steps(job: &mut Job, coming: &mut Coming) -> Result<Vec<Stri
         coming.insert(table.clone(), Some(new.clone()));
     }
     for (table, new) in &columns {
-        plan_checks(job, (table, new), coming).await.map_err(|error| error.table(table))?;
+        plan_checks(job, table, new, coming).await.map_err(|error| error.table(table))?;
     }
     Ok(steps)
 }
@@ -55,27 +58,28 @@ async fn read(job: &mut Job, publishing: &Publishing, coming: &mut Coming) -> Re
     for offered in publisher.offered().await? {
         let table = Name::parse(&offered.name, &collection)?;
         let reads = offered.reads.as_deref().unwrap_or("what is new");
-        foreseen.0.push(format!("read {reads} into `{table}`"));
-        foreseen.0.extend(view.head(&table).is_none().then(|| format!("create `{table}`")));
+        foreseen.steps.push(format!("read {reads} into `{table}`"));
+        foreseen.steps.extend(view.head(&table).is_none().then(|| format!("create `{table}`")));
         let columns = publisher.columns_after(&table, &offered).map_err(|it| it.table(&table))?;
         coming.insert(table.clone(), view.head(&table).map(|head| head.schema().clone()));
-        foreseen.1.extend(columns.map(|columns| (table, columns)));
+        foreseen.columns.extend(columns.map(|columns| (table, columns)));
     }
-    if foreseen.0.is_empty() {
-        foreseen.0.push("read what is new in its source".into());
+    if foreseen.steps.is_empty() {
+        foreseen.steps.push("read what is new in its source".into());
     }
     Ok(foreseen)
 }
 
 async fn read_through(job: &mut Job, publishing: &Publishing, body: &Program) -> Result<Foreseen> {
-    let Program::Sql(queries) = body else { return Ok((made(job), Vec::new())) };
+    let steps = made(job);
+    let Program::Sql(queries) = body else { return Ok(Foreseen { steps, columns: Vec::new() }) };
     let mut publisher = PublishJob::new(job, publishing);
     let offered = publisher.offered().await?;
     let columns = match offered.is_empty() {
         true => None,
         false => publisher.columns_through(queries, &offered).await?,
     };
-    Ok((made(job), columns.unwrap_or_default()))
+    Ok(Foreseen { steps, columns: columns.unwrap_or_default() })
 }
 
 async fn compute(job: &mut Job, coming: &Coming) -> Result<Foreseen> {
@@ -88,14 +92,14 @@ async fn compute(job: &mut Job, coming: &Coming) -> Result<Foreseen> {
     let mut steps = forecast.unwrap_or_else(|| made(job));
     let Some(frames) = TransformJob::new(job).queries_on(coming).await? else {
         steps.push("leave its queries unplanned, until its inputs' columns are known".into());
-        return Ok((steps, Vec::new()));
+        return Ok(Foreseen { steps, columns: Vec::new() });
     };
     let columns = |(table, frame)| {
         let columns = job.columns(&frame);
         let columns = columns.and_then(|it| job.columns_after(&table, &it, Extent::Whole));
         Ok((table.clone(), columns.map_err(|error| error.table(&table))?))
     };
-    Ok((steps, frames.into_iter().map(columns).collect::<Result<_>>()?))
+    Ok(Foreseen { steps, columns: frames.into_iter().map(columns).collect::<Result<_>>()? })
 }
 
 fn ring(job: &Job, coming: &Coming) -> Result<Foreseen> {
@@ -103,7 +107,8 @@ fn ring(job: &Job, coming: &Coming) -> Result<Foreseen> {
         (&job.node().name, job.node().inputs.iter().find_map(|it| it.tables.one()));
     let columns = parent.and_then(|parent| columns_of(job, parent, coming));
     let columns = columns.map(|it| job.columns_after(table, &it, Extent::Additions)).transpose()?;
-    Ok((made(job), Vec::from_iter(columns.map(|columns| (table.clone(), columns)))))
+    let columns = Vec::from_iter(columns.map(|columns| (table.clone(), columns)));
+    Ok(Foreseen { steps: made(job), columns })
 }
 
 fn columns_of(job: &Job, table: &Name, coming: &Coming) -> Option<Schema> {
@@ -132,7 +137,7 @@ fn alteration(table: &Name, change: ColumnChange) -> String {
 }
 
 /// Fails if a table's checks name columns that it, or another, is about to lack.
-async fn plan_checks(job: &Job, (table, own): (&Name, &Schema), coming: &Coming) -> Result<()> {
+async fn plan_checks(job: &Job, table: &Name, own: &Schema, coming: &Coming) -> Result<()> {
     let session = || job.engine.sql.session(table.collection(), job.engine.opened);
     let columns_of = |table: &Name| columns_of(job, table, coming);
     let require = |schema: &Schema, names: &[String]| {

@@ -92,10 +92,6 @@ impl Source for KeyInRead {
         let read = TableRead::new("t", schema).with_rows(futures::stream::iter([Ok(rows)]));
         Ok(vec![read.with_extent(Extent::Additions).with_state(State::new(&1)?)])
     }
-
-    async fn fingerprint(&self, _: &str) -> Result<String> {
-        Ok(String::new())
-    }
 }
 
 #[tokio::test]

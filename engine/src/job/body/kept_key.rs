@@ -8,8 +8,12 @@ use tablecast_core::{Name, internal::Start, store::Kind};
 
 use crate::job::Job;
 
-/// The names by which a body knows a table of its source, and that table's key.
-pub(in crate::job) type SourceKey = (Vec<String>, Vec<String>);
+/// The key of one of a source's tables.
+pub(in crate::job) struct SourceKey {
+    /// The names by which a body knows the table.
+    pub names: Vec<String>,
+    pub key: Vec<String>,
+}
 
 /// The key to give an output of this plan. One that has been appended to so far is only warned of.
 pub(super) fn kept_key(
@@ -56,8 +60,8 @@ pub(in crate::job) fn key_places(
     match plan {
         LogicalPlan::TableScan(scan) => {
             let is_it =
-                |(names, _): &&SourceKey| names.iter().any(|it| it == scan.table_name.table());
-            let (_, key) = source_keys.iter().find(is_it)?;
+                |it: &&SourceKey| it.names.iter().any(|name| name == scan.table_name.table());
+            let SourceKey { key, .. } = source_keys.iter().find(is_it)?;
             key.iter()
                 .map(|name| scan.projected_schema.index_of_column_by_name(None, name))
                 .collect()

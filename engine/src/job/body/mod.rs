@@ -12,9 +12,9 @@ use tablecast_core::{
 };
 use tracing::{Instrument, info_span};
 
-pub(super) use self::kept_key::key_places;
-use self::kept_key::{SourceKey, kept_key};
-use super::{Job, RunOutput, incremental, outputs::Produced, slot::Slot};
+use self::kept_key::kept_key;
+pub(super) use self::kept_key::{SourceKey, key_places};
+use super::{Job, RunOutput, incremental, inferred::Inferred, outputs::Produced, slot::Slot};
 use crate::{
     Context, Role,
     function::{Memory, Returned},
@@ -40,6 +40,24 @@ pub(super) struct Given {
     pub key: Vec<String>,
 }
 
+impl Given {
+    /// One of a source's tables. The only one can also be called `source`.
+    pub fn of_source(
+        name: String,
+        is_only: bool,
+        rows: Option<Relation>,
+        key: Vec<String>,
+    ) -> Self {
+        let names = [name].into_iter().chain(is_only.then(|| "source".into())).collect();
+        Self { names, versions: Vec::from_iter(rows), key }
+    }
+
+    pub fn source_key(&self) -> Option<SourceKey> {
+        (!self.key.is_empty())
+            .then(|| SourceKey { names: self.names.clone(), key: self.key.clone() })
+    }
+}
+
 /// What the body saved, unless this run starts over.
 pub(super) fn memory(job: &Job, start: Start) -> Result<Memory> {
     Ok(MEMORY.get(&job.progress)?.filter(|_| start == Start::Resume).unwrap_or_default())
@@ -49,9 +67,8 @@ pub(super) fn memory(job: &Job, start: Start) -> Result<Memory> {
 pub(super) fn session(job: &Job, given: &[Given]) -> Result<Session> {
     let session = job.engine.sql.session(job.node().name.collection(), job.time);
     for Given { names, versions, .. } in given {
-        for (name, newest) in
-            names.iter().zip(std::iter::repeat(versions.last()).map_while(|it| it))
-        {
+        let Some(newest) = versions.last() else { continue };
+        for name in names {
             session.register(name, newest.clone())?;
         }
     }
@@ -68,8 +85,10 @@ pub(super) async fn plan(
     for (query, output) in queries.iter().zip(job.node().outputs.clone()) {
         query.bound.notices.iter().for_each(|notice| job.notices.say(notice));
         let frame = session.query(query).instrument(info_span!("plan", table = %output)).await;
-        let frame = frame.and_then(|frame| job.find_key(&output, &frame).map(|()| frame));
         let frame = frame.map_err(|error| error.table(&output))?;
+        if job.node().is_model {
+            job.inferred = Inferred::of(job, &output, &frame).map_err(|it| it.table(&output))?;
+        }
         frames.push((output, frame));
     }
     Ok(frames)
@@ -81,12 +100,12 @@ pub(super) async fn run(
     program: &Program,
     given: Vec<Given>,
     memory: Memory,
-    (extent, start): (Extent, Start),
+    extent: Extent,
+    start: Start,
 ) -> Result<RunOutput> {
     let session = session(job, &given)?;
     let rows_read = given.iter().flat_map(|given| &given.versions).map(Relation::count).sum();
-    let keyed = given.iter().filter(|it| !it.key.is_empty());
-    let source_keys: Vec<_> = keyed.map(|it| (it.names.clone(), it.key.clone())).collect();
+    let source_keys: Vec<_> = given.iter().filter_map(Given::source_key).collect();
     let (returned, context) = match program {
         Program::Sql(queries) => {
             let frames = plan(job, &session, queries).await?;
@@ -116,7 +135,7 @@ pub(super) async fn run(
         let produced = match returned {
             Some(returned) => {
                 done.computed.extend(how_computed(job, output, &returned, start));
-                let produced = produce(job, output, returned, (extent, &source_keys)).await;
+                let produced = produce(job, output, returned, extent, &source_keys).await;
                 produced.map_err(|error| error.table(output))?
             }
             None if job.node().role == Role::Generator && !job.node().has_outputs(&job.view) => {
@@ -153,7 +172,8 @@ async fn produce(
     job: &Job,
     output: &Name,
     Returned { rows, deletes }: Returned,
-    (extent, source_keys): (Extent, &[SourceKey]),
+    extent: Extent,
+    source_keys: &[SourceKey],
 ) -> Result<Produced> {
     let key = kept_key(job, output, rows.logical_plan(), source_keys);
     let columns = sql::columns(&rows, &job.notices)?;

@@ -134,7 +134,7 @@ impl CheckedWrite<'_> {
             }
         }
         if let Some(quarantine) = quarantine {
-            written.quarantine = self.write_quarantine((kind, is_edit), quarantine).await?;
+            written.quarantine = self.write_quarantine(kind, is_edit, quarantine).await?;
         }
         Ok(written)
     }
@@ -254,7 +254,8 @@ impl CheckedWrite<'_> {
     /// A quarantine is replaced when its table is, and else grows with it.
     async fn write_quarantine(
         &self,
-        (kind, is_edit): (Kind, bool),
+        kind: Kind,
+        is_edit: bool,
         quarantine: Quarantine,
     ) -> Result<Option<Draft>> {
         let Self { outputs: Outputs { job, start }, table, .. } = *self;

@@ -65,10 +65,9 @@ impl PublishJob<'_> {
         let mut given = Vec::new();
         for Offered { name, columns, .. } in offered {
             let Some(columns) = columns else { return Ok(None) };
-            let alias = (offered.len() == 1).then(|| "source".to_owned());
             let rows = Relation::foreseen(&self.job.node().name, Reference::New, columns)?;
-            let names = [name.clone()].into_iter().chain(alias).collect();
-            given.push(Given { names, versions: vec![rows], key: columns.key().to_vec() });
+            let key = columns.key().to_vec();
+            given.push(Given::of_source(name.clone(), offered.len() == 1, Some(rows), key));
         }
         let session = body::session(self.job, &given)?;
         let frames = body::plan(self.job, &session, queries).await?;
@@ -85,7 +84,7 @@ impl PublishJob<'_> {
         let key = match self.job.view.head(table) {
             Some(head) => head.schema().key().to_vec(),
             None => {
-                let keys = given.iter().map(|it| (it.names.clone(), it.key.clone())).collect_vec();
+                let keys = given.iter().filter_map(Given::source_key).collect_vec();
                 let places = body::key_places(frame.logical_plan(), &keys).into_iter().flatten();
                 places.map(|at| columns.columns()[at].name().to_owned()).collect()
             }

@@ -12,7 +12,11 @@ use tablecast_core::{Error, Name, Offer, Result, TableRead, internal::TableWrite
 
 use super::PublishJob;
 use crate::{
-    job::{RunOutput, body::key_places, outputs::NetRead},
+    job::{
+        RunOutput,
+        body::{SourceKey, key_places},
+        outputs::NetRead,
+    },
     sql::{self, Query, Relation},
 };
 
@@ -29,7 +33,7 @@ impl PublishJob<'_> {
             let Some(schema) = offers[at].1.schema() else { continue };
             let no_rows = TableRead::new(&written, schema.clone());
             if let Some(draft) = TableWriter::scratch(&self.job.view).write(no_rows).await?.draft {
-                self.plan(query, output, (&written, schema.key()), draft.rows()).await?;
+                self.plan(query, output, &written, schema.key(), draft.rows()).await?;
             }
         }
         Ok(())
@@ -50,7 +54,7 @@ impl PublishJob<'_> {
         for (query, output) in queries.iter().zip(&self.job.node().outputs) {
             let (written, at) = table_of(query, &known).map_err(|error| error.table(output))?;
             let Some(rows) = nets[at].rows() else { continue };
-            let (frame, key) = self.plan(query, output, (&written, nets[at].key()), rows).await?;
+            let (frame, key) = self.plan(query, output, &written, nets[at].key(), rows).await?;
             let (schema, batches) =
                 sql::execute(frame, &self.job.notices).await.map_err(|it| it.table(output))?;
             outputs.push((output.clone(), nets[at].as_read(schema.with_key(key)?, batches)));
@@ -77,7 +81,8 @@ impl PublishJob<'_> {
         &self,
         query: &Query,
         output: &Name,
-        (written, key): (&str, &[String]),
+        written: &str,
+        key: &[String],
         rows: RowSet,
     ) -> Result<(DataFrame, Vec<String>)> {
         let plan = async {
@@ -92,7 +97,8 @@ impl PublishJob<'_> {
                     "with the clock or chance, a row may change with no word in the log",
                 ));
             }
-            let (plan, source) = (frame.logical_plan(), (vec![written.to_owned()], key.to_vec()));
+            let plan = frame.logical_plan();
+            let source = SourceKey { names: vec![written.to_owned()], key: key.to_vec() };
             let places =
                 key_places(plan, &[source]).filter(|_| scans(plan) == 1).ok_or_else(|| {
                     let key = key.join(", ");

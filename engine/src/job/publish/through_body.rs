@@ -67,12 +67,8 @@ impl PublishJob<'_> {
                 .await?;
             self.keep(&name, source_name, staged.state, origins).await?;
             rows_read += staged.rows;
-            let versions = staged.draft.iter().map(|draft| Relation::of(draft.rows())).collect();
-            given.push(Given {
-                names: [name].into_iter().chain(only_one.then(|| "source".into())).collect(),
-                versions,
-                key,
-            });
+            let rows = staged.draft.as_ref().map(|draft| Relation::of(draft.rows()));
+            given.push(Given::of_source(name, only_one, rows, key));
             aside.extend(staged.draft);
         }
         let has_outputs = self.job.node().has_outputs(&self.job.view);
@@ -84,7 +80,7 @@ impl PublishJob<'_> {
             memory.values =
                 self.publishing.initial_values.clone().into_iter().chain(memory.values).collect();
             let extent = if partial { Extent::Additions } else { Extent::Whole };
-            done = body::run(self.job, program, given, memory, (extent, self.job.start())).await;
+            done = body::run(self.job, program, given, memory, extent, self.job.start()).await;
         }
         for draft in aside {
             draft.discard().await;
