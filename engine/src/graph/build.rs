@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
+use serde::Serialize;
 use tablecast_core::{
     Error, Name, Result,
     internal::View,
@@ -11,7 +12,7 @@ use tablecast_core::{
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{
-    Graph, Input, Node, Program, Tables, faults,
+    Graph, Input, Node, NodeId, Program, Tables, faults,
     node::{depend_on, producer, sift},
     order,
     revision::{self, Earlier},
@@ -23,39 +24,10 @@ use crate::{
     sql::{REVISION, Vars, parse_condition},
 };
 
-pub(super) fn build(mut collections: Vec<Collection>, vars: &Vars, view: &View) -> Result<Graph> {
-    settle_names(&mut collections);
-    let (mut nodes, mut found) = (Vec::new(), Vec::new());
-    let (mut options, mut default_options) = (BTreeMap::new(), BTreeMap::new());
-    let mut checks = BTreeMap::<_, Vec<_>>::new();
-    for collection in collections {
-        let within = collection.name;
-        for function in collection.functions {
-            nodes.extend(Node::resolve(&within, function, vars, &mut found));
-        }
-        for (table, declared) in collection.tables {
-            if table == "*" {
-                default_options.insert(within.clone(), declared);
-            } else if let Some(table) = sift([Name::parse(&table, &within)], &mut found).pop()
-                && options.insert(table.clone(), declared).is_some()
-            {
-                found.push(Error::config("its options are declared twice").table(table));
-            }
-        }
-        for (table, check) in collection.checks {
-            if let Some(table) = sift([Name::parse(&table, &within)], &mut found).pop() {
-                checks.entry(table).or_default().push(check);
-            }
-        }
-    }
-    for node in nodes.iter().filter(|node| matches!(node.role, Role::Generator | Role::Ring)) {
-        let declared = options.remove(&node.name).unwrap_or_default();
-        options.insert(node.name.clone(), declared.or(node.table.clone()));
-    }
-    let named = options.iter().map(|(table, it)| (table.to_string(), it));
-    for (table, declared) in named.chain(default_options.values().map(|it| ("*".into(), it))) {
-        found.extend(declared.check().err().map(|fault| fault.table(table)));
-    }
+pub(super) fn build(collections: Vec<Collection>, vars: &Vars, view: &View) -> Result<Graph> {
+    let mut found = Vec::new();
+    let Declared { mut nodes, options, default_options, checks } =
+        gather(collections, vars, &mut found);
     for (table, checks) in &checks {
         if let Some(id) = producer(&nodes, table) {
             found.extend(
@@ -108,23 +80,54 @@ pub(super) fn build(mut collections: Vec<Collection>, vars: &Vars, view: &View) 
         let own = faults::ticking(&graph, node).into_iter().chain(faults::uncopied(&graph, node));
         let own = own.chain(faults::deletes(&graph, node)).chain(faults::query_checks(&graph, id));
         found.extend(own.map(|fault| fault.function(&node.declared_as)));
-        let mut definition = hash(&graph, node)?;
-        if revision::is_touched(&graph, node) {
-            let revised = format!("{definition}-{REVISION}");
-            let definition = std::mem::replace(&mut definition, revised);
-            let is_repeatable = revision::is_repeatable(&graph, id);
-            graph.nodes[id].earlier = Some(Earlier { definition, is_repeatable });
-        }
-        graph.nodes[id].definition = definition;
-        graph.nodes[id].edition = edition(&graph, &graph.nodes[id])?;
-        let Node { definition, secrets, .. } = &mut graph.nodes[id];
-        if !secrets.hashes.is_empty() {
-            *definition += &format!("-{:032x}", xxh3_128(&serde_json::to_vec(&secrets.hashes)?));
-        }
+        define(&mut graph, id)?;
         // No cluster can read a fork's files.
         graph.nodes[id].cluster.take_if(|_| view.store().is_fork());
     }
     if found.is_empty() { Ok(graph) } else { Err(as_one(found)) }
+}
+
+/// What all the collections declare, by full names.
+#[derive(Default)]
+struct Declared {
+    nodes: Vec<Node>,
+    options: BTreeMap<Name, TableOptions>,
+    default_options: BTreeMap<String, TableOptions>,
+    checks: BTreeMap<Name, Vec<Check>>,
+}
+
+fn gather(mut collections: Vec<Collection>, vars: &Vars, found: &mut Vec<Error>) -> Declared {
+    settle_names(&mut collections);
+    let Declared { mut nodes, mut options, mut default_options, mut checks } = Declared::default();
+    for collection in collections {
+        let within = collection.name;
+        for function in collection.functions {
+            nodes.extend(Node::resolve(&within, function, vars, found));
+        }
+        for (table, declared) in collection.tables {
+            if table == "*" {
+                default_options.insert(within.clone(), declared);
+            } else if let Some(table) = sift([Name::parse(&table, &within)], found).pop()
+                && options.insert(table.clone(), declared).is_some()
+            {
+                found.push(Error::config("its options are declared twice").table(table));
+            }
+        }
+        for (table, check) in collection.checks {
+            if let Some(table) = sift([Name::parse(&table, &within)], found).pop() {
+                checks.entry(table).or_default().push(check);
+            }
+        }
+    }
+    for node in nodes.iter().filter(|node| matches!(node.role, Role::Generator | Role::Ring)) {
+        let declared = options.remove(&node.name).unwrap_or_default();
+        options.insert(node.name.clone(), declared.or(node.table.clone()));
+    }
+    let named = options.iter().map(|(table, it)| (table.to_string(), it));
+    for (table, declared) in named.chain(default_options.values().map(|it| ("*".into(), it))) {
+        found.extend(declared.check().err().map(|fault| fault.table(table)));
+    }
+    Declared { nodes, options, default_options, checks }
 }
 
 fn as_one(mut found: Vec<Error>) -> Error {
@@ -167,11 +170,28 @@ fn attach_queries(producer: &mut Node, checks: &[QueryCheck], replaces_its_table
     }
 }
 
+/// Turns what decides a function's result into the hashes by which a change of it is told.
+fn define(graph: &mut Graph, id: NodeId) -> Result<()> {
+    let mut definition = hash(graph, &graph.nodes[id])?;
+    if revision::is_touched(graph, &graph.nodes[id]) {
+        let revised = format!("{definition}-{REVISION}");
+        let definition = std::mem::replace(&mut definition, revised);
+        let is_repeatable = revision::is_repeatable(graph, id);
+        graph.nodes[id].earlier = Some(Earlier { definition, is_repeatable });
+    }
+    graph.nodes[id].definition = definition;
+    graph.nodes[id].edition = edition(graph, &graph.nodes[id])?;
+    let Node { definition, secrets, .. } = &mut graph.nodes[id];
+    if !secrets.hashes.is_empty() {
+        *definition += &format!("-{}", digest(&secrets.hashes)?);
+    }
+    Ok(())
+}
+
 /// A hash of all that can be edited about a function.
 fn edition(graph: &Graph, node: &Node) -> Result<String> {
     let found_tables = node.is_wildcard().then(|| graph.declared_of(node)).transpose()?;
-    let all = serde_json::to_vec(&(&node.definition, &node.endpoint, found_tables))?;
-    Ok(format!("{:032x}", xxh3_128(&all)))
+    digest(&(&node.definition, &node.endpoint, found_tables))
 }
 
 /// A stable hash of all that decides a function's result, apart from SQL's rules.
@@ -184,8 +204,11 @@ fn hash(graph: &Graph, node: &Node) -> Result<String> {
         Work::Tick => (None, node.timer.as_ref().map(Timer::to_string)),
         _ => (None, None),
     };
-    let all = serde_json::to_vec(&(&node.definition, inputs, outputs, delivery, ticks))?;
-    Ok(format!("{:032x}", xxh3_128(&all)))
+    digest(&(&node.definition, inputs, outputs, delivery, ticks))
+}
+
+fn digest(value: &impl Serialize) -> Result<String> {
+    Ok(format!("{:032x}", xxh3_128(&serde_json::to_vec(value)?)))
 }
 
 /// SQL's names ignore case, so a table that isn't known as written may be known in another case.

@@ -14,8 +14,8 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::{Instrument, info_span};
 
 use super::{
-    DeliverJob, Job, PublishJob, RunReason, TransformJob, WorkResult, consumer, failures,
-    outputs::passed, revision, ticking,
+    DeliverJob, Job, PublishJob, RunOutput, RunReason, TransformJob, WorkResult, consumer,
+    failures, outputs::passed, revision, ticking,
 };
 use crate::{
     Engine, Event, Role, Status,
@@ -222,36 +222,7 @@ async fn attempt(
         WorkResult::Skipped(status) => return Ok((status, Vec::new())),
     };
 
-    let mut progress = job.progress.clone();
-    progress.definition = Some(node.definition.clone());
-    let was_defined =
-        progress.defined_at.filter(|_| job.progress.definition == progress.definition);
-    progress.defined_at = was_defined.max(Some(engine.opened));
-    (progress.edition, progress.reset) = (Some(node.edition.clone()), false);
-    progress.is_model = node.is_model;
-    passed::note(&job, &done.checked_whole, &mut progress)?;
-    progress.ran_at = progress.ran_at.max(Some(job.time));
-    failures::note(&job, &done.failed, &mut progress);
-    let seen = node.inputs.iter().map(|input| &input.tables).chain(node.triggers());
-    let heads = seen.flat_map(|tables| tables.heads(&job.view));
-    progress.positions = heads.map(|head| (head.table().clone(), head.position())).collect();
-    progress.unread = progress.positions.keys().filter(|it| !node.reads(it)).cloned().collect();
-    let mut run = Run::new(node.name.clone(), started, engine.store.clock().now());
-    run.rows_read = done.rows_read;
-    run.rows_written = done.rows_delivered + done.changed().map(|(_, rows)| rows).sum::<u64>();
-    run.tables = done.changed().map(|(table, _)| table).chain(&done.delivered).cloned().collect();
-    (run.notices, run.warnings) = (engine.told(&job.notices), job.notices.warnings());
-    for (table, error) in done.failed {
-        run.failed_tables.insert(table, engine.settings.vars.redact_error(error));
-    }
-    if let Some(error) = failures::summary(&run.failed_tables) {
-        run.error = Some(error.function(&node.name));
-        (run.edition, run.definition) = (Some(node.edition.clone()), Some(node.definition.clone()));
-    }
-    run.computed = done.computed;
-    for why in run.computed.iter_mut().filter_map(|it| it.in_full.as_mut()) {
-        *why = engine.settings.vars.redact(why);
-    }
+    let (progress, mut run) = (progress_after(&job, &done)?, record_of(&job, &done, started));
     let (function, drafts) = (node.name.clone(), done.drafts);
     let commit = Commit { function, progress, drafts, run: Some(run.clone()) };
     let versions = engine.commit(commit, done.uncopied).instrument(info_span!("commit")).await?;
@@ -267,4 +238,45 @@ async fn attempt(
         run.notices.push(format!("the last of these notes could not be recorded: {error}"));
     }
     Ok((Status::Ran(run), versions))
+}
+
+/// How far a function has come, once this is committed.
+fn progress_after(job: &Job, done: &RunOutput) -> Result<Progress> {
+    let (node, mut progress) = (job.node(), job.progress.clone());
+    progress.definition = Some(node.definition.clone());
+    let was_defined =
+        progress.defined_at.filter(|_| job.progress.definition == progress.definition);
+    progress.defined_at = was_defined.max(Some(job.engine.opened));
+    (progress.edition, progress.reset) = (Some(node.edition.clone()), false);
+    progress.is_model = node.is_model;
+    passed::note(job, &done.checked_whole, &mut progress)?;
+    progress.ran_at = progress.ran_at.max(Some(job.time));
+    failures::note(job, &done.failed, &mut progress);
+    let seen = node.inputs.iter().map(|input| &input.tables).chain(node.triggers());
+    let heads = seen.flat_map(|tables| tables.heads(&job.view));
+    progress.positions = heads.map(|head| (head.table().clone(), head.position())).collect();
+    progress.unread = progress.positions.keys().filter(|it| !node.reads(it)).cloned().collect();
+    Ok(progress)
+}
+
+/// The record of a run that is about to commit, with no secret.
+fn record_of(job: &Job, done: &RunOutput, started: DateTime<Utc>) -> Run {
+    let (engine, node) = (&job.engine, job.node());
+    let mut run = Run::new(node.name.clone(), started, engine.store.clock().now());
+    run.rows_read = done.rows_read;
+    run.rows_written = done.rows_delivered + done.changed().map(|(_, rows)| rows).sum::<u64>();
+    run.tables = done.changed().map(|(table, _)| table).chain(&done.delivered).cloned().collect();
+    (run.notices, run.warnings) = (engine.told(&job.notices), job.notices.warnings());
+    for (table, error) in &done.failed {
+        run.failed_tables.insert(table.clone(), engine.settings.vars.redact_error(error.clone()));
+    }
+    if let Some(error) = failures::summary(&run.failed_tables) {
+        run.error = Some(error.function(&node.name));
+        (run.edition, run.definition) = (Some(node.edition.clone()), Some(node.definition.clone()));
+    }
+    run.computed.clone_from(&done.computed);
+    for why in run.computed.iter_mut().filter_map(|it| it.in_full.as_mut()) {
+        *why = engine.settings.vars.redact(why);
+    }
+    run
 }

@@ -54,7 +54,10 @@ pub(super) async fn steps(
     }
     if !tables.is_empty() {
         let job = DeliverJob::new(job, delivering);
-        let mut constraints = job.constraints(&schemas).await?;
+        let mut constraints = match delivering.destination.abilities().copies_schema() {
+            true => job.constraints(&schemas).await?,
+            false => BTreeMap::new(),
+        };
         let tables =
             tables.into_iter().map(|(table, it)| it.with_constraints(constraints.remove(&table)));
         let delivery = job.delivery(tables.collect());

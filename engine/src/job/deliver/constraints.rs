@@ -13,15 +13,12 @@ use crate::{
 
 impl DeliverJob<'_> {
     /// Those of all its tables, which have these columns. Only a table that is published as it is
-    /// has any, and only a destination that copies schemas is told of them.
+    /// has any. They are for a destination that copies schemas, and may cost a look at a source.
     pub async fn constraints(
         &self,
         tables: &BTreeMap<Name, Schema>,
     ) -> Result<BTreeMap<Name, Constraints>> {
         let (engine, mut all) = (&self.job.engine, BTreeMap::new());
-        if !self.delivering.destination.abilities().copies_schema() {
-            return Ok(all);
-        }
         for &id in &engine.graph.waits_for[self.job.id] {
             let node = &engine.graph.nodes[id];
             let (Work::Publish(publishing), None) = (&node.work, &node.program) else { continue };

@@ -5,6 +5,8 @@ mod constraints;
 mod keep_going;
 mod pending;
 
+use std::collections::BTreeMap;
+
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -143,36 +145,8 @@ impl<'a> DeliverJob<'a> {
 
     /// Each table that has been produced, with how far the destination has come in it.
     pub async fn pending(&mut self) -> Result<Vec<PendingTable>> {
-        let mut versions = Vec::new();
-        for input in &self.job.node().inputs {
-            let heads = input.tables.heads(&self.job.view);
-            if let Some(table) = input.tables.one().filter(|_| heads.is_empty()) {
-                self.job.inputs().refuse_to_wait(table).await?;
-            }
-            if let Reference::At(point) = input.reference {
-                for head in heads {
-                    versions.extend(self.job.view.resolve(head.table(), point).await?);
-                }
-            }
-        }
-        let versions =
-            versions.into_iter().unique_by(|version| version.table().clone()).collect_vec();
-        if let Some(reread) = self.job.reason.reread() {
-            reread.require_among(versions.iter().map(Version::table))?;
-        }
-        let targets = versions
-            .iter()
-            .map(|it| (it.table().clone(), target(self.delivering, it.table())))
-            .collect_vec();
-        if let Some(name) = targets.iter().map(|(_, name)| name).duplicates().next() {
-            let tables = targets
-                .iter()
-                .filter(|(_, other)| other == name)
-                .map(|(table, _)| table)
-                .join("` and `");
-            return Err(Error::config(format!("`{tables}` would both be delivered as `{name}`"))
-                .hint("rename one, or give each a subscriber of its own"));
-        }
+        let versions = self.versions().await?;
+        let targets = self.targets(&versions)?;
         if targets.is_empty() {
             return Ok(Vec::new());
         }
@@ -201,24 +175,16 @@ impl<'a> DeliverJob<'a> {
             None => destination.holds(&targets).await?,
         };
         let new_mode = answered.as_ref().is_some_and(|(it, _)| it.mode != route.mode);
-        let resends = |table: &Name| match (&self.job.reason, self.delivering.mode) {
-            _ if self.job.start_of(table) == Start::Reset => true,
-            (RunReason::Repair(tables), _) => tables.contains(table),
-            (_, Mode::Append | Mode::History) => false,
-            _ if self.job.start_of(table) == Start::Over => true,
-            // With no record in the target, a run by hand is the way to write it again.
-            (RunReason::Asked, _) => new_mode || !exactly_once,
-            _ => new_mode,
-        };
-        let schemas = versions.iter().map(|it| (it.table().clone(), it.schema().clone())).collect();
-        let mut constraints = self.constraints(&schemas).await?;
-        let unfinished = match destination.abilities().copies_schema() {
-            true => destination.unfinished(&targets).await?,
-            false => Vec::new(),
-        };
+        let (mut constraints, mut unfinished) = (BTreeMap::new(), Vec::new());
+        if destination.abilities().copies_schema() {
+            let schemas =
+                versions.iter().map(|it| (it.table().clone(), it.schema().clone())).collect();
+            constraints = self.constraints(&schemas).await?;
+            unfinished = destination.unfinished(&targets).await?;
+        }
         let mut pending = Vec::new();
         for (version, (table, name)) in versions.into_iter().zip(targets) {
-            let (held, afresh) = (holding.get(&table).copied(), resends(&table));
+            let (held, afresh) = (holding.get(&table).copied(), self.resends(&table, new_mode));
             let mut pending_table = PendingTable {
                 is_unfinished: unfinished.contains(&table),
                 constraints: constraints.remove(&table),
@@ -241,6 +207,61 @@ impl<'a> DeliverJob<'a> {
             ANSWERED.set(&mut self.job.progress, &answered)?;
         }
         Ok(pending)
+    }
+
+    /// The version to deliver of each table that has been produced.
+    async fn versions(&self) -> Result<Vec<Version>> {
+        let mut versions = Vec::new();
+        for input in &self.job.node().inputs {
+            let heads = input.tables.heads(&self.job.view);
+            if let Some(table) = input.tables.one().filter(|_| heads.is_empty()) {
+                self.job.inputs().refuse_to_wait(table).await?;
+            }
+            if let Reference::At(point) = input.reference {
+                for head in heads {
+                    versions.extend(self.job.view.resolve(head.table(), point).await?);
+                }
+            }
+        }
+        let versions =
+            versions.into_iter().unique_by(|version| version.table().clone()).collect_vec();
+        if let Some(reread) = self.job.reason.reread() {
+            reread.require_among(versions.iter().map(Version::table))?;
+        }
+        Ok(versions)
+    }
+
+    /// Each of their tables with its target's name, which no other may have.
+    fn targets(&self, versions: &[Version]) -> Result<Vec<(Name, String)>> {
+        let targets = versions
+            .iter()
+            .map(|it| (it.table().clone(), target(self.delivering, it.table())))
+            .collect_vec();
+        if let Some(name) = targets.iter().map(|(_, name)| name).duplicates().next() {
+            let tables = targets
+                .iter()
+                .filter(|(_, other)| other == name)
+                .map(|(table, _)| table)
+                .join("` and `");
+            return Err(Error::config(format!("`{tables}` would both be delivered as `{name}`"))
+                .hint("rename one, or give each a subscriber of its own"));
+        }
+        Ok(targets)
+    }
+
+    /// Whether a table is sent as if its target had nothing.
+    fn resends(&self, table: &Name, is_new_mode: bool) -> bool {
+        match &self.job.reason {
+            _ if self.job.start_of(table) == Start::Reset => true,
+            RunReason::Repair(tables) => tables.contains(table),
+            _ if self.delivering.piles_up() => false,
+            _ if self.job.start_of(table) == Start::Over => true,
+            // With no record in the target, a run by hand is the way to write it again.
+            RunReason::Asked => {
+                is_new_mode || !self.delivering.destination.abilities().is_exactly_once()
+            }
+            _ => is_new_mode,
+        }
     }
 
     /// A destination with no record of its own is only known by the subscriber's name.

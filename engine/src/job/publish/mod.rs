@@ -4,6 +4,7 @@ mod constraints;
 mod foresee;
 mod keep_going;
 mod log;
+mod request;
 mod row_by_row;
 mod through_body;
 
@@ -12,14 +13,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tablecast_core::{
-    CursorRange, Error, Name, Offer, ReadRequest, Result, State, TableRead, TableRequest,
+    Error, Name, Offer, ReadRequest, Result, State, TableRead,
     internal::{Draft, Progress, Start, nearest},
-    store::{Kind, Version},
+    store::Kind,
 };
 use tracing::{Instrument, info_span};
 
 pub(crate) use self::log::{consumer, log_request};
-use super::{Job, RunOutput, RunReason, WorkResult, body, slot::Slot};
+use super::{Job, RunOutput, RunReason, WorkResult, slot::Slot};
 use crate::{Status, function::Publishing, graph::Program};
 
 /// Each table has a slot within it.
@@ -181,13 +182,6 @@ impl<'a> PublishJob<'a> {
         self.table(name).map_or(self.job.start(), |it| self.job.start_of(&it)) != Start::Resume
     }
 
-    /// Whether a table is, or is declared to be, one that keeps every row that it is given.
-    fn piles_up(&self, table: &Name) -> bool {
-        let kind = self.job.engine.graph.options(table).kind;
-        let kind = kind.or(self.job.view.head(table).map(Version::kind));
-        matches!(kind, Some(Kind::Append | Kind::Ring | Kind::Blink))
-    }
-
     fn saved(&self) -> Result<AllSaved> {
         SOURCE.of_each(&self.job.progress)
     }
@@ -224,87 +218,6 @@ impl<'a> PublishJob<'a> {
         .hint(format!("point it back, or read from the start with `--full` or `reset {function}`"))
     }
 
-    async fn request(&self, saved: &AllSaved, discarded: &AllSaved) -> Result<ReadRequest> {
-        let node = self.job.node();
-        let known = |name: &str| {
-            let state = |all: &AllSaved| all.get(name).map(|it| it.state.clone());
-            let request = TableRequest::default()
-                .with_state(state(saved))
-                .with_discarded_state(state(discarded));
-            let Some(table) =
-                Name::new(node.name.collection(), name).ok().filter(|_| node.program.is_none())
-            else {
-                return request.with_appends(node.outputs.iter().any(|it| self.piles_up(it)));
-            };
-            let options = self.job.engine.graph.options(&table);
-            let previous = self.job.view.head(&table).filter(|_| !self.starts_over(name));
-            request
-                .with_previous(previous.map(|it| it.schema().clone()))
-                .with_appends(self.piles_up(&table))
-                .with_declared(options.columns)
-                .with_pinned(options.types)
-                .with_key(options.key)
-        };
-        let mut values = self.publishing.initial_values.clone();
-        values.extend(
-            body::memory(self.job, self.job.start())?
-                .values
-                .into_iter()
-                .filter(|_| node.program.is_some()),
-        );
-        // A table with checks but no quarantine still wants to know each row's line.
-        let mut request = log_request(&self.job.engine, &node.name, &self.job.progress)
-            .await?
-            .with_scratch(self.job.engine.store.scratch())
-            .with_parameters(values)
-            .with_quarantine(node.program.is_none() && self.job.engine.graph.has_checks(node))
-            .with_left_out(self.failed.keys().cloned())
-            .with_range(self.range()?)
-            .with_notices(self.job.notices.clone());
-        if node.is_wildcard() {
-            request =
-                request.with_stored(node.heads(&self.job.view).map(|it| it.table().bare().into()));
-        }
-        if let [only] = self.publishing.names.as_slice() {
-            return Ok(request.with_any_table(known(only)));
-        }
-        let stored = self
-            .job
-            .view
-            .heads()
-            .map(|head| head.table())
-            .chain(self.job.engine.graph.declared_tables());
-        let stored =
-            stored.filter(|table| table.collection() == node.name.collection()).map(Name::bare);
-        for name in stored.chain(self.publishing.names.iter().map(String::as_str)) {
-            request = request.with_table(name, known(name));
-        }
-        for (name, saved) in saved.iter().chain(discarded) {
-            request = request.with_table(&saved.source_name, known(name));
-        }
-        let usual = self.job.engine.graph.default_options(node.name.collection());
-        Ok(request.with_any_table(match node.program {
-            None => TableRequest::default().with_key(usual.key).with_pinned(usual.types),
-            Some(_) => TableRequest::default(),
-        }))
-    }
-
-    /// The range that it is asked to read again.
-    fn range(&self) -> Result<Option<CursorRange>> {
-        let Some(reread) = self.job.reason.reread() else { return Ok(None) };
-        if reread.range().is_some()
-            && (self.job.progress.reset || !self.job.progress.restarts.is_empty())
-        {
-            return Err(Error::config(
-                "it has yet to start over, and a range would be all that is left",
-            )
-            .hint("run it with no range first"));
-        }
-        let source_name = |written: &String| Ok(self.source_name(self.table(written)?.bare()));
-        let tables = reread.tables.iter().map(source_name).collect::<Result<_>>()?;
-        Ok(reread.range().map(|range| range.with_tables(tables)))
-    }
-
     async fn publish_plainly(
         &mut self,
         tables: Vec<(String, TableRead)>,
@@ -316,35 +229,11 @@ impl<'a> PublishJob<'a> {
             names.push((table.clone(), read.name().to_owned()));
             reads.push((table, read));
         }
+        let found = names.iter().map(|(table, _)| table).collect_vec();
         if let Some(reread) = self.job.reason.reread() {
-            reread.require_among(names.iter().map(|(table, _)| table))?;
+            reread.require_among(found.iter().copied())?;
         }
-        let mut done = RunOutput::default();
-        for head in self.job.node().heads(&self.job.view).filter(|_| self.job.node().is_wildcard())
-        {
-            let table = head.table();
-            if !self.job.node().quarantines.contains(table)
-                && names.iter().all(|(read, _)| read != table)
-            {
-                self.job.notices.say(format!(
-                    "the source no longer has `{}`, which keeps its last version until `drop {table}`",
-                    table.bare()
-                ));
-                done.vanished.push(table.clone());
-            }
-        }
-        let node = self.job.node();
-        for table in self.job.engine.graph.declared_for(node) {
-            let found = || names.iter().map(|(read, _)| read);
-            if !found().chain(&node.quarantines).chain(&done.vanished).contains(table) {
-                let near = nearest(table.bare(), found().map(Name::bare));
-                self.job.notices.say(format!(
-                    "options or checks are declared for `{}`, which neither the source nor any function has{}",
-                    table.bare(),
-                    near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default()
-                ));
-            }
-        }
+        let mut done = RunOutput { vanished: self.report_absent(&found), ..RunOutput::default() };
         VANISHED.clear(&mut self.job.progress);
         if !done.vanished.is_empty() {
             VANISHED.set(&mut self.job.progress, &done.vanished)?;
@@ -362,6 +251,31 @@ impl<'a> PublishJob<'a> {
             done.take(written, &[slot.entry(&self.job.progress)].into());
         }
         Ok(done)
+    }
+
+    /// Tells of the tables that are stored or declared, and that aren't among those `found` in the
+    /// source. Returns the stored ones.
+    fn report_absent(&self, found: &[&Name]) -> Vec<Name> {
+        let (job, node) = (&*self.job, self.job.node());
+        let is_absent = |table: &&Name| !found.contains(table) && !node.quarantines.contains(table);
+        let stored = node.heads(&job.view).filter(|_| node.is_wildcard()).map(|head| head.table());
+        let vanished = stored.filter(is_absent).cloned().collect_vec();
+        for table in &vanished {
+            job.notices.say(format!(
+                "the source no longer has `{}`, which keeps its last version until `drop {table}`",
+                table.bare()
+            ));
+        }
+        let declared = job.engine.graph.declared_for(node).filter(is_absent);
+        for table in declared.filter(|table| !vanished.contains(table)) {
+            let near = nearest(table.bare(), found.iter().map(|it| it.bare()));
+            job.notices.say(format!(
+                "options or checks are declared for `{}`, which neither the source nor any function has{}",
+                table.bare(),
+                near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default()
+            ));
+        }
+        vanished
     }
 
     /// Saves the state that came with a read, and returns its slot.
