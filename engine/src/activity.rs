@@ -63,15 +63,16 @@ impl Activity {
 
     /// Says how many rows a function's run has moved so far.
     pub fn count(&self, function: &Name, rows: u64) {
-        self.running().get_mut(function).into_iter().for_each(|run| run.underway.rows = rows);
+        if let Some(run) = self.running().get_mut(function) {
+            run.underway.rows = rows;
+        }
     }
 
     /// Says whether a run is in its commit, where nothing can cancel it.
     pub fn set_committing(&self, function: &Name, is_committing: bool) {
-        self.running()
-            .get_mut(function)
-            .into_iter()
-            .for_each(|it| it.is_committing = is_committing);
+        if let Some(run) = self.running().get_mut(function) {
+            run.is_committing = is_committing;
+        }
     }
 
     /// Says that a run has committed, with these versions in memory.

@@ -150,7 +150,7 @@ impl Engine {
             session.register(&written, Relation::of(view.rows(&version).await?))?;
         }
         let notices = Notices::default();
-        query.bound.notices.iter().for_each(|notice| notices.say(notice));
+        query.bound.tell(&notices);
         let (schema, batches) = sql::execute(session.query(&query).await?, &notices).await?;
         Ok(Answer::new(schema, batches, notices, view))
     }

@@ -15,7 +15,7 @@ use crate::{
 /// Where a cycle starts.
 #[derive(Debug, Clone, Default)]
 pub struct Selection {
-    from: From,
+    from: Origin,
     full: bool,
     only: bool,
     reread: Reread,
@@ -24,7 +24,7 @@ pub struct Selection {
 }
 
 #[derive(Debug, Clone, Default)]
-enum From {
+enum Origin {
     #[default]
     All,
     Functions(Vec<String>),
@@ -41,14 +41,14 @@ impl Selection {
     pub fn of(functions: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let functions = functions.into_iter().map(Into::into).collect_vec();
         Self {
-            from: if functions.is_empty() { From::All } else { From::Functions(functions) },
+            from: if functions.is_empty() { Origin::All } else { Origin::Functions(functions) },
             ..Self::default()
         }
     }
 
     /// The functions that a table triggers, where they are behind.
     pub fn downstream_of(table: Name) -> Self {
-        Self { from: From::Table(table), ..Self::default() }
+        Self { from: Origin::Table(table), ..Self::default() }
     }
 
     /// Makes the functions that it starts from ignore their saved state, and start over.
@@ -102,7 +102,7 @@ impl Selection {
     /// The functions that it names.
     pub(crate) fn named(&self) -> &[String] {
         match &self.from {
-            From::Functions(names) => names,
+            Origin::Functions(names) => names,
             _ => &[],
         }
     }
@@ -147,7 +147,7 @@ impl Engine {
         let nodes = &self.graph.nodes;
         let may_be_edited = match selection.from {
             _ if selection.only => BTreeSet::new(),
-            From::All => (0..nodes.len()).collect(),
+            Origin::All => (0..nodes.len()).collect(),
             _ => self.graph.upstream(scope.keys().copied().collect()),
         };
         for id in may_be_edited {
@@ -164,7 +164,7 @@ impl Engine {
     pub(crate) fn select(&self, selection: &Selection) -> Result<Scope> {
         let nodes = &self.graph.nodes;
         let (started, others): (Vec<_>, Vec<_>) = match &selection.from {
-            From::All => {
+            Origin::All => {
                 let starts = |&id: &NodeId| match nodes[id].role {
                     Role::Generator => nodes[id].timer.is_some(),
                     role => role == Role::Publisher,
@@ -173,11 +173,11 @@ impl Engine {
                     |id: NodeId| nodes[id].starts_itself() || !nodes[id].triggers().is_empty();
                 (0..nodes.len()).filter(|id| starts(id) || may_be_behind(*id)).partition(starts)
             }
-            From::Functions(names) => (
+            Origin::Functions(names) => (
                 names.iter().map(|name| self.graph.find(name)).flatten_ok().try_collect()?,
                 Vec::new(),
             ),
-            From::Table(table) => {
+            Origin::Table(table) => {
                 let triggered = nodes
                     .iter()
                     .positions(|node| node.triggers().iter().any(|it| it.contains(table)));

@@ -75,12 +75,11 @@ impl Engine {
                 released
                     .map_err(|it| it.context("it is reset, but its source may still keep a log"))
             }
-            (_, consumer) => {
-                consumer
-                    .into_iter()
-                    .for_each(|it| self.emit(&Event::Warning(abandoned(function, &it))));
+            (_, Some(consumer)) => {
+                self.emit(&Event::Warning(abandoned(function, &consumer)));
                 Ok(())
             }
+            (_, None) => Ok(()),
         }
     }
 

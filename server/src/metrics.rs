@@ -133,10 +133,12 @@ async fn measure_functions(
         let has_failed =
             engine.store().last_run(name).await?.is_some_and(|run| run.error.is_some());
         let (count, since) =
-            lag(function, &progress.remove(name).unwrap_or_default(), view).await?;
+            waiting(function, &progress.remove(name).unwrap_or_default(), view).await?;
         if let Some(lag) = function.lag {
             log_seconds(name, lag.time.as_secs_f64());
-            lag.held_bytes.into_iter().for_each(|bytes| log_bytes(name, bytes as f64));
+            if let Some(bytes) = lag.held_bytes {
+                log_bytes(name, bytes as f64);
+            }
         }
         running(name, function.running.into());
         failed(name, has_failed.into());
@@ -147,7 +149,7 @@ async fn measure_functions(
 }
 
 /// How many versions wait for a function, and since when.
-async fn lag(
+async fn waiting(
     function: &FunctionInfo,
     progress: &Progress,
     view: &View,

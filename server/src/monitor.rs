@@ -66,7 +66,9 @@ impl Monitor {
     /// Says why the project could not be read again, or with `None` that it has been.
     pub fn set_project_error(&self, error: Option<Error>) {
         self.project_error.send_replace(error.clone());
-        error.iter().for_each(|error| self.tell(News::ReloadFailed { error: error.into() }));
+        if let Some(error) = &error {
+            self.tell(News::ReloadFailed { error: error.into() });
+        }
     }
 
     pub(crate) fn project_error(&self) -> Option<Error> {

@@ -94,7 +94,7 @@ impl Webhook {
                 }
             }
         };
-        let post = async {
+        let tell = async {
             for alert in missed {
                 post(&endpoint, &alert).await.unwrap_or_else(lost);
             }
@@ -102,7 +102,7 @@ impl Webhook {
                 post(&endpoint, &alert).await.unwrap_or_else(lost);
             }
         };
-        tokio::join!(hear, post);
+        tokio::join!(hear, tell);
     }
 }
 

@@ -73,6 +73,8 @@ impl Workers {
 impl Drop for Workers {
     fn drop(&mut self) {
         // A runtime's own drop blocks, which another runtime forbids.
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }

@@ -67,7 +67,7 @@ impl QueryCheck {
 
     /// How many rows it returns, and the first few.
     async fn rows(&self, session: &Session, notices: &Notices) -> Result<(usize, Vec<String>)> {
-        self.query.bound.notices.iter().for_each(|notice| notices.say(notice));
+        self.query.bound.tell(notices);
         let (schema, mut batches) =
             sql::execute(session.query(&self.query).await?, notices).await?;
         let (mut count, mut first) = (0, Vec::new());

@@ -42,8 +42,7 @@ use datafusion::{
     prelude::{DataFrame, SessionConfig, SessionContext},
     sql::sqlparser::ast::{self, ExprWithAlias},
 };
-use futures::future::BoxFuture;
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, future::BoxFuture};
 use itertools::Itertools;
 use tablecast_core::{Batches, Error, Name, Notices, Result, Schema, internal::DEFAULT_COLLECTION};
 
@@ -164,10 +163,11 @@ impl Session {
     pub async fn query(&self, query: &Query) -> Result<DataFrame> {
         let plan = query.plan(&self.state).await?;
         // A column with no name of its own may be named for its expression.
-        if let Some(name) = plan.schema().fields().iter().find_map(|field| {
-            Some(self.vars.redact(field.name())).filter(|name| name != field.name())
-        }) && !query.bound.secrets.is_empty()
+        let has_secret = |name: &&String| self.vars.redact(name) != **name;
+        if !query.bound.secrets.is_empty()
+            && let Some(name) = plan.schema().fields().iter().map(|it| it.name()).find(has_secret)
         {
+            let name = self.vars.redact(name);
             return Err(Error::config(format!(
                 "the column `{name}` would have a secret in its name"
             ))
@@ -213,7 +213,7 @@ impl Session {
         notices: &Notices,
     ) -> Result<(Expr, DFSchemaRef)> {
         let (mut expr, bound) = parse_condition(sql, &self.vars)?;
-        bound.notices.iter().for_each(|notice| notices.say(notice));
+        bound.tell(notices);
         postgres::syntax::amend(&mut expr)?;
         let plan = || {
             let names = Arc::new(DFSchema::try_from(columns.arrow())?);

@@ -7,7 +7,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
-use tablecast_core::{Error, Result, internal::nearest};
+use tablecast_core::{Error, Notices, Result, internal::nearest};
 
 use super::postgres::syntax::build;
 use crate::var::{Value, Var};
@@ -27,7 +27,14 @@ pub(crate) struct Bound {
     pub secrets: BTreeMap<String, String>,
     /// Why one of them isn't to be had.
     pub missing: Option<Error>,
-    pub notices: Vec<String>,
+    notices: Vec<String>,
+}
+
+impl Bound {
+    /// Passes on what the user should know of the SQL.
+    pub fn tell(&self, notices: &Notices) {
+        self.notices.iter().for_each(|notice| notices.say(notice));
+    }
 }
 
 impl Vars {

@@ -66,30 +66,17 @@ impl From<store::Computed> for Computed {
 
 impl From<store::Run> for Run {
     fn from(run: store::Run) -> Self {
-        let (status, error) = (run.status(), run.error.as_ref().map(Fault::from));
-        let store::Run {
-            function,
-            started,
-            finished,
-            rows_read,
-            rows_written,
-            tables,
-            notices,
-            computed,
-            ..
-        } = run;
-        let computed = computed.into_iter().map(Computed::from).collect();
         Self {
-            function,
-            status,
-            started,
-            finished,
-            rows_read,
-            rows_written,
-            tables,
-            notices,
-            error,
-            computed,
+            status: run.status(),
+            function: run.function,
+            started: run.started,
+            finished: run.finished,
+            rows_read: run.rows_read,
+            rows_written: run.rows_written,
+            tables: run.tables,
+            notices: run.notices,
+            error: run.error.as_ref().map(Fault::from),
+            computed: run.computed.into_iter().map(Computed::from).collect(),
         }
     }
 }

@@ -83,7 +83,7 @@ pub(super) async fn plan(
 ) -> Result<Vec<(Name, DataFrame)>> {
     let mut frames = Vec::new();
     for (query, output) in queries.iter().zip(job.node().outputs.clone()) {
-        query.bound.notices.iter().for_each(|notice| job.notices.say(notice));
+        query.bound.tell(&job.notices);
         let frame = session.query(query).instrument(info_span!("plan", table = %output)).await;
         let frame = frame.map_err(|error| error.table(&output))?;
         if job.node().is_model {

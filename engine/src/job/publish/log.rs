@@ -15,7 +15,7 @@ use crate::{
     job::{RunOutput, slot::Slot},
 };
 
-const LOG: Slot<Followed> = Slot::new("log");
+const LOG: Slot<Bookmark> = Slot::new("log");
 
 /// Saved before the first read, which may leave something at the source even if it fails.
 const CONSUMER: Slot<String> = Slot::new("consumer");
@@ -24,7 +24,7 @@ const CONSUMER: Slot<String> = Slot::new("consumer");
 const NAME_CHARS: usize = 31;
 
 #[derive(Serialize, Deserialize)]
-struct Followed {
+struct Bookmark {
     position: State,
     /// A hash of all that was declared about its tables then.
     declared: u64,
@@ -114,9 +114,9 @@ impl PublishJob<'_> {
         }
         // The log moves on without a table that this read lacks, so its state would be of no use.
         SOURCE.clear_each(&mut self.job.progress);
-        let followed =
-            Followed { position, declared: self.job.engine.graph.declared_of(self.job.node())? };
-        LOG.set(&mut self.job.progress, &followed)?;
+        let bookmark =
+            Bookmark { position, declared: self.job.engine.graph.declared_of(self.job.node())? };
+        LOG.set(&mut self.job.progress, &bookmark)?;
         let mut done = self.publish(tables, saved).await?;
         let all = self.saved()?.into_keys().collect_vec();
         done.drafts = done.drafts.into_iter().map(|it| self.with_no_rewind(it, &all)).collect();
@@ -132,8 +132,8 @@ impl PublishJob<'_> {
     }
 
     pub(super) async fn acknowledge_log(&self, log: &dyn Log) -> Result<()> {
-        let Some(followed) = LOG.get(&self.job.progress)? else { return Ok(()) };
-        log.acknowledge(&followed.position).await
+        let Some(bookmark) = LOG.get(&self.job.progress)? else { return Ok(()) };
+        log.acknowledge(&bookmark.position).await
     }
 
     /// Has the source let go of a log that the publisher has stopped following.

@@ -156,7 +156,9 @@ impl Grouping {
                 is_kept[row] = true;
                 continue;
             }
-            came_row.into_iter().for_each(|row| is_fresh[row] = false);
+            if let Some(row) = came_row {
+                is_fresh[row] = false;
+            }
             let mut values = Vec::new();
             for (at, call) in (self.width()..).zip(&calls) {
                 let [old, went, came] = [(old, Some(row)), (went, went_row), (came, came_row)]
