@@ -1,6 +1,6 @@
 //! Changes to the store that aren't runs: rollback, reset, drop and gc.
 
-use std::panic::AssertUnwindSafe;
+use std::{collections::BTreeSet, panic::AssertUnwindSafe};
 
 use futures::FutureExt;
 use itertools::Itertools;
@@ -14,6 +14,7 @@ use tracing::{Instrument, info_span};
 use crate::{
     Engine, Event,
     function::{Publishing, Work},
+    graph::is_written,
     job::{self, incremental::kept_groups},
 };
 
@@ -46,8 +47,7 @@ impl Engine {
             Ok(ids) => ids.into_iter().map(|id| self.graph.nodes[id].name.clone()).collect_vec(),
             Err(unknown) => {
                 let remembered = self.store.all_progress().await?.into_keys();
-                let named = remembered
-                    .filter(|name| name.to_string() == function || name.bare() == function);
+                let named = remembered.filter(|name| is_written(name, function));
                 vec![named.exactly_one().map_err(|_| unknown)?]
             }
         };
@@ -75,12 +75,11 @@ impl Engine {
                 released
                     .map_err(|it| it.context("it is reset, but its source may still keep a log"))
             }
-            (_, consumer) => {
-                consumer
-                    .into_iter()
-                    .for_each(|it| self.emit(&Event::Warning(abandoned(function, &it))));
+            (_, Some(consumer)) => {
+                self.emit(&Event::Warning(abandoned(function, &consumer)));
                 Ok(())
             }
+            (_, None) => Ok(()),
         }
     }
 
@@ -134,13 +133,18 @@ impl Engine {
 
     /// Drops the tables of groups that no query builds on any more.
     async fn drop_unused_groups(&self) -> Result<()> {
-        let heads = self.store.view().await?.all_heads().cloned().collect_vec();
-        for old in heads.iter().filter(|head| head.table().is_internal()) {
-            let Some(_hold) = self.store.try_hold(old.producer()).await? else { continue };
-            let (view, function) = (self.store.view().await?, old.producer());
+        let is_groups = |head: &&Version| head.table().is_internal();
+        let functions: BTreeSet<Name> = {
+            let view = self.store.view().await?;
+            view.all_heads().filter(is_groups).map(|head| head.producer().clone()).collect()
+        };
+        for function in &functions {
+            let Some(_hold) = self.store.try_hold(function).await? else { continue };
+            let view = self.store.view().await?;
             let kept = kept_groups(function, &self.store.progress(function).await?, &view)?;
-            let head = view.head(old.table()).filter(|it| it.producer() == function);
-            if let Some(head) = head.filter(|it| !kept.contains(it.table())) {
+            let is_unused =
+                |head: &&Version| head.producer() == function && !kept.contains(head.table());
+            for head in view.all_heads().filter(is_groups).filter(is_unused).collect_vec() {
                 self.store.drop_table(head).await?;
             }
         }

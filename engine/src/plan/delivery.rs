@@ -27,10 +27,7 @@ pub(super) async fn steps(
             tables.insert(table, delivery);
         }
     }
-    let inputs = &job.node().inputs;
-    for (table, schema) in
-        coming.iter().filter(|(table, _)| inputs.iter().any(|it| it.tables.contains(table)))
-    {
+    for (table, schema) in coming.iter().filter(|(table, _)| job.node().reads(table)) {
         let name = job::target(delivering, table);
         steps.push(format!(
             "deliver what is then new in `{table}` to `{name}`, by {}",
@@ -57,7 +54,10 @@ pub(super) async fn steps(
     }
     if !tables.is_empty() {
         let job = DeliverJob::new(job, delivering);
-        let mut constraints = job.constraints(&schemas).await?;
+        let mut constraints = match delivering.destination.abilities().copies_schema() {
+            true => job.constraints(&schemas).await?,
+            false => BTreeMap::new(),
+        };
         let tables =
             tables.into_iter().map(|(table, it)| it.with_constraints(constraints.remove(&table)));
         let delivery = job.delivery(tables.collect());
