@@ -4,9 +4,9 @@ use std::{borrow::Cow, collections::BTreeSet, fmt};
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use tablecast_core::{
-    Column, Error, Notices, Result, Schema,
+    Column, Error, Notices, Result, Schema, TableRequest,
     internal::{fits, nearest},
 };
 
@@ -33,6 +33,26 @@ pub(super) enum Hiding<'a> {
     Mask(&'a Mask),
 }
 
+/// The part of a table's state by which a rename is noticed. The stored table won't do for that: it
+/// lacks the excluded columns, and behind a publisher's body it has others.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct KnownColumns {
+    /// The names of all its columns if any is hidden, and otherwise none.
+    #[serde(default, rename = "known_columns", skip_serializing_if = "Vec::is_empty")]
+    names: Vec<String>,
+}
+
+impl KnownColumns {
+    /// Those of the last read, whichever kind of state that left.
+    pub fn saved(table: &TableRequest) -> Self {
+        table.state().ok().flatten().unwrap_or_default()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty()
+    }
+}
+
 /// One entry of `exclude_columns` or `mask`.
 #[derive(Clone, Copy)]
 struct Rule<'a> {
@@ -55,11 +75,20 @@ impl Rule<'_> {
             && (fits(&pattern, &column) || pattern.rsplit_once('.').is_some_and(is_qualified))
     }
 
+    /// The part of its pattern that is for a column's name.
+    fn column(&self) -> &str {
+        self.pattern.rsplit('.').next().unwrap_or_default()
+    }
+
+    /// Whether it could match a column of a table, whatever columns that has.
+    fn reaches(&self, table: &str) -> bool {
+        self.matches(table, self.column())
+    }
+
     /// A table's own rule outranks the source's, a name a pattern, and one with a table one without.
     fn rank(&self) -> (bool, bool, bool) {
-        let column = self.pattern.rsplit('.').next().unwrap_or_default();
         let has_table = self.pattern.rsplit_once('.').is_some_and(|it| it.0 != "*");
-        (self.table.is_some(), !column.contains('*'), has_table)
+        (self.table.is_some(), !self.column().contains('*'), has_table)
     }
 }
 
@@ -102,31 +131,54 @@ impl<'a> ColumnRules<'a> {
         matching.max_by_key(|rule| rule.rank()).map(|rule| rule.hiding)
     }
 
-    /// Fails if a table has lost a masked column and gained one that is in the clear, as by a rename.
-    /// No stored table has an excluded column, so any other such gain gets a notice.
+    /// What a table with these columns has to save.
+    pub fn known_columns(&self, table: &str, schema: &Schema) -> KnownColumns {
+        let hides_any = names(schema).any(|it| self.hiding(table, it).is_some());
+        KnownColumns { names: names(schema).filter(|_| hides_any).map(String::from).collect() }
+    }
+
+    /// Fails if a table has lost a hidden column and gained one that is in the clear, as by a rename.
+    /// Any other such gain gets a notice.
+    ///
+    /// A table that `is_logged` loses its state whenever the log moves on without it, as after this
+    /// very error in a run that keeps going. Any new column may then be one that was excluded.
     pub fn refuse_renamed(
         &self,
-        table: &str,
-        (before, now): (&Schema, &Schema),
+        (table, now): (&str, &Schema),
+        earlier: &TableRequest,
+        is_logged: bool,
         notices: &Notices,
     ) -> Result<()> {
-        let lacking = |of: &Schema, from: &Schema, hidden: bool| {
-            let mut names = of.columns().iter().map(Column::name);
-            let is_it =
-                |it: &&str| from.column(it).is_none() && self.hiding(table, it).is_some() == hidden;
-            names.find(is_it).map(str::to_owned)
-        };
-        match (lacking(before, now, true), lacking(now, before, false)) {
-            (Some(gone), Some(new)) => Err(Error::config(format!(
-                "the hidden column `{gone}` is gone, and may be the new `{new}`, which no rule hides"
-            ))
-            .hint(format!("give it a rule, or take it as it is with `run FUNCTION --full --table {table}`"))),
-            (None, Some(new)) if !self.is_empty() => {
-                notices.say(format_args!("table `{table}` has the new column `{new}`, which no rule hides"));
-                Ok(())
-            }
-            _ => Ok(()),
+        if self.is_empty() {
+            return Ok(());
         }
+        let saved = KnownColumns::saved(earlier);
+        let before: Vec<&str> = match earlier.previous() {
+            _ if !saved.is_empty() => saved.names.iter().map(String::as_str).collect(),
+            Some(stored) => names(stored).collect(),
+            None => return Ok(()),
+        };
+        let is_hidden = |name: &str| self.hiding(table, name).is_some();
+        let Some(new) = names(now).find(|it| !before.contains(it) && !is_hidden(it)) else {
+            return Ok(());
+        };
+        let may_have_excluded = is_logged
+            && earlier.declared().is_none()
+            && earlier.state::<IgnoredAny>()?.is_none()
+            && self.0.iter().any(|rule| rule.hiding == Hiding::Exclude && rule.reaches(table));
+        let fault = match before.iter().find(|it| now.column(it).is_none() && is_hidden(it)) {
+            Some(gone) => format!("the hidden column `{gone}` is gone, and may be the new `{new}`"),
+            None if may_have_excluded => format!("an excluded column may be the new `{new}`"),
+            None => {
+                notices.say(format_args!(
+                    "table `{table}` has the new column `{new}`, which no rule hides"
+                ));
+                return Ok(());
+            }
+        };
+        Err(Error::config(format!("{fault}, which no rule hides")).hint(format!(
+            "give it a rule, or take it as it is with `run FUNCTION --full --table {table}`"
+        )))
     }
 
     /// Fails for a name that no table has, since the column may only have been renamed. A pattern
@@ -140,10 +192,10 @@ impl<'a> ColumnRules<'a> {
             schema.iter().flat_map(Schema::columns).map(move |column| (*table, column.name()))
         });
         for rule in &self.0 {
-            let name = rule.pattern.rsplit('.').next().unwrap_or_default();
+            let name = rule.column();
             let mut unknown = tables.iter().filter(|(_, schema)| schema.is_none());
             if columns.clone().any(|(table, column)| rule.matches(table, column))
-                || !rule.matches("", name) && unknown.any(|(table, _)| rule.matches(table, name))
+                || !rule.reaches("") && unknown.any(|(table, _)| rule.reaches(table))
             {
                 continue;
             }
@@ -151,8 +203,8 @@ impl<'a> ColumnRules<'a> {
                 notices.say(format_args!("{rule} matches no column"));
                 continue;
             }
-            let names: BTreeSet<_> = columns.clone().map(|(_, column)| column).collect();
-            let hint = match nearest(name, names.into_iter().filter(|it| *it != name)) {
+            let all: BTreeSet<_> = columns.clone().map(|(_, column)| column).collect();
+            let hint = match nearest(name, all.into_iter().filter(|it| *it != name)) {
                 Some(near) => Cow::from(format!("did you mean `{near}`?")),
                 None => {
                     "if the column was renamed, give its new name, and else remove the rule".into()
@@ -162,4 +214,8 @@ impl<'a> ColumnRules<'a> {
         }
         Ok(())
     }
+}
+
+fn names(schema: &Schema) -> impl Iterator<Item = &str> {
+    schema.columns().iter().map(Column::name)
 }

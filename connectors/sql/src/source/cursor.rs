@@ -24,6 +24,7 @@ use tablecast_core::{
 
 use super::{
     NullCursor, Reader,
+    column_rules::KnownColumns,
     definitions::Definitions,
     range::bounds,
     relation::Relation,
@@ -53,6 +54,8 @@ struct Position {
     /// The [marks](super::masking::Masking::marks) of the masks that they had.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     masks: Vec<(String, String)>,
+    #[serde(flatten)]
+    known_columns: KnownColumns,
 }
 
 impl Position {
@@ -111,6 +114,21 @@ pub(super) struct Increment {
     pub(super) seen_filter: Option<SeenRowFilter>,
     pub(super) order: Option<String>,
     pub(super) state: State,
+}
+
+/// The state of a table that is read whole: a position at the start, for the sake of its
+/// [`KnownColumns`]. Most need none. One that appends gets none, since a first state tells the
+/// publisher that rows would be doubled.
+pub(super) fn state_of_whole<R>(
+    relation: &Relation<R>,
+    request: &ReadRequest,
+) -> Result<Option<State>> {
+    let (earlier, known_columns) = (request.table(&relation.name), relation.known_columns.clone());
+    if KnownColumns::saved(earlier).is_empty() && (known_columns.is_empty() || earlier.appends()) {
+        return Ok(None);
+    }
+    let origin = relation.origin.description();
+    State::new(&Position { origin, known_columns, ..Position::default() }).map(Some)
 }
 
 /// The transactions that are open now, and still are a moment later.
@@ -228,8 +246,8 @@ impl<'a, R: Reader> Cursor<'a, R> {
         let (floor, next_floor) = raise(&self.saved, highest, open);
         let seen = self.remember(reader, &self.window(floor.as_deref())).await?;
         let (origin, columns) = (self.saved.origin.clone(), Some(columns));
-        let position =
-            Position { origin, floor, next_floor, seen, columns, masks: masking.marks() };
+        let (masks, known_columns) = (masking.marks(), self.relation.known_columns.clone());
+        let position = Position { origin, floor, next_floor, seen, columns, masks, known_columns };
         Ok(Increment {
             conditions,
             seen_filter,
@@ -381,7 +399,7 @@ impl<'a, R: Reader> Cursor<'a, R> {
         match &self.saved.seen {
             Seen::Nothing => return Ok((conditions, None)),
             Seen::Rows(hashes) => {
-                if let Some(seen_filter) = hashes.clone().into_sieve(self.relation.schema()) {
+                if let Some(seen_filter) = hashes.clone().into_filter(self.relation.schema()) {
                     return Ok((conditions, Some(seen_filter)));
                 }
             }

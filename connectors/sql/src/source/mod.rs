@@ -386,7 +386,7 @@ impl<R: Reader> SqlSource<R> {
         };
         let conditions = increment.as_ref().map_or(&[][..], |it| &it.conditions);
         relation.count_zero_dates(reader, conditions, request.notices()).await?;
-        Scan::new(reader, relation, increment, self.most_connections())
+        Scan::new(reader, relation, increment, self.most_connections(), request)
     }
 }
 

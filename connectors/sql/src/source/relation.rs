@@ -11,7 +11,7 @@ use tablecast_core::{
 
 use super::{
     Mask, MissingCursor, ReadOptions, Reader, SourceOptions,
-    column_rules::{ColumnRules, Hiding},
+    column_rules::{ColumnRules, Hiding, KnownColumns},
     masking::{Hasher, Masking},
     selection::{self, Origin, Selection},
     template::Template,
@@ -26,6 +26,7 @@ pub(super) struct Relation<R> {
     pub(super) masking: Masking,
     /// All the columns that it has in the database, and its primary key.
     pub(super) stored: Schema,
+    pub(super) known_columns: KnownColumns,
     from: String,
     /// What each of its rows meets.
     filters: Vec<String>,
@@ -136,9 +137,12 @@ impl<R: Reader> Relation<R> {
             }
         };
         refuse_hiding(|column| rules.hiding(name, column), key, options.cursor.as_deref())?;
-        if let Some(before) = request.table(name).previous() {
-            rules.refuse_renamed(name, (before, &schema), request.notices())?;
-        }
+        rules.refuse_renamed(
+            (name, &schema),
+            request.table(name),
+            source.cdc,
+            request.notices(),
+        )?;
         let shown = schema.columns().iter().filter_map(|it| match rules.hiding(name, it.name()) {
             Some(Hiding::Exclude) => None,
             Some(Hiding::Mask(mask)) => Some((it.clone(), Some(mask))),
@@ -149,6 +153,7 @@ impl<R: Reader> Relation<R> {
             origin: origin.clone(),
             masking: Masking::new(shown.collect(), key, hasher.as_ref())?,
             filters: options.filter.iter().map(|sql| fill::<R>(sql, request)).try_collect()?,
+            known_columns: rules.known_columns(name, &schema),
             convertible: Vec::new(),
             null_zero_dates: source.null_zero_dates,
             options,

@@ -31,7 +31,7 @@ impl RowHashes {
     }
 
     /// A filter for batches of `schema`, or `None` if a column has gone or changed its form.
-    pub(super) fn into_sieve(self, schema: &Schema) -> Option<SeenRowFilter> {
+    pub(super) fn into_filter(self, schema: &Schema) -> Option<SeenRowFilter> {
         let index = |(name, earlier): &(String, String)| {
             schema.index_of(name).filter(|&index| form(schema.columns()[index].ty()) == *earlier)
         };

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use futures::TryStreamExt;
-use tablecast_core::{Error, Extent, Result, State, TableRead};
+use tablecast_core::{Error, Extent, ReadRequest, Result, State, TableRead};
 
 use super::{
     Reader,
-    cursor::Increment,
+    cursor::{Increment, state_of_whole},
     relation::{Relation, Select},
     row_hashes::SeenRowFilter,
     snapshot::Snapshot,
@@ -30,11 +30,13 @@ impl Scan {
         relation: &Relation<R>,
         increment: Option<Increment>,
         connections: usize,
+        request: &ReadRequest,
     ) -> Result<Self> {
         let schema = relation.schema();
+        let extent = if increment.is_some() { Extent::Additions } else { Extent::Whole };
         let (conditions, seen_filter, order, state) = match increment {
             Some(it) => (it.conditions, it.seen_filter, it.order, Some(it.state)),
-            None => Default::default(),
+            None => (Vec::new(), None, None, state_of_whole(relation, request)?),
         };
         let slices = match relation.origin.table() {
             Some(table) if conditions.is_empty() && seen_filter.is_none() && order.is_none() => {
@@ -48,8 +50,7 @@ impl Scan {
             select.sql.extend(order.map(|order| format!(" order by {order}")));
             parts.push(select);
         }
-        let extent = if state.is_some() { Extent::Additions } else { Extent::Whole };
-        let sweeps = state.is_some() && relation.options.sweep == Some(true);
+        let sweeps = extent == Extent::Additions && relation.options.sweep == Some(true);
         if sweeps && schema.key().is_empty() {
             return Err(Error::config(
                 "`sweep` finds deleted rows by their key, and there is none",

@@ -14,6 +14,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use tablecast_core::{Notices, ReadRequest, Result};
 
 use super::{
@@ -21,7 +22,7 @@ use super::{
     edits::{Chunk, Edits},
     spool::{Spool, Spooled},
 };
-use crate::source::masking::Masking;
+use crate::source::{column_rules::KnownColumns, masking::Masking};
 
 /// With more keys to fetch than this, a table is read whole.
 const MOST_FETCHED: usize = 400_000;
@@ -41,8 +42,16 @@ pub(super) struct Definition {
     pub masking: Masking,
     /// Whether the log's own rows will never do: it has a filter, or a key that may repeat.
     pub is_fetched: bool,
-    /// A hash of all that its stored rows depend on, besides the log. It is the table's state.
+    pub state: TableState,
+}
+
+/// What is saved of one table.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct TableState {
+    /// A hash of all that its stored rows depend on, besides the log.
     pub digest: u64,
+    #[serde(flatten)]
+    pub known_columns: KnownColumns,
 }
 
 /// The changes of one run. Tables go by their places in [`LogConnection::define`](super::LogConnection::define).
@@ -50,7 +59,7 @@ pub struct Changes<V> {
     pub(super) tables: Vec<TableChanges<V>>,
     pub(super) spool: Spool,
     notices: Notices,
-    /// Each table's saved digest, until the first round has used it.
+    /// Each table's saved state, until the first round has used it.
     request: Option<ReadRequest>,
     /// Whether it has been said that every table is read whole, or that goes without saying.
     is_all_whole: bool,
@@ -95,13 +104,15 @@ impl<V: LogValues> Changes<V> {
         self.in_window = false;
         for (at, definition) in definitions.iter().enumerate() {
             let known = earlier.remove(&definition.name);
-            let saved = request.as_ref().and_then(|it| it.table(&definition.name).state().ok()?);
-            let was = known.as_ref().map(|it| it.definition.digest).or(saved);
+            let saved: Option<TableState> =
+                request.as_ref().and_then(|it| it.table(&definition.name).state().ok()?);
+            let was = known.as_ref().map(|it| &it.definition.state).or(saved.as_ref());
+            let was = was.map(|state| state.digest);
             self.tables.push(match known {
                 Some(known) => known.redefined(definition),
                 None => TableChanges::new(definition),
             });
-            if was != Some(definition.digest) || self.is_all_whole && request.is_some() {
+            if was != Some(definition.state.digest) || self.is_all_whole && request.is_some() {
                 fresh.push(at);
                 self.read_again(
                     at,

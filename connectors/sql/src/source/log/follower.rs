@@ -11,15 +11,14 @@ use tablecast_core::{Error, Extent, LogRead, Part, ReadRequest, Result, State, T
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
-    Changes, LogConnection, LoggedTable,
-    changes::{Definition, TableChanges},
+    Changes, LogConnection, LogValues, LoggedTable,
+    changes::{Definition, TableChanges, TableState},
     edits::{Chunk, bytes_of},
     logged,
     spool::{Spool, Spooled},
 };
-use crate::Reader;
 use crate::source::{
-    SqlSource, Survey,
+    Reader, SqlSource, Survey,
     relation::Relation,
     scan::Scan,
     selection::{self, Origin, Selection, in_order},
@@ -159,15 +158,16 @@ impl<L: LogConnection> Follower<L> {
             let may_repeat = !key.is_empty() && (!is_unique || log.defers_key(&table.name));
             let facts = (relation.schema(), relation.condition(&[]), stamp);
             let mut facts = serde_json::to_vec(&facts)?;
-            relation
-                .masking
-                .marks()
-                .iter()
-                .try_for_each(|it| serde_json::to_writer(&mut facts, it))?;
+            for mark in relation.masking.marks() {
+                serde_json::to_writer(&mut facts, &mark)?;
+            }
             Ok::<_, Error>(Definition {
                 name: relation.name.clone(),
                 is_fetched: relation.options.filter.is_some() || may_repeat,
-                digest: xxh3_64(&facts),
+                state: TableState {
+                    digest: xxh3_64(&facts),
+                    known_columns: relation.known_columns.clone(),
+                },
                 masking: relation.masking.clone(),
                 table,
             })
@@ -219,20 +219,20 @@ fn is_among(columns: &[String], keys: &[Vec<String>]) -> String {
 }
 
 fn edited<V>(TableChanges { definition, pieces, .. }: TableChanges<V>) -> Result<TableRead> {
-    let Definition { name, masking, digest, .. } = definition;
+    let Definition { name, masking, state, .. } = definition;
     let read = match pieces.is_empty() {
         true => TableRead::nothing_new(name),
         false => TableRead::new(name, masking.published)
             .with_extent(Extent::Edits)
             .with_part(Part::new(stream::iter(pieces.into_iter().map(Spooled::take)))),
     };
-    Ok(read.with_state(State::new(&digest)?))
+    Ok(read.with_state(State::new(&state)?))
 }
 
-fn whole<V: super::LogValues>(table: TableChanges<V>, read: TableRead) -> Result<TableRead> {
+fn whole<V: LogValues>(table: TableChanges<V>, read: TableRead) -> Result<TableRead> {
     let TableChanges { definition, edits, .. } = table;
     let window = edits.map(|mut edits| edits.finish()).transpose();
     let window = window.map_err(|error| error.table(&definition.name))?.unwrap_or_default();
     let read = window.overlay(read, definition.masking.published.key_indices())?;
-    Ok(read.with_state(State::new(&definition.digest)?))
+    Ok(read.with_state(State::new(&definition.state)?))
 }

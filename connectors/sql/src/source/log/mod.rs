@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::{StreamExt, stream, stream::BoxStream};
+use serde::de::IgnoredAny;
 use tablecast_core::{
     Backlog, Error, ErrorKind, Extent, Log, LogRead, Offer, ReadRequest, Result, State,
 };
@@ -211,7 +212,7 @@ impl<L: LogConnection> DatabaseLog for SqlLog<L> {
         let relations = source.describe(&mut reader, &selection, &request).await?;
         L::check(&mut reader, &source.log_setup(&request), &logged(&relations)?).await?;
         let offer = |relation: Relation<_>| {
-            Ok(match request.table(&relation.name).state::<u64>()? {
+            Ok(match request.table(&relation.name).state::<IgnoredAny>()? {
                 Some(_) => relation.offer("the changes in its log"),
                 None => relation.offer("all rows, and from then on its log"),
             })

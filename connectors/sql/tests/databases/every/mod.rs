@@ -9,6 +9,7 @@ mod kit;
 mod modes;
 mod once;
 mod references;
+mod renamed;
 mod selecting;
 mod stalls;
 mod triggers;
