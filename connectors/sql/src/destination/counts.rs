@@ -4,7 +4,8 @@ use tablecast_core::{Delivery, Mode, Result};
 
 use super::{
     Database,
-    apply::{ReadyTarget, count},
+    queries::count,
+    ready_target::ReadyTarget,
     write::{Gone, Write},
 };
 

@@ -13,8 +13,9 @@ use tablecast_core::{Cells, ColumnType, Error, Result, Rows};
 
 use super::{
     Database,
-    apply::{ReadyTarget, count, find},
     conversion::{Conversion, Mapping},
+    queries::{count, find},
+    ready_target::ReadyTarget,
     staging::fill,
     statements::{Rivals, Statements},
     write::Write,

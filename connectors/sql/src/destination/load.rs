@@ -16,7 +16,7 @@ const ENCODERS: usize = 2;
 /// What kind of table is loaded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Loading {
-    ReadyTarget,
+    Target,
     NewTarget,
     Staging,
 }

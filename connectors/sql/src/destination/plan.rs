@@ -11,6 +11,7 @@ use super::{
     copying::{self, Copying},
     drift::{self, Alteration, spelled},
     naming::{self, Naming},
+    queries::has_rows,
     statements::{self, ALWAYS},
     versions::{self, Versions},
     write::{Baseline, VALID_FROM, VALID_TO, Write},
@@ -128,7 +129,7 @@ impl<'a> Plan<'a> {
         // A record of the first release stands though its target has been emptied.
         if let (Mode::Mirror, Content::Added(added), Some(found)) = (mode, table.content(), &found)
             && added.count() < table.rows().count()
-            && !statements::has_rows(database, (&target, found), ALWAYS).await?
+            && !has_rows(database, (&target, found), ALWAYS).await?
         {
             start = Baseline::Unknown;
         }
@@ -175,7 +176,7 @@ impl<'a> Plan<'a> {
         database: &mut impl Database,
         target: (&TableName, &TargetTable),
     ) -> Result<()> {
-        if !statements::has_rows(database, target, ALWAYS).await? {
+        if !has_rows(database, target, ALWAYS).await? {
             return Ok(());
         }
         let whose = match self.versions.any(target.0) {
@@ -358,7 +359,7 @@ async fn check_history(
         let time = statements::version_time(dialect, plan.table);
         let [from, to] = found.validity(dialect);
         let later = format!("{from} > {time} or {to} > {time}");
-        if statements::has_rows(database, (&plan.target, found), &later).await? {
+        if has_rows(database, (&plan.target, found), &later).await? {
             return Err(Error::data(format!(
                 "the history goes past {}, when this version was made, so windows would overlap",
                 plan.table.time()

@@ -5,11 +5,8 @@ use itertools::Itertools;
 use tablecast_core::{Cells, ColumnType, Notices, Result};
 
 use super::{
-    Database, Filling, Sequence,
-    apply::{ReadyTarget, find},
-    conversion::Mapping,
-    copying::editor,
-    write::Write,
+    Database, Filling, Sequence, conversion::Mapping, copying::editor, queries::find,
+    ready_target::ReadyTarget, write::Write,
 };
 
 /// Called when all the rows have been written. It only looks, unless it `advances`.

@@ -6,10 +6,11 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     Database, Load, OWN_PREFIX,
-    apply::{ReadyTarget, find},
     conversion::Conversion,
     keys,
     load::Loading,
+    queries::find,
+    ready_target::ReadyTarget,
     statements::{Doomed, Statements},
     write::{Gone, Keyed, Write},
 };

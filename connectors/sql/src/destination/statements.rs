@@ -3,25 +3,13 @@
 //! In all of them `t` is the target, `s` a staging table and `c` a table that references `t`.
 
 use itertools::Itertools;
-use tablecast_core::{Column, Result, TableDelivery};
+use tablecast_core::{Column, TableDelivery};
 
-use super::{Database, Dialect, Merge, Reference, TargetTable};
-use crate::{Quoting, TableName};
+use super::{Dialect, Merge, Reference};
+use crate::Quoting;
 
 /// The condition that every row meets.
 pub(super) const ALWAYS: &str = "1 = 1";
-
-/// Whether any row of a table meets a condition.
-pub(super) async fn has_rows(
-    database: &mut impl Database,
-    (name, table): (&TableName, &TargetTable),
-    condition: &str,
-) -> Result<bool> {
-    let dialect = database.dialect();
-    let (one, table) = (dialect.text("1"), table.own_rows(dialect, name));
-    let query = dialect.first_row(&format!("select {one} from {table} t where {condition}"));
-    Ok(!database.query(&query).await?.is_empty())
-}
 
 /// What stands between the brackets of `create table`.
 pub(super) fn definitions(

@@ -7,6 +7,7 @@ use tablecast_core::{Column, ColumnType, Error, Mode, Name, Result, Schema, Vers
 
 use super::{
     Database, Dialect, Step, TargetTable, TextRow,
+    queries::has_rows,
     statements::{self, ALWAYS},
 };
 use crate::{Identifier, TableName};
@@ -86,7 +87,7 @@ impl Versions {
         let live = match found {
             None => false,
             Some(found) if records.values().any(|it| it.identity == found.identity) => true,
-            Some(found) => statements::has_rows(database, (target, found), ALWAYS).await?,
+            Some(found) => has_rows(database, (target, found), ALWAYS).await?,
         };
         if !live {
             self.by_target.remove(target);
@@ -223,7 +224,7 @@ pub(super) async fn identity(
     if mode == Mode::Append {
         return Ok(found.identity.clone());
     }
-    let filled = statements::has_rows(database, (target, found), ALWAYS).await?;
+    let filled = has_rows(database, (target, found), ALWAYS).await?;
     Ok(filled.then(|| FILLED.to_owned()).or(found.identity.clone()))
 }
 

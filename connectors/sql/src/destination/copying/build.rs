@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Quoting, TableName,
-    destination::{Database, Filling, TargetTable, apply::ReadyTarget, statements::has_rows},
+    destination::{Database, Filling, TargetTable, queries::has_rows, ready_target::ReadyTarget},
 };
 
 impl Copying {

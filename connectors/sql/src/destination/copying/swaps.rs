@@ -12,7 +12,8 @@ use tablecast_core::{Result, constraints::Index};
 use super::{build::may_be_unique, editor};
 use crate::destination::{
     Database, Ddl, Filling, OWN_PREFIX,
-    apply::{ReadyTarget, find, run},
+    queries::{find, run},
+    ready_target::ReadyTarget,
     write::Write,
 };
 
