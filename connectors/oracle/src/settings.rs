@@ -9,6 +9,7 @@ use tablecast_sql::Login;
 use crate::error::Explain;
 
 const DEFAULT_PORT: u16 = 1521;
+
 pub(crate) struct Settings {
     pub config: Config,
     /// How long connecting and signing in may take.

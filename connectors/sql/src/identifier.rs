@@ -66,6 +66,12 @@ impl TableName {
         Self { schema: schema.map(Identifier::new), name: Identifier::new(name) }
     }
 
+    /// What is called `name` in the same schema.
+    #[must_use]
+    pub fn sibling(&self, name: &str) -> Self {
+        Self { schema: self.schema.clone(), name: Identifier::new(name) }
+    }
+
     /// The name for a statement.
     pub fn quoted(&self, quoting: Quoting) -> String {
         self.parts().map(|part| part.quoted(quoting)).join(".")

@@ -124,8 +124,7 @@ impl<B: Brand> SourceCatalog for MySqlReader<B> {
     async fn catalog(&mut self) -> Result<Catalog> {
         let rows: Vec<(String, String, bool)> = self.session.query(TABLES, &[]).await?;
         let tables = rows.into_iter().map(|(schema, name, listed)| {
-            let listing = if listed { Listing::Listed } else { Listing::Unlisted };
-            (TableName::new(Some(&schema), &name), listing)
+            (TableName::new(Some(&schema), &name), Listing::of(listed))
         });
         Ok(Catalog { current_schema: self.session.database.clone(), tables: tables.collect() })
     }

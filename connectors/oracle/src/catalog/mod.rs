@@ -16,8 +16,7 @@ const IDENTITY: &str = "
 pub(crate) async fn list(session: &mut Session) -> Result<Catalog> {
     let rows = session.query(include_str!("tables.sql"), &[]).await?;
     let tables = rows.into_iter().map(|[schema, name, listed]| {
-        let listing = if listed.is_empty() { Listing::Unlisted } else { Listing::Listed };
-        (TableName::new(Some(&schema), &name), listing)
+        (TableName::new(Some(&schema), &name), Listing::of(!listed.is_empty()))
     });
     Ok(Catalog { current_schema: session.current_schema().await?, tables: tables.collect() })
 }

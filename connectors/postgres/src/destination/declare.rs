@@ -154,10 +154,7 @@ async fn beside(
 ) -> Result<Option<String>> {
     let query = sqlx::query_as("select pg_catalog.parse_ident($1)").bind(native);
     let parts: Option<(Vec<String>,)> = if_usable(connection, query).await?;
-    let schema = table.schema.as_ref().map(|schema| schema.unquoted());
-    Ok(parts
-        .and_then(|mut it| it.0.pop())
-        .map(|name| TableName::new(schema, &name).quoted(QUOTING)))
+    Ok(parts.and_then(|mut it| it.0.pop()).map(|name| table.sibling(&name).quoted(QUOTING)))
 }
 
 /// `None` where the server refuses a name: another version's spelling, or a schema not ours to use.

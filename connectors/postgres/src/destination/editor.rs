@@ -149,9 +149,7 @@ impl SchemaEditor for PostgresWriter {
         let base = format!("{}_{}", table.name.unquoted(), column.name());
         let bare =
             format!("{}_seq", &base[..base.floor_char_boundary(super::dialect::MAX_NAME - 4)]);
-        let schema = table.schema.as_ref().map(|schema| schema.unquoted());
-        let (sequence, table) =
-            (TableName::new(schema, &bare).quoted(QUOTING), table.quoted(QUOTING));
+        let (sequence, table) = (table.sibling(&bare).quoted(QUOTING), table.quoted(QUOTING));
         self.attempt(format!(
             "create sequence {sequence} owned by {table}.{name};
              alter table {table} alter {name} set default nextval({})",

@@ -22,10 +22,9 @@ pub(super) async fn list(connection: &mut PgConnection) -> Result<Catalog> {
     let current: Option<String> = current.fetch_one(&mut *connection).await.explain()?;
     let rows: Vec<(String, String, bool)> =
         sqlx::query_as(include_str!("catalog.sql")).fetch_all(connection).await.explain()?;
-    let tables = rows.into_iter().map(|(schema, name, listed)| {
-        let listing = if listed { Listing::Listed } else { Listing::Unlisted };
-        (TableName::new(Some(&schema), &name), listing)
-    });
+    let tables = rows
+        .into_iter()
+        .map(|(schema, name, listed)| (TableName::new(Some(&schema), &name), Listing::of(listed)));
     Ok(Catalog { current_schema: current.map(Identifier::new), tables: tables.collect() })
 }
 

@@ -8,7 +8,7 @@ use std::mem::discriminant;
 use itertools::Itertools;
 use tablecast_core::{Column, ColumnType, Error, Mode, Notices, Result, Schema};
 
-use super::{Dialect, Filling, TargetColumn, TargetTable};
+use super::{Dialect, Filling, TargetColumn, TargetTable, naming::same_columns};
 
 /// One change to a target's columns.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -92,10 +92,7 @@ pub(super) fn refuse_old_key(
     before: &[String],
     now: &[String],
 ) -> Result<()> {
-    let is_targets = |key: &[String]| {
-        key.len() == target.len()
-            && key.iter().all(|ours| target.iter().any(|it| dialect.same_name(it, ours)))
-    };
+    let is_targets = |key: &[String]| same_columns(dialect, key, target);
     if target.is_empty() || now.is_empty() || !is_targets(before) || is_targets(now) {
         return Ok(());
     }

@@ -114,9 +114,13 @@ async fn refuse_repeats(
 
 /// Two different keys that are converted to the same values.
 async fn converted_alike(keys: &Conversion, rows: &Rows) -> Result<Option<String>> {
-    // One of the two must change on the way, and most keys don't. So only those are kept.
+    if !keys.may_merge() {
+        return Ok(None);
+    }
+    // One of the two must change on the way, and most keys don't. So only those are kept, and a
+    // second pass finds an unchanged key that came before its match.
     let mut changed = HashMap::new();
-    for _ in 0..if keys.may_merge() { 2 } else { 0 } {
+    for _pass in 0..2 {
         let mut batches = rows.stream();
         while let Some(batch) = batches.try_next().await? {
             let converted = keys.apply(&batch)?;

@@ -221,6 +221,11 @@ impl<D: Database> SqlDestination<D> {
             None => database.close().await,
         }
     }
+
+    async fn put_away_after_reading(&self, mut database: D) {
+        let is_idle = self.kept.is_some() && database.end_reading().await.is_ok();
+        self.put_away(database, is_idle).await;
+    }
 }
 
 #[async_trait]
@@ -270,8 +275,7 @@ impl<D: Database> Destination for SqlDestination<D> {
             versions.drop_stale(&mut database, target, found.as_ref()).await?;
             holding.extend(versions.get(target, table).map(|it| (table.clone(), it.version)));
         }
-        let is_idle = self.kept.is_some() && database.end_reading().await.is_ok();
-        self.put_away(database, is_idle).await;
+        self.put_away_after_reading(database).await;
         Ok(holding)
     }
 
@@ -279,8 +283,7 @@ impl<D: Database> Destination for SqlDestination<D> {
         let (mut database, naming) = self.connect().await?;
         let targets = naming.all_targets(tables)?;
         let found = database.describe(&targets).await?;
-        let is_idle = self.kept.is_some() && database.end_reading().await.is_ok();
-        self.put_away(database, is_idle).await;
+        self.put_away_after_reading(database).await;
         let names: HashMap<_, _> = targets.iter().zip(tables.iter().map(|it| &it.0)).collect();
         let mut ties = Vec::new();
         for ((parent, _), found) in tables.iter().zip(&found) {
@@ -294,8 +297,7 @@ impl<D: Database> Destination for SqlDestination<D> {
     async fn unfinished(&self, tables: &[(Name, String)]) -> Result<Vec<Name>> {
         let (mut database, naming) = self.connect().await?;
         let unfinished = copying::unfinished(&mut database, &naming.all_targets(tables)?).await?;
-        let is_idle = self.kept.is_some() && database.end_reading().await.is_ok();
-        self.put_away(database, is_idle).await;
+        self.put_away_after_reading(database).await;
         Ok(tables.iter().zip(unfinished).filter(|it| it.1).map(|(it, _)| it.0.clone()).collect())
     }
 

@@ -105,6 +105,12 @@ fn check_characters(name: &str) -> Result<()> {
     Ok(())
 }
 
+/// Whether the database takes two lists of names for the same columns, in any order.
+pub(super) fn same_columns(dialect: &dyn Dialect, one: &[String], other: &[String]) -> bool {
+    one.len() == other.len()
+        && one.iter().all(|name| other.iter().any(|it| dialect.same_name(it, name)))
+}
+
 /// The schema with the column names that the database keeps.
 pub(super) fn stored(dialect: &dyn Dialect, schema: &Schema) -> Result<Schema> {
     const HINT: &str = "rename the column in the source's query, or in a transformer";

@@ -1,9 +1,9 @@
 //! Runs statements, and reads the short answers of queries.
 
 use itertools::Itertools;
-use tablecast_core::Result;
+use tablecast_core::{Result, Schema};
 
-use super::{Database, TargetTable, TextRow};
+use super::{Database, TargetTable, TextRow, statements};
 use crate::TableName;
 
 /// Runs statements, and gives the server's count of the rows that they touched.
@@ -40,4 +40,16 @@ pub(super) async fn has_rows(
     let (one, table) = (dialect.text("1"), table.own_rows(dialect, name));
     let query = dialect.first_row(&format!("select {one} from {table} t where {condition}"));
     Ok(!database.query(&query).await?.is_empty())
+}
+
+/// The statement that creates one of Tablecast's own tables, unless it exists.
+pub(super) async fn create_own_table(
+    database: &mut impl Database,
+    table: &TableName,
+    schema: &Schema,
+) -> Result<String> {
+    let (columns, key, dialect) = (schema.columns(), schema.key(), database.dialect());
+    let types = database.declare_table(table, columns, key).await?.types;
+    let definitions = statements::definitions(dialect.quoting(), columns, &types, key);
+    Ok(dialect.create_table_if_missing(&table.quoted(dialect.quoting()), &definitions))
 }

@@ -7,10 +7,10 @@ use tablecast_core::{Column, ColumnType, Error, Mode, Name, Result, Schema, Vers
 
 use super::{
     Database, Dialect, Step, TargetTable, TextRow,
-    queries::has_rows,
-    statements::{self, ALWAYS},
+    queries::{create_own_table, has_rows},
+    statements::ALWAYS,
 };
-use crate::{Identifier, TableName};
+use crate::TableName;
 
 /// The record's table, in each schema that has targets.
 const TABLE: &str = "_tablecast_versions";
@@ -51,7 +51,7 @@ pub(super) struct Versions {
 impl Versions {
     pub async fn read(database: &mut impl Database, targets: &[TableName]) -> Result<Self> {
         let (dialect, tables) =
-            (database.dialect(), targets.iter().map(beside).unique().collect_vec());
+            (database.dialect(), targets.iter().map(|it| it.sibling(TABLE)).unique().collect_vec());
         let mut versions =
             Self { dialect, missing: vec![], by_target: HashMap::new(), stale: vec![] };
         let columns = dialect.quoting().list(COLUMNS.map(|(name, _)| name));
@@ -66,8 +66,11 @@ impl Versions {
                     let hint = "a row there was changed by hand: mend it, or delete it";
                     error.table(table.unquoted()).hint(hint)
                 })?;
-                let target = TableName { name: Identifier::new(target), ..table.clone() };
-                versions.by_target.entry(target).or_default().insert(source, record);
+                versions
+                    .by_target
+                    .entry(table.sibling(&target))
+                    .or_default()
+                    .insert(source, record);
             }
         }
         Ok(versions)
@@ -121,12 +124,9 @@ impl Versions {
                 .map(|(name, length)| Column::new(name, ColumnType::Text).with_length(length));
             let schema =
                 Schema::new(columns)?.with_key(COLUMNS[..2].iter().map(|(name, _)| *name))?;
-            let types = database.declare_table(table, schema.columns(), schema.key()).await?.types;
-            let definitions =
-                statements::definitions(quoting, schema.columns(), &types, schema.key());
             steps.push(Step {
                 sentence: format!("create table `{}`, to record versions", table.unquoted()),
-                sql: self.dialect.create_table_if_missing(&self.quoted(table), &definitions),
+                sql: create_own_table(database, table, &schema).await?,
             });
         }
         Ok(steps)
@@ -194,7 +194,7 @@ impl Versions {
 
     /// The table that has a target's records.
     fn quoted(&self, target: &TableName) -> String {
-        beside(target).quoted(self.dialect.quoting())
+        target.sibling(TABLE).quoted(self.dialect.quoting())
     }
 
     /// `column = parameter` for each column, with parameters numbered from `first`.
@@ -204,11 +204,6 @@ impl Versions {
         };
         (first..).zip(columns).map(pair).join(separator)
     }
-}
-
-/// The table of records in a target's schema.
-fn beside(target: &TableName) -> TableName {
-    TableName { schema: target.schema.clone(), name: Identifier::new(TABLE) }
 }
 
 /// The identity to record for a target that has just been written.

@@ -247,3 +247,10 @@ pub enum Listing {
     /// It is read only when named: a view, a partition, or the database's own.
     Unlisted,
 }
+
+impl Listing {
+    /// The listing that a catalog gives as a flag.
+    pub fn of(is_listed: bool) -> Self {
+        if is_listed { Self::Listed } else { Self::Unlisted }
+    }
+}

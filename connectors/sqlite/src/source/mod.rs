@@ -133,10 +133,9 @@ impl SourceCatalog for SqliteReader {
     async fn catalog(&mut self) -> Result<Catalog> {
         let rows: Vec<(String, bool)> =
             sqlx::query_as(TABLES).fetch_all(&mut self.connection).await.explain()?;
-        let tables = rows.into_iter().map(|(name, listed)| {
-            let listing = if listed { Listing::Listed } else { Listing::Unlisted };
-            (TableName::new(Some(MAIN), &name), listing)
-        });
+        let tables = rows
+            .into_iter()
+            .map(|(name, listed)| (TableName::new(Some(MAIN), &name), Listing::of(listed)));
         Ok(Catalog { current_schema: Some(Identifier::new(MAIN)), tables: tables.collect() })
     }
 

@@ -13,7 +13,10 @@ use super::{Fit, editor};
 use crate::{
     TableName,
     destination::{
-        Database, Dialect, TargetTable, naming::Naming, plan::TablePlan, write::VALID_FROM,
+        Database, Dialect, TargetTable,
+        naming::{Naming, same_columns},
+        plan::TablePlan,
+        write::VALID_FROM,
     },
 };
 
@@ -185,10 +188,7 @@ pub(in crate::destination) fn new_key(
 ) -> Option<Vec<String>> {
     let validity = (mode == Mode::History).then(|| VALID_FROM.to_owned());
     let [old, new] = [before, now].map(|it| [it.key(), validity.as_slice()].concat());
-    let same = |one: &[String], other: &[String]| {
-        one.len() == other.len()
-            && one.iter().all(|name| other.iter().any(|it| dialect.same_name(it, name)))
-    };
+    let same = |one: &[String], other: &[String]| same_columns(dialect, one, other);
     let has_changed = mode != Mode::Append && !now.key().is_empty() && !same(&old, &new);
     (has_changed && (target.key.is_empty() || same(&target.key, &old))).then_some(new)
 }

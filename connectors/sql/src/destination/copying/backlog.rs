@@ -6,8 +6,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::Task;
 use crate::{
-    Identifier, TableName,
-    destination::{Database, Step, statements},
+    TableName,
+    destination::{Database, Step, queries::create_own_table},
 };
 
 /// Its table, in each schema whose targets need one. A row is a task as JSON, under a hash of that.
@@ -25,7 +25,7 @@ pub(super) struct Backlog {
 impl Backlog {
     pub async fn read(database: &mut impl Database, targets: &[TableName]) -> Result<Self> {
         let (mut backlog, quoting) = (Self::default(), database.dialect().quoting());
-        let tables = targets.iter().map(beside).unique().collect_vec();
+        let tables = targets.iter().map(|it| it.sibling(TABLE)).unique().collect_vec();
         for (found, table) in database.describe(&tables).await?.into_iter().zip(tables) {
             if found.is_none() {
                 backlog.missing.push(table);
@@ -53,18 +53,15 @@ impl Backlog {
     pub async fn setup(&self, database: &mut impl Database, tasks: &[Task]) -> Result<Vec<Step>> {
         let text = |name| Column::new(name, ColumnType::Text);
         let schema = Schema::new([text("id").with_length(32), text("task")])?.with_key(["id"])?;
-        let (columns, key, dialect) = (schema.columns(), schema.key(), database.dialect());
         let mut steps = Vec::new();
         for table in &self.missing {
             if tasks.iter().all(|task| task.target.schema != table.schema) {
                 continue;
             }
-            let types = database.declare_table(table, columns, key).await?.types;
-            let definitions = statements::definitions(dialect.quoting(), columns, &types, key);
-            let (shown, table) = (table.unquoted(), table.quoted(dialect.quoting()));
+            let shown = table.unquoted();
             steps.push(Step {
                 sentence: format!("create table `{shown}`, to record what is yet to be made"),
-                sql: dialect.create_table_if_missing(&table, &definitions),
+                sql: create_own_table(database, table, &schema).await?,
             });
         }
         Ok(steps)
@@ -72,7 +69,7 @@ impl Backlog {
 
     pub async fn add(&self, database: &mut impl Database, task: &Task) -> Result<()> {
         let dialect = database.dialect();
-        let table = beside(&task.target).quoted(dialect.quoting());
+        let table = task.target.sibling(TABLE).quoted(dialect.quoting());
         let [id, json] = [1, 2].map(|number| dialect.parameter(number));
         let sql = format!("insert into {table} (id, task) values ({id}, {json})");
         database.execute(&sql, &[&self.id(task)?, &serde_json::to_string(task)?]).await.map(drop)
@@ -80,7 +77,7 @@ impl Backlog {
 
     pub async fn remove(&self, database: &mut impl Database, task: &Task) -> Result<()> {
         let dialect = database.dialect();
-        let table = beside(&task.target).quoted(dialect.quoting());
+        let table = task.target.sibling(TABLE).quoted(dialect.quoting());
         let sql = dialect.delete(&table, &format!("id = {}", dialect.parameter(1)));
         database.execute(&sql, &[&self.id(task)?]).await.map(drop)
     }
@@ -92,9 +89,4 @@ impl Backlog {
             None => format!("{:032x}", xxh3_128(&serde_json::to_vec(task)?)),
         })
     }
-}
-
-/// The backlog's table in a target's schema.
-fn beside(target: &TableName) -> TableName {
-    TableName { schema: target.schema.clone(), name: Identifier::new(TABLE) }
 }
