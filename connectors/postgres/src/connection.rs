@@ -14,7 +14,7 @@ use sqlx::{
     query::QueryAs,
 };
 use tablecast_core::{Error, Result, internal::postgres::Server, serde_json};
-use tablecast_sql::{Login, Pulse, Quoting, Watchdog};
+use tablecast_sql::{Login, Pulse, Quoting, TableName, Watchdog};
 
 use crate::{
     error::{self, Explain},
@@ -26,6 +26,12 @@ pub(crate) const SCHEMES: &[&str] = &["postgres", "postgresql"];
 
 /// How Postgres quotes a name.
 pub(crate) const QUOTING: Quoting = Quoting::DoubleQuotes;
+
+/// What binary `COPY` starts with: the signature, no flags and no extension.
+pub(crate) const COPY_HEADER: &[u8] = b"PGCOPY\n\xFF\r\n\0\0\0\0\0\0\0\0\0";
+
+/// What it ends with: a row of -1 columns.
+pub(crate) const COPY_TRAILER: &[u8] = b"\xFF\xFF";
 
 /// The driver itself asks for UTF-8, ISO dates and UTC, which a pooler keeps for each client.
 ///
@@ -121,7 +127,7 @@ impl Session {
     }
 
     /// Learns that a statement has ended its transaction.
-    pub fn has_committed(&mut self) {
+    pub fn note_commit(&mut self) {
         self.is_resting = true;
     }
 
@@ -215,6 +221,11 @@ async fn pulse(server: Server, (pid, started): (i32, String), patience: Duration
 pub(crate) async fn execute(connection: &mut PgConnection, sql: impl Into<String>) -> Result<u64> {
     let done = connection.execute(sqlx::raw_sql(AssertSqlSafe(sql.into()))).await.explain()?;
     Ok(done.rows_affected())
+}
+
+/// The names as an array for `to_regclass`.
+pub(crate) fn quoted_names<'a>(tables: impl IntoIterator<Item = &'a TableName>) -> Vec<String> {
+    tables.into_iter().map(|table| table.quoted(QUOTING)).collect()
 }
 
 /// `text` as a string constant, for a statement that takes no parameters.

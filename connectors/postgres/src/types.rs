@@ -1,11 +1,10 @@
 //! Postgres types as column types and back, and a table's columns from the catalog.
 
 use itertools::Itertools;
-use sqlx::PgConnection;
 use tablecast_core::{Column, ColumnType, NativeType, Result, Schema, Unit};
 use tablecast_sql::TableName;
 
-use crate::{connection::QUOTING, error::Explain};
+use crate::connection::{Session, quoted_names};
 
 /// The [`NativeType::system`] of Postgres. The name is what `format_type` gives.
 pub(crate) const SYSTEM: &str = "postgres";
@@ -50,12 +49,11 @@ type Attribute = (i64, String, bool, i64, i32, String, Option<Vec<String>>, Opti
 
 /// Each table's columns and primary key, or `None` where there is no such table.
 pub(crate) async fn describe_all(
-    connection: &mut PgConnection,
+    session: &mut Session,
     tables: &[TableName],
 ) -> Result<Vec<Option<Schema>>> {
-    let names = tables.iter().map(|table| table.quoted(QUOTING)).collect_vec();
-    let query = sqlx::query_as(include_str!("describe.sql")).bind(names);
-    let attributes: Vec<Attribute> = query.fetch_all(connection).await.explain()?;
+    let query = sqlx::query_as(include_str!("describe.sql")).bind(quoted_names(tables));
+    let attributes: Vec<Attribute> = session.rows(query).await?;
     let mut by_table = attributes.into_iter().into_group_map_by(|attribute| attribute.0);
     (1..).take(tables.len()).map(|place| by_table.remove(&place).map(schema).transpose()).collect()
 }

@@ -14,12 +14,6 @@ use uuid::Uuid;
 use super::{copy::Field, numeric};
 use crate::types::{self, EPOCH_DAYS, EPOCH_MICROS};
 
-/// The signature, no flags and no extension.
-pub(super) const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
-
-/// A row of -1 columns.
-pub(super) const TRAILER: &[u8] = &[0xff; 2];
-
 const NULL: [u8; 4] = [0xff; 4];
 const JSONB_VERSION: u8 = 1;
 

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use sqlx::PgConnection;
 use tablecast_core::{Column, Error, Result};
 use tablecast_sql::{
     TableName,
@@ -11,7 +10,10 @@ use tablecast_sql::{
 };
 
 use super::dialect::MAX_NAME;
-use crate::{connection::QUOTING, error::Explain, types};
+use crate::{
+    connection::{Session, quoted_names},
+    types,
+};
 
 /// One row of `columns.sql`.
 type Details = (i64, String, bool, Option<i32>);
@@ -23,21 +25,21 @@ type Facts = (i64, String, bool, bool, bool, bool);
 type ForeignKey = (i64, String, String, Vec<String>, Vec<String>, bool);
 
 pub(super) async fn describe(
-    connection: &mut PgConnection,
+    session: &mut Session,
     tables: &[TableName],
 ) -> Result<Vec<Option<TargetTable>>> {
-    let schemas = types::describe_all(connection, tables).await?;
+    let schemas = types::describe_all(session, tables).await?;
     if schemas.iter().all(Option::is_none) {
         return Ok(vec![None; tables.len()]);
     }
-    let names = tables.iter().map(|table| table.quoted(QUOTING)).collect_vec();
+    let names = quoted_names(tables);
     let details = sqlx::query_as(include_str!("columns.sql")).bind(&names);
-    let details: Vec<Details> = details.fetch_all(&mut *connection).await.explain()?;
+    let details: Vec<Details> = session.rows(details).await?;
     let facts = sqlx::query_as(include_str!("tables.sql")).bind(&names);
-    let facts: Vec<Facts> = facts.fetch_all(&mut *connection).await.explain()?;
+    let facts: Vec<Facts> = session.rows(facts).await?;
     let mut facts: HashMap<_, _> = facts.into_iter().map(|row| (row.0, row)).collect();
     let keys = sqlx::query_as(include_str!("references.sql")).bind(&names);
-    let keys: Vec<ForeignKey> = keys.fetch_all(connection).await.explain()?;
+    let keys: Vec<ForeignKey> = session.rows(keys).await?;
     let mut details = details.into_iter().into_group_map_by(|row| row.0);
     let mut keys = keys.into_iter().into_group_map_by(|row| row.0);
 

@@ -8,7 +8,7 @@ use tablecast_sql::destination::Load;
 
 use super::{binary, text};
 use crate::{
-    connection::{QUOTING, Session},
+    connection::{COPY_HEADER, COPY_TRAILER, QUOTING, Session},
     error::{Explain, explain, refusal},
     types,
 };
@@ -53,7 +53,7 @@ pub(super) async fn load(session: &mut Session, load: Load) -> Result<u64> {
     let mut copy =
         watchdog.guard(async { connection.copy_in_raw(&statement).await.explain() }).await?;
     let framing = |bytes: &[u8]| stream::iter(is_binary.then(|| Ok(bytes.to_vec())));
-    let mut chunks = framing(binary::HEADER).chain(chunks).chain(framing(binary::TRAILER));
+    let mut chunks = framing(COPY_HEADER).chain(chunks).chain(framing(COPY_TRAILER));
     while let Some(chunk) = chunks.try_next().await? {
         watchdog.guard(async { copy.send(chunk).await.map(drop).explain() }).await?;
     }

@@ -17,7 +17,7 @@ use tablecast_sql::{
 
 use super::{PostgresWriter, text};
 use crate::{
-    connection::{QUOTING, Session, literal},
+    connection::{QUOTING, Session, literal, quoted_names},
     constraints,
     error::{explain, refusal},
 };
@@ -207,8 +207,7 @@ impl SchemaEditor for PostgresWriter {
     }
 
     async fn sequences(&mut self, tables: &[TableName]) -> Result<Vec<Sequence>> {
-        let names = tables.iter().map(|table| table.quoted(QUOTING)).collect_vec();
-        let query = query_as(include_str!("sequences.sql")).bind(names);
+        let query = query_as(include_str!("sequences.sql")).bind(quoted_names(tables));
         let (rows, mut sequences): (Vec<SequenceRow>, _) =
             (self.session.rows(query).await?, vec![]);
         for (place, column, schema, name, step, is_readable, limit, is_indexed) in rows {

@@ -65,7 +65,7 @@ impl WriteConnection for PostgresWriter {
     }
 
     async fn end_delivery(&mut self) -> Result<bool> {
-        self.session.has_committed();
+        self.session.note_commit();
         Ok(true)
     }
 
@@ -128,8 +128,7 @@ impl TargetCatalog for PostgresWriter {
     }
 
     async fn describe(&mut self, tables: &[TableName]) -> Result<Vec<Option<TargetTable>>> {
-        let Session { connection, watchdog, .. } = &mut self.session;
-        watchdog.guard(catalog::describe(connection, tables)).await
+        catalog::describe(&mut self.session, tables).await
     }
 
     async fn declare(

@@ -3,11 +3,15 @@
 use std::collections::HashMap;
 
 use itertools::{Itertools, izip};
-use sqlx::{AssertSqlSafe, Column as _, Executor, PgConnection, Row};
+use sqlx::{AssertSqlSafe, Column as _, Executor, Row};
 use tablecast_core::{Result, Schema};
 use tablecast_sql::{Catalog, Identifier, Listing, TableName};
 
-use crate::{connection::QUOTING, error::Explain, types};
+use crate::{
+    connection::{Session, quoted_names},
+    error::Explain,
+    types,
+};
 
 /// How a base or partitioned table keeps its rows.
 pub(super) struct Storage {
@@ -17,11 +21,11 @@ pub(super) struct Storage {
 }
 
 /// Lists what can be read.
-pub(super) async fn list(connection: &mut PgConnection) -> Result<Catalog> {
-    let current = sqlx::query_scalar("select current_schema()::text");
-    let current: Option<String> = current.fetch_one(&mut *connection).await.explain()?;
+pub(super) async fn list(session: &mut Session) -> Result<Catalog> {
+    let (current,): (Option<String>,) =
+        session.row(sqlx::query_as("select current_schema()::text")).await?;
     let rows: Vec<(String, String, bool)> =
-        sqlx::query_as(include_str!("catalog.sql")).fetch_all(connection).await.explain()?;
+        session.rows(sqlx::query_as(include_str!("catalog.sql"))).await?;
     let tables = rows
         .into_iter()
         .map(|(schema, name, listed)| (TableName::new(Some(&schema), &name), Listing::of(listed)));
@@ -30,12 +34,11 @@ pub(super) async fn list(connection: &mut PgConnection) -> Result<Catalog> {
 
 /// The storage of those `tables` that have any, and that this user may read whole.
 pub(super) async fn storage(
-    connection: &mut PgConnection,
+    session: &mut Session,
     tables: &[TableName],
 ) -> Result<HashMap<TableName, Storage>> {
-    let names = tables.iter().map(|table| table.quoted(QUOTING)).collect_vec();
-    let query = sqlx::query_as(include_str!("storage.sql")).bind(names);
-    let rows: Vec<(i64, Option<i64>, bool)> = query.fetch_all(connection).await.explain()?;
+    let query = sqlx::query_as(include_str!("storage.sql")).bind(quoted_names(tables));
+    let rows: Vec<(i64, Option<i64>, bool)> = session.rows(query).await?;
     let storage = rows.into_iter().filter_map(|(place, pages, has_heirs)| {
         let table = tables.get(usize::try_from(place - 1).ok()?)?;
         Some((table.clone(), Storage { pages: pages?, has_heirs }))
@@ -45,21 +48,22 @@ pub(super) async fn storage(
 
 /// For each of `tables` that has some, the ids of its heirs whose rows come with another of them.
 pub(super) async fn heirs_among(
-    connection: &mut PgConnection,
+    session: &mut Session,
     tables: &[TableName],
 ) -> Result<HashMap<TableName, Vec<i64>>> {
-    let names = tables.iter().map(|table| table.quoted(QUOTING)).collect_vec();
-    let query = sqlx::query_as(include_str!("heirs.sql")).bind(names);
-    let pairs: Vec<(i64, i64)> = query.fetch_all(connection).await.explain()?;
+    let query = sqlx::query_as(include_str!("heirs.sql")).bind(quoted_names(tables));
+    let pairs: Vec<(i64, i64)> = session.rows(query).await?;
     let table = |place: i64| tables.get(usize::try_from(place - 1).ok()?).cloned();
     Ok(pairs.into_iter().filter_map(|(place, heir)| Some((table(place)?, heir))).into_group_map())
 }
 
 /// The columns of a query, which is planned and not run.
-pub(super) async fn describe_query(connection: &mut PgConnection, sql: &str) -> Result<Schema> {
+pub(super) async fn describe_query(session: &mut Session, sql: &str) -> Result<Schema> {
     // The driver can't prepare a statement that gives a multirange, but it describes any row.
     let nulls = format!("select q.* from (select) one left join ({sql} limit 0) q on true");
-    let row = connection.fetch_one(sqlx::raw_sql(AssertSqlSafe(nulls))).await.explain()?;
+    let Session { connection, watchdog, .. } = &mut *session;
+    let row = async { connection.fetch_one(sqlx::raw_sql(AssertSqlSafe(nulls))).await.explain() };
+    let row = watchdog.guard(row).await?;
     let columns = row.columns();
     let id = |oid: Option<sqlx::postgres::types::Oid>| oid.map_or(0, |oid| i64::from(oid.0));
     let oids = columns.iter().map(|column| id(column.type_info().oid())).collect_vec();
@@ -67,8 +71,7 @@ pub(super) async fn describe_query(connection: &mut PgConnection, sql: &str) -> 
         .bind(&oids)
         .bind(columns.iter().map(|column| id(column.relation_id())).collect_vec())
         .bind(columns.iter().map(|column| column.relation_attribute_no()).collect_vec());
-    let types: Vec<(i32, String, Option<Vec<String>>)> =
-        query.fetch_all(connection).await.explain()?;
+    let types: Vec<(i32, String, Option<Vec<String>>)> = session.rows(query).await?;
     Schema::new(izip!(columns, oids, types).map(|(column, oid, (modifier, native, labels))| {
         types::column(column.name().to_owned(), oid, modifier, native, labels)
     }))

@@ -8,11 +8,10 @@ use tablecast_core::{BATCH_BYTES, BATCH_ROWS, Error, Result, Schema};
 use tablecast_sql::Watchdog;
 
 use super::values::Values;
-use crate::error::Explain;
-
-/// The signature, no flags, and no extension.
-pub(super) const HEADER: &[u8] = b"PGCOPY\n\xFF\r\n\0\0\0\0\0\0\0\0\0";
-pub(super) const TRAILER: &[u8] = b"\xFF\xFF";
+use crate::{
+    connection::{COPY_HEADER, COPY_TRAILER},
+    error::Explain,
+};
 
 /// Runs `sql`, whose columns are `schema`'s.
 pub(super) fn rows<'a>(
@@ -56,9 +55,9 @@ impl Decoder {
     /// Takes one message. The protocol sends one for each row, and the header leads the first.
     fn push(&mut self, mut message: &[u8]) -> Result<()> {
         if !std::mem::replace(&mut self.started, true) {
-            message = message.strip_prefix(HEADER).ok_or_else(malformed)?;
+            message = message.strip_prefix(COPY_HEADER).ok_or_else(malformed)?;
         }
-        if message.is_empty() || message == TRAILER {
+        if message.is_empty() || message == COPY_TRAILER {
             return Ok(());
         }
         self.rows += 1;

@@ -21,9 +21,7 @@ use tablecast_sql::{
 use self::{catalog::Storage, stamp::Stamp};
 use crate::{
     connection::{self, Access, QUOTING, Session},
-    constraints,
-    error::Explain,
-    types,
+    constraints, types,
 };
 
 /// Reads tables and queries from one snapshot of a Postgres database.
@@ -113,14 +111,12 @@ impl ReadConnection for PostgresReader {
     }
 
     async fn begin(&mut self, tables: &[TableName]) -> Result<Option<String>> {
-        let Session { connection, watchdog, .. } = &mut self.session;
-        self.storage = watchdog.guard(catalog::storage(connection, tables)).await?;
+        self.storage = catalog::storage(&mut self.session, tables).await?;
         // A table that is truncated or rewritten looks empty to an earlier snapshot. So the locks
         // come first, and taking them doesn't start the snapshot.
         self.lock().await?;
-        let export = sqlx::query_scalar("select pg_export_snapshot()");
-        let Session { connection, watchdog, .. } = &mut self.session;
-        watchdog.guard(async { export.fetch_one(connection).await.explain() }).await
+        let (token,) = self.session.row(sqlx::query_as("select pg_export_snapshot()")).await?;
+        Ok(token)
     }
 
     async fn join(&mut self, token: &str) -> Result<()> {
@@ -164,13 +160,11 @@ impl ReadConnection for PostgresReader {
 #[async_trait]
 impl SourceCatalog for PostgresReader {
     async fn catalog(&mut self) -> Result<Catalog> {
-        let Session { connection, watchdog, .. } = &mut self.session;
-        watchdog.guard(catalog::list(connection)).await
+        catalog::list(&mut self.session).await
     }
 
     async fn choose(&mut self, tables: &[TableName]) -> Result<()> {
-        let Session { connection, watchdog, .. } = &mut self.session;
-        self.heirs_apart = watchdog.guard(catalog::heirs_among(connection, tables)).await?;
+        self.heirs_apart = catalog::heirs_among(&mut self.session, tables).await?;
         Ok(())
     }
 
@@ -188,9 +182,8 @@ impl SourceCatalog for PostgresReader {
     }
 
     async fn describe_all(&mut self, tables: &[TableName]) -> Result<Vec<Option<Schema>>> {
-        let Session { connection, watchdog, .. } = &mut self.session;
-        let schemas = watchdog.guard(types::describe_all(connection, tables)).await?;
-        let storage = watchdog.guard(catalog::storage(connection, tables)).await?;
+        let schemas = types::describe_all(&mut self.session, tables).await?;
+        let storage = catalog::storage(&mut self.session, tables).await?;
         let described = tables.iter().zip(schemas).map(|(table, schema)| match schema {
             Some(schema) if storage.get(table).is_some_and(|storage| storage.has_heirs) => {
                 Schema::new(schema.columns().to_vec()).map(Some)
@@ -201,8 +194,7 @@ impl SourceCatalog for PostgresReader {
     }
 
     async fn describe_query(&mut self, sql: &str) -> Result<Schema> {
-        let Session { connection, watchdog, .. } = &mut self.session;
-        watchdog.guard(catalog::describe_query(connection, sql)).await
+        catalog::describe_query(&mut self.session, sql).await
     }
 
     async fn column_numbers(&mut self, table: &TableName) -> Result<Vec<(String, i32)>> {
@@ -210,9 +202,7 @@ impl SourceCatalog for PostgresReader {
             select attname::text, attnum::int from pg_catalog.pg_attribute
             join pg_catalog.pg_class c on c.oid = attrelid
             where attrelid = pg_catalog.to_regclass($1) and attnum > 0 and relkind in ('r', 'p')";
-        let Session { connection, watchdog, .. } = &mut self.session;
-        let query = sqlx::query_as(NUMBERS).persistent(false).bind(table.quoted(QUOTING));
-        watchdog.guard(async { query.fetch_all(connection).await.explain() }).await
+        self.session.rows(sqlx::query_as(NUMBERS).bind(table.quoted(QUOTING))).await
     }
 }
 
@@ -241,13 +231,8 @@ impl Cursors for PostgresReader {
     async fn open_transactions(&mut self) -> Result<Vec<String>> {
         // A transaction keeps its first view of the other sessions.
         self.session.restart(Access::Looking).await?;
-        let Session { connection, watchdog, .. } = &mut self.session;
-        let (mut open, is_replica): (Vec<String>, bool) = watchdog
-            .guard(async {
-                let query = sqlx::query_as(include_str!("open_transactions.sql"));
-                query.fetch_one(connection).await.explain()
-            })
-            .await?;
+        let query = sqlx::query_as(include_str!("open_transactions.sql"));
+        let (mut open, is_replica): (Vec<String>, bool) = self.session.row(query).await?;
         if is_replica {
             open.extend(assumed_transactions());
         }
@@ -258,15 +243,13 @@ impl Cursors for PostgresReader {
 #[async_trait]
 impl Stamps for PostgresReader {
     async fn prepare_stamps(&mut self) -> Result<()> {
-        let Session { connection, watchdog, .. } = &mut self.session;
-        self.stamp = Some(watchdog.guard(Stamp::now(connection)).await?);
+        self.stamp = Some(Stamp::now(&mut self.session).await?);
         Ok(())
     }
 
     async fn stamp(&mut self, table: &TableName, condition: &str) -> Result<Option<State>> {
         let Some(stamp) = self.stamp_for(table).cloned() else { return Ok(None) };
-        let Session { connection, watchdog, .. } = &mut self.session;
-        State::new(&watchdog.guard(stamp.settle(connection, table, condition)).await?).map(Some)
+        State::new(&stamp.settle(&mut self.session, table, condition).await?).map(Some)
     }
 
     fn written_since(&self, table: &TableName, stamp: &State) -> Result<Option<String>> {

@@ -6,11 +6,11 @@
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use sqlx::{AssertSqlSafe, PgConnection};
+use sqlx::AssertSqlSafe;
 use tablecast_core::Result;
 use tablecast_sql::TableName;
 
-use crate::{connection::QUOTING, error::Explain};
+use crate::connection::{QUOTING, Session};
 
 const UNFINISHED: &str = "
     select next, array(
@@ -35,15 +35,15 @@ pub(super) struct Stamp {
 
 impl Stamp {
     /// The transactions that have not ended by now.
-    pub(super) async fn now(connection: &mut PgConnection) -> Result<Self> {
-        let (next, running) = sqlx::query_as(UNFINISHED).fetch_one(connection).await.explain()?;
+    pub(super) async fn now(session: &mut Session) -> Result<Self> {
+        let (next, running) = session.row(sqlx::query_as(UNFINISHED)).await?;
         Ok(Self { next, running, except: Vec::new() })
     }
 
     /// Makes a stamp from before the connection's snapshot exact for the rows that meet `condition`.
     pub(super) async fn settle(
         &self,
-        connection: &mut PgConnection,
+        session: &mut Session,
         table: &TableName,
         condition: &str,
     ) -> Result<Self> {
@@ -51,8 +51,8 @@ impl Stamp {
         let sql = format!(
             "select distinct xmin::text::int8 from {table} where {condition} and {written}"
         );
-        let query = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false);
-        Ok(Self { except: query.fetch_all(connection).await.explain()?, ..self.clone() })
+        let ids: Vec<(i64,)> = session.rows(sqlx::query_as(AssertSqlSafe(sql))).await?;
+        Ok(Self { except: ids.into_iter().map(|(id,)| id).collect(), ..self.clone() })
     }
 
     /// Whether this could have come from the same server, not too long before `later`.

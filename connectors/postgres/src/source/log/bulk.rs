@@ -8,9 +8,8 @@ use tablecast_core::{Error, Result};
 
 use super::{Names, position::Lsn, reading::Reading};
 use crate::{
-    connection::{Access, QUOTING, Session, literal},
+    connection::{Access, COPY_HEADER, COPY_TRAILER, QUOTING, Session, literal},
     error::{self, Explain},
-    source::copy::{HEADER, TRAILER},
 };
 
 /// The bytes of log for which it pays. The server first writes all its answer to a temporary file,
@@ -45,7 +44,7 @@ pub(super) async fn read(
     let Session { connection, watchdog, .. } = &mut *session;
     let read = async {
         let mut rows = connection.copy_out_raw(&statement).await.explain()?;
-        let (mut header, mut is_past) = (HEADER.len(), false);
+        let (mut header, mut is_past) = (COPY_HEADER.len(), false);
         loop {
             let row = match rows.try_next().await {
                 Err(cause) if header > 0 && has_no_room(&cause) => return Ok(false),
@@ -55,7 +54,7 @@ pub(super) async fn read(
             watchdog.feed();
             let start = std::mem::take(&mut header);
             match row.get(start..) {
-                Some(TRAILER | []) => {}
+                Some(COPY_TRAILER | []) => {}
                 // It may give one transaction more, if that commits right at the end.
                 _ if is_past => {}
                 Some(rest) if rest.len() > ROW_START => {

@@ -1,11 +1,10 @@
 //! The relations whose changes the log has for a table: itself, its partitions and its heirs.
 
-use itertools::Itertools;
 use serde::Deserialize;
 use tablecast_core::Result;
 use tablecast_sql::LoggedTable;
 
-use crate::{connection::QUOTING, source::PostgresReader};
+use crate::{connection::quoted_names, source::PostgresReader};
 
 /// One row of `members.sql`.
 #[derive(Deserialize)]
@@ -34,7 +33,7 @@ pub(super) async fn of(
     tables: &[LoggedTable],
     publication: &str,
 ) -> Result<Vec<Member>> {
-    let names = tables.iter().map(|table| table.name.quoted(QUOTING)).collect_vec();
+    let names = quoted_names(tables.iter().map(|table| &table.name));
     // The planner expects far more rows than there are, and would spend a second compiling.
     reader.session.execute("set local jit = off").await?;
     let query = sqlx::query_as(include_str!("members.sql")).bind(names).bind(publication);

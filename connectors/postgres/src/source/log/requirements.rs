@@ -14,7 +14,7 @@ use super::{
     slot::Slot,
 };
 use crate::{
-    connection::{QUOTING, Session, literal},
+    connection::{QUOTING, Session, literal, quoted_names},
     source::PostgresReader,
 };
 
@@ -224,7 +224,7 @@ async fn unreadable(session: &mut Session, tables: &[LoggedTable]) -> Result<Vec
     const UNREADABLE: &str = "
         select name from unnest($1::text[]) name
         where not pg_catalog.has_table_privilege(pg_catalog.to_regclass(name), 'select')";
-    let names = tables.iter().map(|table| table.name.quoted(QUOTING)).collect_vec();
+    let names = quoted_names(tables.iter().map(|table| &table.name));
     let rows = session.rows(sqlx::query_as(UNREADABLE).bind(names)).await?;
     Ok(rows.into_iter().map(|(name,)| name).collect())
 }
