@@ -10,7 +10,7 @@ use sqlx::{
     sqlite::{SqliteConnectOptions, SqliteSynchronous},
 };
 use tablecast_core::{Address, Error, ErrorKind, Result};
-pub(crate) use tablecast_sql::standard_literal as quoted;
+pub(crate) use tablecast_sql::standard_literal as literal;
 use tablecast_sql::{Credentials, Quoting};
 
 pub(crate) const SCHEMES: &[&str] = &["sqlite", "sqlite3"];

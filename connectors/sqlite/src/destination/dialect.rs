@@ -10,7 +10,7 @@ use tablecast_sql::{
 };
 
 use crate::{
-    connection::{QUOTING, quoted},
+    connection::{QUOTING, literal},
     types,
 };
 
@@ -37,7 +37,7 @@ impl Syntax for SqliteDialect {
     }
 
     fn instant(&self, utc: &str) -> String {
-        quoted(&format!("{}{UTC}", utc.trim_end_matches('0').trim_end_matches('.')))
+        literal(&format!("{}{UTC}", utc.trim_end_matches('0').trim_end_matches('.')))
     }
 
     /// A row value has no depth, whereas an expression may have only so many terms.

@@ -21,7 +21,7 @@ use tablecast_sql::{
 
 use super::{SqliteWriter, dialect::UTC, insert};
 use crate::{
-    connection::{Explain, QUOTING, execute, quoted},
+    connection::{Explain, QUOTING, execute, literal},
     constraints, types,
 };
 
@@ -69,8 +69,8 @@ impl SqliteWriter {
              pragma schema_version = {};
              pragma writable_schema = reset;
              select 1 from {} limit 0",
-            quoted(&edited),
-            quoted(table.name.unquoted()),
+            literal(&edited),
+            literal(table.name.unquoted()),
             version + 1,
             table.quoted(QUOTING),
         );
@@ -235,7 +235,7 @@ impl SchemaEditor for SqliteWriter {
         let sql = format!(
             "create table {first} (id integer primary key autoincrement); drop table {first};
              insert into main.sqlite_sequence select {}, max(0, coalesce(max({name}), 0)) from {}",
-            quoted(table.name.unquoted()),
+            literal(table.name.unquoted()),
             table.quoted(QUOTING),
         );
         execute(&mut self.connection, &sql).await?;

@@ -14,7 +14,7 @@ use tablecast_sql::destination::{Load, RowChanges};
 
 use super::dialect::{SqliteDialect, UTC};
 use crate::{
-    connection::{Explain, QUOTING, quoted},
+    connection::{Explain, QUOTING, literal},
     types::{self, Affinity, FLOAT_DIGITS},
     value::Value,
 };
@@ -77,7 +77,7 @@ pub(super) fn constant(column: &Column, value: &ArrayRef) -> Result<String> {
         Some(Value::Text(text)) if text.contains('\0') => {
             return Err(Error::data("it has a NUL character"));
         }
-        Some(Value::Text(text)) => quoted(text),
+        Some(Value::Text(text)) => literal(text),
         Some(Value::Blob(bytes)) => format!("x'{}'", hex::encode(bytes)),
         Some(number) => number.text().into_owned(),
     })

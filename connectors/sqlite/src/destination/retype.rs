@@ -9,7 +9,7 @@ use tablecast_core::{Column, ColumnType, Error, Result};
 use tablecast_sql::TableName;
 
 use crate::{
-    connection::{Explain, QUOTING, quoted},
+    connection::{Explain, QUOTING, literal},
     types::{self, FLOAT_DIGITS},
 };
 
@@ -33,9 +33,9 @@ pub(super) async fn statements(
             .column(column.name())
             .hint("drop the target, or create it again with that type"));
     };
-    let (before, after) = (quoted(&format!("{name}{old}")), quoted(&format!("{name}{ty}")));
+    let (before, after) = (literal(&format!("{name}{old}")), literal(&format!("{name}{ty}")));
     let stored_again = store_again(&table.quoted(QUOTING), column, ty);
-    let (bare, column) = (quoted(table.name.unquoted()), QUOTING.quote(column.name()));
+    let (bare, column) = (literal(table.name.unquoted()), QUOTING.quote(column.name()));
     // The renaming checks the new definition, and makes other connections read it.
     Ok(format!(
         "pragma writable_schema = on;

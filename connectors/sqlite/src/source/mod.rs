@@ -163,7 +163,7 @@ impl Cursors for SqliteReader {
     fn literal(text: &str) -> String {
         match Value::number(text) {
             Some(_) => format!("({text})"),
-            None => connection::quoted(text),
+            None => connection::literal(text),
         }
     }
 

@@ -54,7 +54,8 @@ const DEFINITIONS_LAST: Duration = Duration::from_mins(1);
 const QUIET: Duration = Duration::from_secs(15);
 
 /// How long and how far the log may grow with nothing in it for us, before a run moves on in it.
-const IDLE: (Duration, usize) = (Duration::from_secs(5), 8 << 20);
+const IDLE_TIME: Duration = Duration::from_secs(5);
+const IDLE_BYTES: usize = 8 << 20;
 
 /// After this many heartbeats in a row short of the log's end, the server has no more to send. One
 /// that is there with no wait is from earlier.
@@ -83,9 +84,16 @@ pub(super) struct MySqlLog<B> {
     defined: Option<Instant>,
     /// Whether this round is one more for the sake of DDL.
     looks_again: bool,
-    /// Where this round's read ends, and where its snapshot may begin, if it has one.
-    cut: (Place, Option<Place>),
+    cut: Cut,
     brand: PhantomData<fn() -> B>,
+}
+
+/// Where a round's read ends.
+#[derive(Default)]
+struct Cut {
+    end: Place,
+    /// Where its snapshot's [`Window`] starts, if it has a snapshot.
+    start: Option<Place>,
 }
 
 #[async_trait]
@@ -145,7 +153,7 @@ impl<B: Brand> LogConnection for MySqlLog<B> {
             watched: Watched::default(),
             defined: None,
             looks_again: false,
-            cut: Default::default(),
+            cut: Cut::default(),
             brand: PhantomData,
         };
         Ok((log, lost))
@@ -163,10 +171,11 @@ impl<B: Brand> LogConnection for MySqlLog<B> {
     ) -> Result<Option<String>> {
         let committed = std::mem::take(&mut self.xa_commits);
         self.cut = match changes.needing_snapshot().next() {
-            Some(_) => snapshot::begin(&mut reader.session, committed)
-                .await
-                .map(|Window { start, end }| (end, Some(start)))?,
-            None => (binlog::end(&mut reader.session).await?, None),
+            Some(_) => {
+                let Window { start, end } = snapshot::begin(&mut reader.session, committed).await?;
+                Cut { end, start: Some(start) }
+            }
+            None => Cut { end: binlog::end(&mut reader.session).await?, start: None },
         };
         Ok(None)
     }
@@ -198,7 +207,7 @@ impl<B: Brand> LogConnection for MySqlLog<B> {
         reader: &mut Self::Reader,
         changes: &mut Changes<MySqlValues>,
     ) -> Result<bool> {
-        if self.cut.1.is_none() && self.cut.0 < self.binlog.place {
+        if self.cut.start.is_none() && self.cut.end < self.binlog.place {
             return Err(binlog::replaced());
         }
         let has_ddl = self.read_events(changes).await?;
@@ -208,7 +217,7 @@ impl<B: Brand> LogConnection for MySqlLog<B> {
         if has_ddl {
             self.defined = None;
         }
-        let (end, Some(start)) = &self.cut else {
+        let Cut { end, start: Some(start) } = &self.cut else {
             // DDL may have made a table that a wildcard matches, which is worth one more round.
             self.looks_again = has_ddl && !self.looks_again;
             return Ok(needing.is_empty() && !self.looks_again);
@@ -235,8 +244,8 @@ impl<B: Brand> LogConnection for MySqlLog<B> {
         let start = Instant::now();
         while !self.is_outdated()
             && start.elapsed() < QUIET
-            && moved.is_none_or(|it| it.elapsed() < IDLE.0)
-            && bytes < IDLE.1
+            && moved.is_none_or(|it| it.elapsed() < IDLE_TIME)
+            && bytes < IDLE_BYTES
         {
             let Some(event) = self.binlog.look().await? else { continue };
             moved.get_or_insert_with(Instant::now);
@@ -277,7 +286,7 @@ impl<B: Brand> LogConnection for MySqlLog<B> {
 impl<B> MySqlLog<B> {
     /// Reads up to the cut, and says whether the catalog may have changed by then.
     async fn read_events(&mut self, changes: &mut Changes<MySqlValues>) -> Result<bool> {
-        let (end, start) = &self.cut;
+        let Cut { end, start } = &self.cut;
         let mut transactions = Transactions::new(&self.watched, changes, &mut self.prepared);
         let (mut is_unpacking, mut heartbeats) = (false, 0);
         while is_unpacking || self.binlog.place < *end {

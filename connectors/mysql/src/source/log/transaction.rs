@@ -142,23 +142,22 @@ impl<'a> Transactions<'a> {
     /// or was described before it.
     fn read_again_later(&mut self, keys: &BTreeSet<String>, why: &str) {
         self.read_again(keys, why);
-        self.watched.affected_by_any(keys).into_iter().for_each(|it| self.changes.doubt(it));
+        for table in self.watched.affected_by_any(keys) {
+            self.changes.doubt(table);
+        }
     }
 
     fn read_all_again_later(&mut self, why: &str) {
         self.changes.read_all_again(why);
-        self.changes
-            .needing_snapshot()
-            .collect_vec()
-            .into_iter()
-            .for_each(|it| self.changes.doubt(it));
+        for table in self.changes.needing_snapshot().collect_vec() {
+            self.changes.doubt(table);
+        }
     }
 
     fn read_again(&mut self, keys: &BTreeSet<String>, why: &str) {
-        self.watched
-            .affected_by_any(keys)
-            .into_iter()
-            .for_each(|it| self.changes.read_again(it, why));
+        for table in self.watched.affected_by_any(keys) {
+            self.changes.read_again(table, why);
+        }
     }
 
     fn map(&mut self, map: &TableMap<'_>) {
@@ -193,10 +192,9 @@ impl<'a> Transactions<'a> {
             }
         }
         if !is_read {
-            self.watched
-                .affected_by(*at)
-                .into_iter()
-                .for_each(|it| changes.read_again(it, UNDECODED));
+            for table in self.watched.affected_by(*at) {
+                changes.read_again(table, UNDECODED);
+            }
         }
         Ok(())
     }
