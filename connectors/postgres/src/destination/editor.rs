@@ -17,7 +17,7 @@ use tablecast_sql::{
 
 use super::{PostgresWriter, text};
 use crate::{
-    connection::{QUOTING, Session, literal},
+    connection::{QUOTING, Session, literal, quoted_names},
     constraints,
     error::{explain, refusal},
 };
@@ -149,9 +149,7 @@ impl SchemaEditor for PostgresWriter {
         let base = format!("{}_{}", table.name.unquoted(), column.name());
         let bare =
             format!("{}_seq", &base[..base.floor_char_boundary(super::dialect::MAX_NAME - 4)]);
-        let schema = table.schema.as_ref().map(|schema| schema.unquoted());
-        let (sequence, table) =
-            (TableName::new(schema, &bare).quoted(QUOTING), table.quoted(QUOTING));
+        let (sequence, table) = (table.sibling(&bare).quoted(QUOTING), table.quoted(QUOTING));
         self.attempt(format!(
             "create sequence {sequence} owned by {table}.{name};
              alter table {table} alter {name} set default nextval({})",
@@ -209,8 +207,7 @@ impl SchemaEditor for PostgresWriter {
     }
 
     async fn sequences(&mut self, tables: &[TableName]) -> Result<Vec<Sequence>> {
-        let names = tables.iter().map(|table| table.quoted(QUOTING)).collect_vec();
-        let query = query_as(include_str!("sequences.sql")).bind(names);
+        let query = query_as(include_str!("sequences.sql")).bind(quoted_names(tables));
         let (rows, mut sequences): (Vec<SequenceRow>, _) =
             (self.session.rows(query).await?, vec![]);
         for (place, column, schema, name, step, is_readable, limit, is_indexed) in rows {
