@@ -4,18 +4,20 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     Expr, Fetch, GroupByExpr, LimitClause, NamedWindowDefinition, NamedWindowExpr, PipeOperator,
-    Query, Select, SelectFlavor, SelectItem, SetExpr, TableFactor, Value, Visit, VisitMut,
-    VisitorMut, WindowSpec, WindowType, visit_expressions, visit_expressions_mut,
+    Query, Select, SelectFlavor, SelectItem, SetExpr, TableFactor, VisitMut, VisitorMut,
+    WindowSpec, WindowType,
 };
 use tablecast_core::{Error, Result};
 
 use super::{
+    build::number,
     joins::{MergedKeys, is_mark, merges, merges_outer_keys},
     order, rewrite, rows,
+    visit::{any_expr, change_exprs, visit_mut},
 };
 
 pub(crate) fn amend(sql: &mut impl VisitMut) -> Result<()> {
-    sql.visit(&mut Amender::default()).break_value().map_or(Ok(()), Err)
+    visit_mut(sql, &mut Amender::default())
 }
 
 pub(super) fn refuse<T>(what: &str, hint: &str) -> ControlFlow<Error, T> {
@@ -97,7 +99,7 @@ impl VisitorMut for Amender {
             TableFactor::Table { name, alias, args: Some(given), with_ordinality, .. } => {
                 let (name, alias, args) =
                     (name.clone(), alias.take(), std::mem::take(&mut given.args));
-                let (lateral, with_ordinality) = (names_a_column(&args), *with_ordinality);
+                let (lateral, with_ordinality) = (any_expr(&args, is_column), *with_ordinality);
                 *table = TableFactor::Function { lateral, name, args, with_ordinality, alias };
             }
             TableFactor::Function { lateral, .. } => *lateral = true,
@@ -130,12 +132,8 @@ impl VisitorMut for Amender {
     }
 }
 
-fn names_a_column(sql: &impl Visit) -> bool {
-    let visit = |expr: &Expr| match expr {
-        Expr::Identifier(_) | Expr::CompoundIdentifier(_) => ControlFlow::Break(()),
-        _ => ControlFlow::Continue(()),
-    };
-    visit_expressions(sql, visit).is_break()
+fn is_column(expr: &Expr) -> bool {
+    matches!(expr, Expr::Identifier(_) | Expr::CompoundIdentifier(_))
 }
 
 /// DataFusion parses these, and plans the query as if they weren't there.
@@ -167,21 +165,20 @@ fn fetch_as_limit(query: &mut Query) -> ControlFlow<Error> {
         Some(_) => return refuse("`fetch` beside `limit`", "write one of them"),
         None => None,
     };
-    let limit = quantity.or(Some(Expr::value(Value::Number("1".into(), false))));
+    let limit = quantity.or(Some(number(1)));
     query.limit_clause = Some(LimitClause::LimitOffset { limit, offset, limit_by: Vec::new() });
     ControlFlow::Continue(())
 }
 
 /// Writes each named window where it is used. DataFusion drops the name in `over (w order by x)`.
 fn spell_out_windows(sql: &mut impl VisitMut, windows: &[NamedWindowDefinition]) {
-    let _ = visit_expressions_mut(sql, |expr| {
+    change_exprs(sql, |expr, _| {
         if let Expr::Function(call) = expr
             && let Some(over) = &mut call.over
             && let Some(whole) = spelled_out(over.clone(), windows)
         {
             *over = WindowType::WindowSpec(whole);
         }
-        ControlFlow::<()>::Continue(())
     });
 }
 

@@ -47,12 +47,22 @@ pub(super) fn call(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Exp
     })
 }
 
-/// A call's name and its arguments.
-pub(in crate::sql) fn as_call(expr: &mut Expr) -> Option<(String, &mut Vec<FunctionArg>)> {
-    let Expr::Function(Function { name, args: FunctionArguments::List(list), .. }) = expr else {
+/// The name of a call that has a list of arguments.
+pub(super) fn call_name(expr: &Expr) -> Option<String> {
+    let Expr::Function(Function { name, args: FunctionArguments::List(_), .. }) = expr else {
         return None;
     };
-    Some((name.0.last()?.as_ident()?.value.to_lowercase(), &mut list.args))
+    Some(name.0.last()?.as_ident()?.value.to_lowercase())
+}
+
+/// A call's name and its arguments.
+pub(in crate::sql) fn as_call(expr: &mut Expr) -> Option<(String, &mut Vec<FunctionArg>)> {
+    match (call_name(expr)?, expr) {
+        (name, Expr::Function(Function { args: FunctionArguments::List(list), .. })) => {
+            Some((name, &mut list.args))
+        }
+        _ => None,
+    }
 }
 
 /// The expressions among a call's arguments.

@@ -16,6 +16,7 @@ mod rewrite;
 mod rows;
 mod tables;
 mod types;
+pub(in crate::sql) mod visit;
 
 pub(crate) use amend::amend;
 pub(crate) use dialect::{parse, parse_expression, tokens};

@@ -10,15 +10,21 @@ use datafusion::{
     sql::{
         parser::Statement,
         sqlparser::ast::{
-            self, Expr, Ident, Query, Select, TableAliasColumnDef, TableFactor, Value, VisitMut,
-            Visitor, VisitorMut, visit_expressions,
+            self, Expr, Ident, Query, Select, TableAliasColumnDef, TableFactor, Visitor, VisitorMut,
         },
     },
 };
 use futures::future::BoxFuture;
 use itertools::Itertools;
+use tablecast_core::Error;
 
-use super::{build::call, order, pending::Form, tables};
+use super::{
+    build::{call, take, text},
+    order,
+    pending::Form,
+    tables,
+    visit::{any_expr, visit, visit_mut},
+};
 
 /// It is boxed, or each crate that awaits it would compile much of the SQL parser again.
 pub(crate) fn plan(
@@ -29,7 +35,7 @@ pub(crate) fn plan(
         let attempt = async |fixes: &[Fix]| {
             let mut fixed = statement.clone();
             for fix in fixes {
-                let _ = fixed.visit(&mut Fixing { fix, scopes: Scopes::default() });
+                let _ = visit_mut(&mut fixed, &mut Fixing { fix, scopes: Scopes::default() });
             }
             state.statement_to_plan(Statement::Statement(fixed.into())).await
         };
@@ -84,7 +90,7 @@ impl Scopes {
     /// Those in which a word stands unquoted.
     fn naming(statement: &ast::Statement, word: &str) -> Vec<usize> {
         let mut search = Search { word, scopes: Self::default(), found: Vec::new() };
-        let _ = ast::Visit::visit(statement, &mut search);
+        let _ = visit(statement, &mut search);
         search.found.into_iter().unique().collect()
     }
 }
@@ -96,24 +102,24 @@ struct Search<'a> {
 }
 
 impl Visitor for Search<'_> {
-    type Break = ();
+    type Break = Error;
 
-    fn pre_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
+    fn pre_visit_query(&mut self, _: &Query) -> ControlFlow<Error> {
         self.scopes.enter();
         ControlFlow::Continue(())
     }
 
-    fn post_visit_query(&mut self, _: &Query) -> ControlFlow<()> {
+    fn post_visit_query(&mut self, _: &Query) -> ControlFlow<Error> {
         self.scopes.open.pop();
         ControlFlow::Continue(())
     }
 
-    fn pre_visit_select(&mut self, _: &Select) -> ControlFlow<()> {
+    fn pre_visit_select(&mut self, _: &Select) -> ControlFlow<Error> {
         self.scopes.next();
         ControlFlow::Continue(())
     }
 
-    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
+    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Error> {
         if words(expr).iter().any(|it| it.quote_style.is_none() && it.value == self.word) {
             self.found.push(self.scopes.current());
         }
@@ -135,19 +141,19 @@ struct Fixing<'a> {
 }
 
 impl VisitorMut for Fixing<'_> {
-    type Break = ();
+    type Break = Error;
 
-    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {
+    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<Error> {
         self.scopes.enter();
         ControlFlow::Continue(())
     }
 
-    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {
+    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<Error> {
         self.scopes.open.pop();
         ControlFlow::Continue(())
     }
 
-    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
         self.scopes.next();
         if let Fix::SortByAlias(name) = self.fix {
             order::use_alias(select, name);
@@ -155,7 +161,7 @@ impl VisitorMut for Fixing<'_> {
         ControlFlow::Continue(())
     }
 
-    fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<()> {
+    fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<Error> {
         if let Fix::NameRows(name) = self.fix
             && let Some(alias) = tables::alias_of_one_column(table)
             && alias.name.value == *name
@@ -165,7 +171,7 @@ impl VisitorMut for Fixing<'_> {
         ControlFlow::Continue(())
     }
 
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
         self.fix.apply(expr, self.scopes.current());
         ControlFlow::Continue(())
     }
@@ -210,13 +216,11 @@ impl Fix {
     fn name_rows(written: &Column, statement: &ast::Statement) -> Option<Self> {
         let name = written.relation.as_ref().map_or(written.name(), TableReference::table);
         let says_value = |expr: &Expr| match words(expr) {
-            [column] if column.value == "value" => ControlFlow::Break(()),
-            [table, column] if table.value == name && column.value == "value" => {
-                ControlFlow::Break(())
-            }
-            _ => ControlFlow::Continue(()),
+            [column] => column.value == "value",
+            [table, column] => table.value == name && column.value == "value",
+            _ => false,
         };
-        visit_expressions(statement, says_value).is_continue().then(|| Self::NameRows(name.into()))
+        (!any_expr(statement, says_value)).then(|| Self::NameRows(name.into()))
     }
 
     fn recase(written: &Column, known: &[Column]) -> Option<Self> {
@@ -292,11 +296,7 @@ impl Fix {
                     | Expr::AtTimeZone { .. } => expr.to_string(),
                     _ => return,
                 };
-                let inner = std::mem::replace(expr, Expr::value(Value::Null));
-                *expr = call(
-                    Form::Labelled.name(),
-                    [inner, Expr::value(Value::SingleQuotedString(label))],
-                );
+                *expr = call(Form::Labelled.name(), [take(expr), text(label)]);
             }
         }
     }

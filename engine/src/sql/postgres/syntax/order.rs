@@ -9,15 +9,16 @@ use std::{mem, ops::ControlFlow};
 
 use datafusion::sql::sqlparser::ast::{
     Distinct, Expr, GroupByExpr, Ident, OrderBy, OrderByKind, Query, Select, SelectItem, SetExpr,
-    TableFactor, Value, visit_expressions, visit_expressions_mut,
+    TableFactor, Value,
 };
 use itertools::Itertools;
 use tablecast_core::Error;
 
 use super::{
     amend::refuse,
-    build::{as_call, number, take},
+    build::{call_name, number, take},
     dialect::parse_expression,
+    visit::{any_expr, change_exprs},
 };
 
 /// Begins the name of a column that is selected only to sort by.
@@ -70,7 +71,7 @@ fn is_named_after(expr: &Expr, name: &Ident) -> bool {
         Expr::Cast { expr, .. } | Expr::Nested(expr) => {
             column_name(expr).is_some_and(|it| is_same(name, it)) || is_named_after(expr, name)
         }
-        _ => as_call(&mut expr.clone()).is_some_and(|it| is_same(name, &Ident::new(it.0))),
+        _ => call_name(expr).is_some_and(|it| is_same(name, &Ident::new(it))),
     }
 }
 
@@ -120,18 +121,14 @@ pub(super) fn order_by(query: &mut Query) -> ControlFlow<Error> {
         _ => position(key).is_some(),
     };
     let is_unnamed = |at: usize| matches!(items.get(at), Some(SelectItem::UnnamedExpr(it)) if column_name(it).is_none());
-    let is_hidden_by_an_alias = |key: &Expr| {
-        let visit = |part: &Expr| match column_name(part) {
-            Some(name) if aliased(items, name).is_some_and(|it| column_name(it) != Some(name)) => {
-                ControlFlow::Break(())
-            }
-            _ => ControlFlow::Continue(()),
-        };
-        visit_expressions(key, visit).is_break()
+    let is_hidden_by_an_alias = |part: &Expr| {
+        column_name(part).is_some_and(|name| {
+            aliased(items, name).is_some_and(|it| column_name(it) != Some(name))
+        })
     };
     let mut is_misread = false;
     for key in keys.iter_mut().filter(|key| !is_output(key)) {
-        is_misread |= is_hidden_by_an_alias(key);
+        is_misread |= any_expr(&**key, is_hidden_by_an_alias);
         let is_meant = |(at, expr): (usize, &Expr)| match &**key {
             Expr::Identifier(name) => is_unnamed(at) && is_named_after(expr, name),
             key => is_misread && key == expr,
@@ -187,11 +184,10 @@ pub(super) fn use_alias(select: &mut Select, name: &str) {
         if let SelectItem::ExprWithAlias { expr, alias } = item
             && alias.value.starts_with(HIDDEN)
         {
-            let _ = visit_expressions_mut(expr, |part| {
+            change_exprs(expr, |part, _| {
                 if matches!(part, Expr::Identifier(it) if it.value == name.value) {
                     *part = Expr::Nested(meaning.clone().into());
                 }
-                ControlFlow::<()>::Continue(())
             });
         }
     }
