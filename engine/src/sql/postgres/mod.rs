@@ -15,6 +15,7 @@ mod rules;
 pub(crate) mod runtime;
 mod subqueries;
 pub(crate) mod syntax;
+pub(crate) mod trees;
 mod types;
 
 use std::sync::Arc;

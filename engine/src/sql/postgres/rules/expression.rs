@@ -2,10 +2,7 @@
 
 use datafusion::{
     arrow::datatypes::{DataType, Field},
-    common::{
-        DFSchema,
-        tree_node::{Transformed, TransformedResult, TreeNode},
-    },
+    common::{DFSchema, tree_node::TreeNode},
     error::Result,
     logical_expr::{
         Between, BinaryExpr, Case, Cast, Expr, ExprSchemable, Like, Operator, Subquery, TryCast,
@@ -29,14 +26,22 @@ use crate::sql::{
     external,
     postgres::{
         syntax::{Pending, operator_named, symbol_of},
+        trees::{map_children, map_parts},
         types::Kind,
     },
 };
 
 /// The typed operands of a node, in which each is replaced by a placeholder with its place.
+#[derive(Default)]
 struct Operands(Vec<Option<Value>>);
 
 impl Operands {
+    /// Keeps an operand, and gives its placeholder.
+    fn add(&mut self, operand: Value) -> Expr {
+        self.0.push(Some(operand));
+        typed_placeholder((self.0.len() - 1).to_string(), DataType::Null)
+    }
+
     fn place(marker: &Expr) -> Option<usize> {
         let Expr::Placeholder(Placeholder { id, .. }) = marker else { return None };
         id.parse().ok()
@@ -54,10 +59,9 @@ impl Operands {
     /// The node as DataFusion alone would see it, unless it couldn't have typed an operand.
     fn customary(&self, node: &Expr) -> Option<DataType> {
         let stand_ins: Vec<_> = self.0.iter().flatten().map(stand_in).collect::<Option<_>>()?;
-        let fill = |marker: Expr| {
-            Ok(Transformed::yes(Self::place(&marker).map_or(marker, |at| stand_ins[at].clone())))
-        };
-        let node = match node.clone().map_children(fill).ok()?.data {
+        let fill =
+            |marker: Expr| Ok(Self::place(&marker).map_or(marker, |at| stand_ins[at].clone()));
+        let node = match map_children(node.clone(), fill).ok()? {
             Expr::ScalarFunction(ScalarFunction { func, args }) => match Pending::of(&func) {
                 Some(pending) => pending.customary(args)?,
                 None => Expr::ScalarFunction(ScalarFunction { func, args }),
@@ -105,11 +109,8 @@ pub(super) fn foreign(
         (_, carrier) => typed_placeholder(place.to_string(), carrier.clone()),
     };
     let (node, arrow) = coerced(build(operands.iter().enumerate().map(marker).collect()))?;
-    let fill = |part: Expr| match Operands::place(&part) {
-        Some(place) => Ok(Transformed::yes(operands[place].expr.clone())),
-        None => Ok(Transformed::no(part)),
-    };
-    Ok(Value::adopted(node.transform_up(fill).data()?, &arrow))
+    let fill = |it: Expr| Ok(Operands::place(&it).map_or(it, |at| operands[at].expr.clone()));
+    Ok(Value::adopted(map_parts(node, fill)?, &arrow))
 }
 
 fn truth(expr: Expr) -> Value {
@@ -162,13 +163,9 @@ impl Scope<'_> {
             }
             _ => {}
         }
-        let mut operands = Operands(Vec::new());
-        let node = expr.map_children(|operand| {
-            operands.0.push(Some(self.typed(operand)?));
-            let place = (operands.0.len() - 1).to_string();
-            Ok(Transformed::yes(typed_placeholder(place, DataType::Null)))
-        });
-        self.node(node.data()?, operands)
+        let mut operands = Operands::default();
+        let node = map_children(expr, |operand| Ok(operands.add(self.typed(operand)?)))?;
+        self.node(node, operands)
     }
 
     /// It is a function apart, since its frame would otherwise be on the stack once for each level.
@@ -206,8 +203,7 @@ impl Scope<'_> {
             | Expr::IsNotTrue(_)
             | Expr::IsNotFalse(_)
             | Expr::IsNotUnknown(_) => {
-                let fill = |it: Expr| self.condition(operands.take(&it)?).map(Transformed::yes);
-                truth(node.map_children(fill).data()?)
+                truth(map_children(node, |it| self.condition(operands.take(&it)?))?)
             }
             Expr::Between(Between { expr, negated, low, high }) => {
                 let value = operands.take(&expr)?;
@@ -345,23 +341,14 @@ impl Scope<'_> {
 
     /// A function that takes a lambda is DataFusion's throughout.
     fn with_lambda(self, call: Expr) -> Result<Value> {
-        let mut operands = Vec::new();
-        let node = call.transform_up(|part| match part {
-            Expr::Column(_) => {
-                operands.push(deliver(self.findings, self.typed(part)?)?);
-                Ok(Transformed::yes(typed_placeholder(
-                    (operands.len() - 1).to_string(),
-                    DataType::Null,
-                )))
-            }
-            _ => Ok(Transformed::no(part)),
-        });
-        let node = node.data()?;
-        foreign(operands, |markers| {
-            let fill = |it: Expr| {
-                Ok(Transformed::yes(Operands::place(&it).map_or(it, |at| markers[at].clone())))
-            };
-            node.transform_up(fill).data().unwrap_or_default()
+        let mut operands = Operands::default();
+        let node = map_parts(call, |part| match part {
+            Expr::Column(_) => Ok(operands.add(deliver(self.findings, self.typed(part)?)?)),
+            _ => Ok(part),
+        })?;
+        foreign(operands.0.into_iter().flatten().collect(), |markers| {
+            let fill = |it: Expr| Ok(Operands::place(&it).map_or(it, |at| markers[at].clone()));
+            map_parts(node, fill).unwrap_or_default()
         })
     }
 }

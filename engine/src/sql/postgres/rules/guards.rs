@@ -6,7 +6,7 @@
 use datafusion::{
     common::{
         ScalarValue,
-        tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion},
+        tree_node::{TreeNode, TreeNodeRecursion},
     },
     error::Result,
     logical_expr::{
@@ -16,10 +16,13 @@ use datafusion::{
 use itertools::Itertools;
 use tablecast_core::Error;
 
-use crate::sql::{external, postgres::runtime::can_fail};
+use crate::sql::{
+    external,
+    postgres::{runtime::can_fail, trees::map_parts},
+};
 
 pub(super) fn guard(expr: Expr) -> Result<Expr> {
-    let guard = |expr| match expr {
+    map_parts(expr, |part| match part {
         Expr::BinaryExpr(BinaryExpr { left, op: op @ (Operator::And | Operator::Or), right })
             if needs_guard(&right) =>
         {
@@ -27,15 +30,10 @@ pub(super) fn guard(expr: Expr) -> Result<Expr> {
             let undecided = binary_expr(lit(ScalarValue::Boolean(None)), op, (*right).clone());
             let branches = [(decisive, lit(decisive).into()), (!decisive, right)];
             let branches = branches.map(|(when, then)| (lit(when).into(), then)).into();
-            Ok(Transformed::yes(Expr::Case(Case::new(
-                Some(left),
-                branches,
-                Some(undecided.into()),
-            ))))
+            Ok(Expr::Case(Case::new(Some(left), branches, Some(undecided.into()))))
         }
-        other => Ok(Transformed::no(other)),
-    };
-    expr.transform_up(guard).data()
+        other => Ok(other),
+    })
 }
 
 pub(super) fn within_conjuncts(predicate: Expr) -> Result<Expr> {

@@ -4,10 +4,7 @@ use std::{any::Any, sync::Arc};
 
 use datafusion::{
     arrow::datatypes::DataType,
-    common::{
-        Column, DFSchema, NullEquality, plan_err,
-        tree_node::{Transformed, TransformedResult, TreeNode},
-    },
+    common::{Column, DFSchema, NullEquality, plan_err},
     datasource::source_as_provider,
     error::Result,
     logical_expr::{
@@ -29,6 +26,7 @@ use crate::sql::{
     Relation,
     postgres::{
         syntax::merged_rows,
+        trees::map_children,
         types::{Kind, Type},
     },
 };
@@ -209,11 +207,11 @@ impl<'a> Scope<'a> {
     /// A node that we know nothing of. A column that it passes on keeps its type.
     fn foreign(self, plan: &LogicalPlan) -> Result<Rows> {
         let mut inputs = Vec::new();
-        let plan = plan.clone().map_children(|input| {
+        let plan = map_children(plan.clone(), |input| {
             inputs.push(self.delivered(&input)?);
-            Ok(Transformed::yes(inputs[inputs.len() - 1].plan.clone()))
-        });
-        match (plan.data()?, inputs.pop()) {
+            Ok(inputs[inputs.len() - 1].plan.clone())
+        })?;
+        match (plan, inputs.pop()) {
             (plan @ LogicalPlan::Repartition(_), Some(input)) => Ok(Rows { plan, ..input }),
             (plan, _) => Rows::adopted(plan.recompute_schema()?),
         }

@@ -13,7 +13,10 @@ use datafusion::{
 };
 
 use super::plan::{Rows, Scope};
-use crate::sql::postgres::syntax::{self, Pending};
+use crate::sql::postgres::{
+    syntax::{self, Pending},
+    trees::{map_children, transform_expressions, transform_up},
+};
 
 const PREFIX: &str = "__volatile_";
 
@@ -50,9 +53,9 @@ pub(super) fn rows(scope: Scope, node: &LogicalPlan) -> Result<Rows> {
         columns.push(part.alias(&name));
         Ok(Transformed::yes(Column::from_name(name).into()))
     };
-    let plan = node.clone().map_expressions(|it| it.transform_up(&mut as_column)).data()?;
+    let plan = transform_expressions(node.clone(), |it| transform_up(it, &mut as_column)).data()?;
     let input = LogicalPlan::Projection(Projection::try_new(columns, input.clone().into())?);
-    let plan = plan.map_children(|_| Ok(Transformed::yes(input.clone()))).data()?;
+    let plan = map_children(plan, |_| Ok(input.clone()))?;
     let rows = scope.rows(&match plan {
         LogicalPlan::Window(_) => plan.recompute_schema()?,
         _ => plan,

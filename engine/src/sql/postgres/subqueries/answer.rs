@@ -1,10 +1,7 @@
 //! What a subquery's expression becomes: a value, `exists`, `in`, `any` or `all`.
 
 use datafusion::{
-    common::{
-        internal_datafusion_err,
-        tree_node::{Transformed, TransformedResult, TreeNode},
-    },
+    common::{internal_datafusion_err, tree_node::TreeNode},
     error::Result,
     functions_aggregate::expr_fn::{array_agg, bool_or, count, first_value},
     logical_expr::{
@@ -19,6 +16,7 @@ use datafusion::{
 use itertools::Itertools;
 
 use super::{build, correlation::references, functions::only, outer::Outer, refuse, shared};
+use crate::sql::postgres::trees::map_parts;
 
 /// A subquery's one row, in terms of the outer row and what was joined to it.
 pub(super) struct Row {
@@ -81,17 +79,16 @@ pub(super) fn needs_answer(expr: &Expr) -> bool {
 impl Outer<'_> {
     /// An expression in which each subquery is replaced with its answer.
     pub fn answer(&mut self, expr: Expr) -> Result<Expr> {
-        let answer = |part: Expr| {
+        map_parts(expr, |part| {
             if is_settled(&part) {
-                return Ok(Transformed::no(part));
+                return Ok(part);
             }
-            Ok(Transformed::yes(match (&part, Test::of(&part)?) {
+            Ok(match (&part, Test::of(&part)?) {
                 (Expr::ScalarSubquery(it), _) => self.value(&it.subquery)?,
                 (_, Some(test)) => self.truth(&test)?,
                 _ => part,
-            }))
-        };
-        expr.transform_up(answer).data()
+            })
+        })
     }
 
     /// Keeps the rows that meet a condition, by a semi or an anti join if that can be done. Gives

@@ -26,6 +26,7 @@ use super::{
     Names,
     functions::{opaque, pack},
 };
+use crate::sql::postgres::trees::{map_children, map_parts, transform_expressions, transform_up};
 
 pub(super) fn columns(schema: &DFSchema) -> Vec<Expr> {
     schema.iter().map(Expr::from).collect()
@@ -42,11 +43,10 @@ pub(super) fn named_as(values: impl IntoIterator<Item = Expr>, schema: &DFSchema
 
 /// Replaces the columns of `schema` with `values`.
 pub(super) fn substitute(expr: Expr, schema: &DFSchema, values: &[Expr]) -> Result<Expr> {
-    let replace = |part: Expr| {
+    map_parts(expr, |part| {
         let index = part.try_as_col().and_then(|column| schema.maybe_index_of_column(column));
-        Ok(index.map_or(Transformed::no(part), |index| Transformed::yes(values[index].clone())))
-    };
-    Ok(expr.transform_up(replace)?.data)
+        Ok(index.map_or(part, |index| values[index].clone()))
+    })
 }
 
 /// Changes the expressions of one node, which keep their names.
@@ -56,21 +56,21 @@ pub(super) fn map_expressions(
 ) -> Result<LogicalPlan> {
     let makes_columns = !matches!(node, LogicalPlan::Sort(_));
     let preserver = NamePreserver::new(&node);
-    let mut keeping_name = |expr: Expr| {
+    let mut keeping_name = |expr: Expr| -> Result<Expr> {
         let name = preserver.save(&expr);
         let expr = change(expr)?;
-        Ok(Transformed::yes(if makes_columns { name.restore(expr) } else { expr }))
+        Ok(if makes_columns { name.restore(expr) } else { expr })
     };
-    let changed = node.map_expressions(|expr| match expr {
-        Expr::GroupingSet(_) => expr.map_children(&mut keeping_name),
-        _ => keeping_name(expr),
+    let changed = transform_expressions(node, |expr| match expr {
+        Expr::GroupingSet(_) => map_children(expr, &mut keeping_name).map(Transformed::yes),
+        _ => keeping_name(expr).map(Transformed::yes),
     })?;
     Ok(changed.data)
 }
 
 /// A node that has one input, on another.
 pub(super) fn with_input(node: LogicalPlan, input: LogicalPlan) -> Result<LogicalPlan> {
-    node.map_children(|_| Ok(Transformed::yes(input.clone())))?.data.recompute_schema()
+    map_children(node, |_| Ok(input.clone()))?.recompute_schema()
 }
 
 /// Works out again which of a node's columns allow NULL.
@@ -212,8 +212,8 @@ pub(super) fn hash_null_safe_equalities(node: LogicalPlan) -> Result<Transformed
         let zero = ty.is_floating().then(|| ScalarValue::new_zero(&ty)).transpose()?;
         pack(vec![zero.into_iter().fold(side.clone(), |side, zero| side + lit(zero))], &schema)
     };
-    node.map_expressions(|condition| {
-        condition.transform_up(|expr| match &expr {
+    transform_expressions(node, |condition| {
+        transform_up(condition, |expr| match &expr {
             Expr::BinaryExpr(BinaryExpr { left, op: Operator::IsNotDistinctFrom, right })
                 if [left, right].into_iter().all(|side| varies(side))
                     && [left, right].iter().map(|it| it.get_type(&schema).ok()).all_equal() =>

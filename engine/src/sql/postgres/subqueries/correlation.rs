@@ -3,12 +3,14 @@
 use datafusion::{
     common::{
         Column, DFSchema, DFSchemaRef,
-        tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion},
+        tree_node::{TreeNode, TreeNodeRecursion},
     },
     error::Result,
     logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, utils::split_conjunction},
 };
 use itertools::Itertools;
+
+use crate::sql::postgres::trees::map_parts;
 
 /// The outer columns that a plan uses, whichever query they are of.
 pub(super) fn references(plan: &LogicalPlan) -> Vec<Column> {
@@ -86,13 +88,10 @@ impl Scope {
 
     /// Replaces each use of these columns.
     pub fn replace(&self, expr: Expr, value: impl Fn(&Column) -> Result<Expr>) -> Result<Expr> {
-        let replace = |part| match &part {
-            Expr::OuterReferenceColumn(_, column) if self.has(column) => {
-                value(column).map(Transformed::yes)
-            }
-            _ => Ok(Transformed::no(part)),
-        };
-        expr.transform_up(replace).data()
+        map_parts(expr, |part| match &part {
+            Expr::OuterReferenceColumn(_, column) if self.has(column) => value(column),
+            _ => Ok(part),
+        })
     }
 
     /// An expression of a subquery, as the outer query would write it.

@@ -5,7 +5,7 @@
 //! the step is made to ask: `array_agg(x order by y)`.
 
 use datafusion::{
-    common::tree_node::{Transformed, TransformedResult, TreeNode},
+    common::tree_node::Transformed,
     error::Result,
     logical_expr::{
         Aggregate, Expr, LogicalPlan, Sort, SortExpr, Window, WindowFrameUnits,
@@ -15,6 +15,7 @@ use datafusion::{
 use itertools::Itertools;
 
 use super::{Names, build};
+use crate::sql::postgres::trees::map_parts;
 
 /// The aggregates whose result shows the order in which their rows came.
 const ORDERED: [&str; 4] = ["array_agg", "string_agg", "first_value", "last_value"];
@@ -72,14 +73,13 @@ fn lacks_order(part: &Expr) -> bool {
 
 /// Gives an order to the aggregates in an expression that show one and have none.
 pub(super) fn aggregating_in(order: &[SortExpr], expr: Expr) -> Result<Expr> {
-    let give = |part: Expr| match (lacks_order(&part), part) {
+    map_parts(expr, |part| match (lacks_order(&part), part) {
         (true, Expr::AggregateFunction(mut call)) => {
             call.params.order_by = order.to_vec();
-            Ok(Transformed::yes(Expr::AggregateFunction(call)))
+            Ok(Expr::AggregateFunction(call))
         }
-        (_, part) => Ok(Transformed::no(part)),
-    };
-    expr.transform_up(give).data()
+        (_, part) => Ok(part),
+    })
 }
 
 /// Has an aggregate or a window ask for the order of its input, if its result shows that.
@@ -96,15 +96,14 @@ pub(super) fn keep(node: LogicalPlan, names: &Names) -> Result<Transformed<Logic
     let in_order = |part| match part {
         Expr::WindowFunction(mut call) => {
             call.params.order_by.clone_from(&order);
-            Ok(Transformed::yes(Expr::WindowFunction(call)))
+            Ok(Expr::WindowFunction(call))
         }
-        _ => Ok(Transformed::no(part)),
+        _ => Ok(part),
     };
     let columns = build::columns(node.schema());
     let node = build::with_input(node, plan)?;
-    let node = build::map_expressions(node, |expr| {
-        aggregating_in(&order, expr)?.transform_up(in_order).data()
-    })?;
+    let node =
+        build::map_expressions(node, |expr| map_parts(aggregating_in(&order, expr)?, in_order))?;
     build::project(node, columns).map(Transformed::yes)
 }
 

@@ -2,10 +2,7 @@
 
 use datafusion::{
     arrow::datatypes::FieldRef,
-    common::{
-        ScalarValue,
-        tree_node::{Transformed, TransformedResult, TreeNode},
-    },
+    common::ScalarValue,
     error::Result,
     logical_expr::{
         Aggregate, DistinctOn, Expr, JoinType, Limit, LogicalPlan, Sort, SortExpr, Window, lit,
@@ -15,6 +12,7 @@ use datafusion::{
 use itertools::Itertools;
 
 use super::{super::order::aggregating_in, Flat, Flattener, build, refuse};
+use crate::sql::postgres::trees::map_parts;
 
 impl Flattener<'_> {
     /// Sorts nothing, but notes the order for a step that depends on it.
@@ -59,12 +57,12 @@ impl Flattener<'_> {
         let for_each_key = |part| match part {
             Expr::WindowFunction(mut call) => {
                 call.params.partition_by.splice(..0, input.keys.clone());
-                Ok(Transformed::yes(Expr::WindowFunction(call)))
+                Ok(Expr::WindowFunction(call))
             }
-            _ => Ok(Transformed::no(part)),
+            _ => Ok(part),
         };
         let node = build::map_expressions(LogicalPlan::Window(window.clone()), |call| {
-            self.bind(&call, &input)?.transform_up(for_each_key).data()
+            map_parts(self.bind(&call, &input)?, for_each_key)
         })?;
         input.then(|plan| build::with_input(node, plan))
     }

@@ -14,13 +14,9 @@ mod joins;
 
 use std::{collections::HashMap, sync::Arc};
 
-use datafusion::common::NullHandling;
 use datafusion::{
     arrow::datatypes::DataType,
-    common::{
-        Column, DFSchema, internal_datafusion_err,
-        tree_node::{Transformed, TransformedResult, TreeNode},
-    },
+    common::{Column, DFSchema, NullHandling, internal_datafusion_err},
     error::Result,
     functions_nested::expr_fn::array_length,
     logical_expr::{
@@ -39,6 +35,7 @@ use super::{
     order::Sorted,
     refuse,
 };
+use crate::sql::postgres::trees::map_parts;
 
 /// Where the keys come from.
 pub(super) enum Method {
@@ -226,15 +223,10 @@ impl<'a> Flattener<'a> {
                     flat.keys.push(key.clone());
                     outer.clone().eq(key)
                 }
-                _ => {
-                    let carry = |part| match part {
-                        Expr::Column(_) => {
-                            Ok(Transformed::yes(flat.carry(vec![part], self.names)?.remove(0)))
-                        }
-                        _ => Ok(Transformed::no(part)),
-                    };
-                    condition.clone().transform_up(carry).data()?
-                }
+                _ => map_parts(condition.clone(), |part| match part {
+                    Expr::Column(_) => Ok(flat.carry(vec![part], self.names)?.remove(0)),
+                    _ => Ok(part),
+                })?,
             };
             self.lifted.push(self.scope.bring_out(lifted)?);
         }
