@@ -6,5 +6,6 @@ mod grammar;
 mod judge;
 mod replay;
 mod sweep;
+mod syntax;
 mod tally;
 mod value;

@@ -10,7 +10,6 @@ use super::{
     Findings, calls,
     coerce::{coerce, convert, deliver, invoke},
     overloads::call,
-    plan::Scope,
     shape::{Grain, Value},
     zones,
 };
@@ -31,15 +30,13 @@ fn target(to: &Field) -> Target {
     WrittenType::of(to).map_or_else(|| Target::Type(Type::of_arrow(to.data_type())), |it| it.target)
 }
 
-/// DataFusion casts to a timestamp through whole seconds whatever it takes for a number, and it
-/// takes some sums of times for one. This is such a cast as it was written.
-pub(super) fn without_seconds(scope: Scope, outer: &Cast) -> Result<Option<Box<Expr>>> {
-    let Expr::Cast(Cast { expr, field }) = &*outer.expr else { return Ok(None) };
-    let is_wrong = matches!(field.data_type(), DataType::Timestamp(TimeUnit::Second, _))
-        && WrittenType::of(field).is_none()
-        && WrittenType::of(&outer.field).is_some()
-        && !scope.unguarded(expr)?.kind().is_number();
-    Ok(is_wrong.then(|| Expr::Cast(Cast::new_from_field(expr.clone(), outer.field.clone())).into()))
+/// The cast to whole seconds that DataFusion has put within one to a timestamp, if it has.
+pub(super) fn added_seconds(outer: &Cast) -> Option<&Cast> {
+    let Expr::Cast(inner) = &*outer.expr else { return None };
+    let is_added = matches!(inner.field.data_type(), DataType::Timestamp(TimeUnit::Second, _))
+        && WrittenType::of(&inner.field).is_none()
+        && WrittenType::of(&outer.field).is_some();
+    is_added.then_some(inner)
 }
 
 pub(super) fn cast(findings: &Findings, value: Value, to: &Field) -> Result<Value> {

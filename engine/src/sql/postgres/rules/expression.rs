@@ -158,14 +158,27 @@ impl Scope<'_> {
                 return Err(external(Error::config(format!("the parameter `{id}` has no value"))));
             }
             Expr::HigherOrderFunction(_) => return self.with_lambda(expr),
-            Expr::Cast(ref cast) if let Some(direct) = casts::without_seconds(self, cast)? => {
-                return self.typed(*direct);
+            Expr::Cast(ref outer) if let Some(seconds) = casts::added_seconds(outer) => {
+                return self.timestamp_cast(seconds, outer);
             }
             _ => {}
         }
         let mut operands = Operands::default();
         let node = map_children(expr, |operand| Ok(operands.add(self.typed(operand)?)))?;
         self.node(node, operands)
+    }
+
+    /// DataFusion casts whatever it takes for a number by way of whole seconds, and it takes some
+    /// sums of times for one. Those are cast as they were written.
+    #[inline(never)]
+    fn timestamp_cast(self, seconds: &Cast, outer: &Cast) -> Result<Value> {
+        let cast = |value: Value, like: &Cast| {
+            let mut operands = Operands::default();
+            let node = Cast::new_from_field(operands.add(value).into(), like.field.clone());
+            self.node(Expr::Cast(node), operands)
+        };
+        let value = self.unguarded(&seconds.expr)?;
+        cast(if value.kind().is_number() { cast(value, seconds)? } else { value }, outer)
     }
 
     /// It is a function apart, since its frame would otherwise be on the stack once for each level.
