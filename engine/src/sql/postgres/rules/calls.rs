@@ -89,6 +89,11 @@ fn by_form(scope: Scope, form: Form, name: &str, arguments: Vec<Value>) -> Resul
             convert(findings, overloads::call(findings, "~", vec![first])?, &ty)
         }
         (Form::Labelled | Form::Zoned, ..) => Ok(first),
+        (Form::ExclusiveOr, ..) if first.kind().is_integer() => Ok(first),
+        (Form::ExclusiveOr, ..) => Err(external(
+            Error::config("a power with `^` needs parentheses beside another operator")
+                .hint("write `1 + (x ^ 2)`, or `1 + power(x, 2)`"),
+        )),
         (Form::Elements, None, None) => match first.kind().clone() {
             Kind::Struct(_) => Ok(first),
             kind @ Kind::Array(_) => coerce(findings, first, &kind),

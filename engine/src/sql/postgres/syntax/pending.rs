@@ -95,9 +95,15 @@ pub(crate) fn register(state: &mut SessionState) {
     for name in SCALARS.keys().map(String::as_str).chain(new) {
         let _ = state.register_udf(Pending::function(Form::Function, name).into());
     }
-    for form in
-        [Form::Negation, Form::Complement, Form::Any, Form::Elements, Form::Labelled, Form::Zoned]
-    {
+    for form in [
+        Form::Negation,
+        Form::Complement,
+        Form::Any,
+        Form::Elements,
+        Form::Labelled,
+        Form::Zoned,
+        Form::ExclusiveOr,
+    ] {
         let _ = state.register_udf(Pending::function(form, form.name()).into());
     }
 }
@@ -128,6 +134,8 @@ pub(crate) enum Form {
     Labelled,
     /// An `at time zone`, which is planned as a cast. This tells it from one that the planner adds.
     Zoned,
+    /// A `^` that was parsed as binding more loosely than `+`, which is wrong if it is a power.
+    ExclusiveOr,
 }
 
 impl Form {
@@ -140,6 +148,7 @@ impl Form {
             Self::Elements => "elements of",
             Self::Labelled => "labelled as",
             Self::Zoned => "in a zone",
+            Self::ExclusiveOr => "exclusive or",
             _ => "",
         }
     }
@@ -171,7 +180,9 @@ impl Pending {
     pub fn customary(&self, mut arguments: Vec<Expr>) -> Option<Expr> {
         match self.form {
             Form::Negation => Some(Expr::Negative(arguments.pop()?.into())),
-            Form::Elements | Form::Labelled | Form::Zoned => arguments.into_iter().next(),
+            Form::Elements | Form::Labelled | Form::Zoned | Form::ExclusiveOr => {
+                arguments.into_iter().next()
+            }
             _ => Some(self.builtin.as_ref()?.call(arguments)),
         }
     }
@@ -211,7 +222,7 @@ impl ScalarUDFImpl for Pending {
             (_, Some(builtin)) if let Ok(name) = builtin.schema_name(arguments) => name,
             (Form::Operator, _) => names.join(&format!(" {} ", self.name)),
             (Form::Negation, _) => format!("(- {})", names.join("")),
-            (Form::Elements | Form::Zoned, _) => names.join(""),
+            (Form::Elements | Form::Zoned | Form::ExclusiveOr, _) => names.join(""),
             (Form::Labelled, _) => format!("({})", names.join(" ")),
             _ => format!("{}({})", self.name, names.join(",")),
         })
@@ -227,7 +238,9 @@ impl ScalarUDFImpl for Pending {
 
     fn return_field_from_args(&self, call: ReturnFieldArgs) -> Result<FieldRef> {
         let customary = || match (self.form, call.arg_fields) {
-            (Form::Negation | Form::Labelled | Form::Zoned, [first, ..]) => Some(first.clone()),
+            (Form::Negation | Form::Labelled | Form::Zoned | Form::ExclusiveOr, [first, ..]) => {
+                Some(first.clone())
+            }
             (Form::Elements, [first]) => {
                 Some(first.clone()).filter(|it| it.data_type().is_nested())
             }

@@ -62,6 +62,11 @@ pub(super) fn expression(expr: &mut Expr) -> ControlFlow<Error> {
         Expr::BinaryOp { left, op: BinaryOperator::Overlaps, right } => {
             call("overlaps", parts(left).into_iter().chain(parts(right)).flatten())
         }
+        Expr::BinaryOp { left, op: BinaryOperator::BitwiseXor, right }
+            if is_other_operation(left) || is_other_operation(right) =>
+        {
+            call(Form::ExclusiveOr.name(), [take(expr)])
+        }
         Expr::AnyOp { left, compare_op, right, .. } if !matches!(**right, Expr::Subquery(_)) => {
             any(take(left), compare_op, take(right))?
         }
@@ -202,6 +207,11 @@ fn is_long(digits: &str) -> bool {
 
 fn is_number(expr: &Expr) -> bool {
     matches!(expr, Expr::Value(it) if matches!(it.value, Value::Number(..)))
+}
+
+/// Whether an operand of `^` has another operator, and no parentheses around that.
+fn is_other_operation(operand: &Expr) -> bool {
+    matches!(operand, Expr::BinaryOp { op, .. } if *op != BinaryOperator::BitwiseXor)
 }
 
 fn opposite(operator: &BinaryOperator) -> BinaryOperator {
