@@ -25,3 +25,36 @@ async fn nested_casts_to_a_timestamp_are_each_typed_once() {
     assert_eq!(select(&engine, &query).await, "1970-01-01T00:00:00");
     assert_eq!(select(&engine, "select 90::timestamp").await, "1970-01-01T00:01:30");
 }
+
+#[tokio::test]
+async fn a_named_window_is_that_of_its_own_select() {
+    let engine = open(main_collection()).await;
+    let query = "select (select max(r) from (select row_number() over w as r \
+        from (values (1), (2), (3)) u (a) window w as (partition by a)) s) as v \
+        from (values (1)) t (a) window w as (order by a)";
+    assert_eq!(select(&engine, query).await, "1");
+}
+
+#[tokio::test]
+async fn no_part_of_what_is_written_is_passed_over() {
+    let engine = open(main_collection()).await;
+    for (query, expected) in [
+        ("select (interval '100' year to month)::text", "8 years 4 mons"),
+        ("select 'abcdef'::bpchar(3)", "abc"),
+        ("select string_agg(a, '- '::char(2) order by a) from (values ('a'), ('b')) t (a)", "a-b"),
+    ] {
+        assert_eq!(select(&engine, query).await, expected, "{query}");
+    }
+    for (query, words) in [
+        ("select interval '1 year 2 days' year to month", "qualifier"),
+        ("select interval '1 2:03:04.567' day to second(2)", "qualifier"),
+        ("select * from generate_series(1, 4, step => 2)", "named argument"),
+        ("select generate_series(1, 4, step => 2)", "named argument"),
+        (
+            "select sum(a) over (w) from (values (1)) t (a) window w as (order by a rows 1 preceding)",
+            "the window `w`",
+        ),
+    ] {
+        assert_refused(&engine, query, words).await;
+    }
+}

@@ -364,6 +364,7 @@ impl Recipe<'_> {
             return Err(external(error.hint("the separator must be a constant")));
         }
         let text = coerce(findings, text, &Kind::Text)?;
+        let separator = coerce(findings, separator, &Kind::Text)?;
         let separator = Value::literal(separator.text().unwrap_or_default());
         if self.distinct || !self.order.is_empty() {
             let texts = self.without_nulls(&text).array(text)?;

@@ -21,7 +21,11 @@ pub(crate) fn amend(sql: &mut impl VisitMut) -> Result<()> {
 }
 
 pub(super) fn refuse<T>(what: &str, hint: &str) -> ControlFlow<Error, T> {
-    ControlFlow::Break(Error::config(format!("{what} isn't supported")).hint(hint))
+    ControlFlow::Break(unsupported(what, hint))
+}
+
+pub(super) fn unsupported(what: &str, hint: &str) -> Error {
+    Error::config(format!("{what} isn't supported")).hint(hint)
 }
 
 #[derive(Default)]
@@ -171,9 +175,11 @@ fn fetch_as_limit(query: &mut Query) -> ControlFlow<Error> {
 }
 
 /// Writes each named window where it is used. DataFusion drops the name in `over (w order by x)`.
+/// A subquery has windows of its own.
 fn spell_out_windows(sql: &mut impl VisitMut, windows: &[NamedWindowDefinition]) {
-    change_exprs(sql, |expr, _| {
-        if let Expr::Function(call) = expr
+    change_exprs(sql, |expr, is_in_subquery| {
+        if !is_in_subquery
+            && let Expr::Function(call) = expr
             && let Some(over) = &mut call.over
             && let Some(whole) = spelled_out(over.clone(), windows)
         {
@@ -182,7 +188,8 @@ fn spell_out_windows(sql: &mut impl VisitMut, windows: &[NamedWindowDefinition])
     });
 }
 
-/// `None` if it names a window that isn't among these. A window may only name an earlier one.
+/// `None` if it names a window that isn't among these, or would lose a part of either. A window may
+/// only name an earlier one.
 fn spelled_out(over: WindowType, windows: &[NamedWindowDefinition]) -> Option<WindowSpec> {
     let (name, own) = match over {
         WindowType::NamedWindow(name) => (name, None),
@@ -199,7 +206,8 @@ fn spelled_out(over: WindowType, windows: &[NamedWindowDefinition]) -> Option<Wi
     let base = spelled_out(base, &windows[..place])?;
     let Some(own) = own else { return Some(base) };
     let order_by = if own.order_by.is_empty() { base.order_by } else { own.order_by };
-    own.partition_by.is_empty().then_some(WindowSpec {
+    let loses_frame = base.window_frame.is_some() && own.window_frame.is_none();
+    (own.partition_by.is_empty() && !loses_frame).then_some(WindowSpec {
         order_by,
         window_frame: own.window_frame,
         ..base

@@ -65,6 +65,10 @@ pub(in crate::sql) fn as_call(expr: &mut Expr) -> Option<(String, &mut Vec<Funct
     }
 }
 
+pub(super) fn has_named(arguments: &[FunctionArg]) -> bool {
+    arguments.iter().any(|it| !matches!(it, FunctionArg::Unnamed(_)))
+}
+
 /// The expressions among a call's arguments.
 pub(super) fn plain_arguments(arguments: &mut [FunctionArg]) -> impl Iterator<Item = &mut Expr> {
     arguments.iter_mut().filter_map(|argument| match argument {

@@ -28,17 +28,15 @@ pub(super) fn misread_text(written: &Interval) -> ControlFlow<Error, Option<Stri
     use DateTimeField::{Day, Hour, Month, Second, Year};
     let Expr::Value(value) = &*written.value else { return ControlFlow::Continue(None) };
     let value = value.value.clone().into_string().unwrap_or_else(|| value.to_string());
+    let is_whole = value.trim().parse::<i64>().is_ok();
+    let has_precision =
+        written.leading_precision.or(written.fractional_seconds_precision).is_some();
     let text = match (&written.leading_field, &written.last_field) {
+        _ if has_precision => return refuse_qualifier(),
+        (Some(Year), Some(Month)) if is_whole => format!("{value} months"),
         (None, _) | (Some(Year), Some(Month)) | (Some(Day | Hour), Some(Second)) => value,
-        (Some(unit), None) if value.trim().parse::<i64>().is_ok() || *unit == Second => {
-            format!("{value} {unit}")
-        }
-        _ => {
-            return refuse(
-                "this interval's qualifier",
-                "write the units within the quotes, as in `interval '1.5 days'`",
-            );
-        }
+        (Some(unit), None) if is_whole || *unit == Second => format!("{value} {unit}"),
+        _ => return refuse_qualifier(),
     };
     let arrow =
         parse_interval_month_day_nano_config(&text, IntervalParseConfig::new(IntervalUnit::Second));
@@ -49,8 +47,22 @@ pub(super) fn misread_text(written: &Interval) -> ControlFlow<Error, Option<Stri
         &Kind::Interval.carried_by(Arrow::Interval(MonthDayNano)),
     );
     let ours = ours.ok().and_then(|it| ScalarValue::try_from_array(&it, 0).ok());
+    // Postgres would drop what is finer than the last field.
+    if let (Some(Month), Some(ScalarValue::IntervalMonthDayNano(Some(it)))) =
+        (&written.last_field, &ours)
+        && (it.days, it.nanoseconds) != (0, 0)
+    {
+        return refuse_qualifier();
+    }
     let agree = arrow.is_ok_and(|it| ours == Some(ScalarValue::IntervalMonthDayNano(Some(it))));
     ControlFlow::Continue((!agree || written.last_field.is_some()).then_some(text))
+}
+
+fn refuse_qualifier<T>() -> ControlFlow<Error, T> {
+    refuse(
+        "this interval's qualifier",
+        "write the units within the quotes, as in `interval '1.5 days'`",
+    )
 }
 
 /// All the arguments of `make_interval`, which may be named or left out.

@@ -11,11 +11,11 @@ use tablecast_core::Error;
 
 use super::{
     amend::refuse,
-    build::{as_call, binary, call, cast, not, number, plain_arguments, take, text},
+    build::{as_call, binary, call, cast, has_named, not, number, plain_arguments, take, text},
     intervals,
     pending::Form,
     rows::{parts, row_among},
-    tables::rows_of,
+    tables::{named_argument, rows_of},
 };
 
 /// DataFusion reads a number with fewer digits and a smaller exponent than this.
@@ -169,6 +169,9 @@ fn function(expr: &mut Expr) -> ControlFlow<Error> {
             plain_arguments(arguments).for_each(as_array);
         }
     } else if let Some([(function, _)]) = rows_of(&name).as_deref() {
+        if has_named(arguments) {
+            return ControlFlow::Break(named_argument());
+        }
         *expr = call("unnest", [call(function, plain_arguments(arguments).map(take))]);
     }
     ControlFlow::Continue(())

@@ -17,7 +17,8 @@ use itertools::Itertools;
 use tablecast_core::Error;
 
 use super::{
-    build::plain_arguments,
+    amend::unsupported,
+    build::{has_named, plain_arguments},
     pending::{Form, Pending},
     types::{TypeNames, WrittenType},
 };
@@ -39,6 +40,10 @@ pub(super) fn rows_of(name: &str) -> Option<Vec<(String, Option<&'static str>)>>
         ("string_to_table", _) => vec![("string_to_array".into(), None)],
         _ => return None,
     })
+}
+
+pub(super) fn named_argument() -> Error {
+    unsupported("a named argument of a function that gives rows", "give the arguments in order")
 }
 
 /// The alias of a function that gives rows of one column, if it doesn't name that column.
@@ -63,9 +68,7 @@ impl RelationPlanner for TableFunctions {
         mut table: TableFactor,
         context: &mut dyn RelationPlannerContext,
     ) -> Result<RelationPlanning> {
-        let refuse = |what: &str, hint| {
-            Err(external(Error::config(format!("{what} isn't supported")).hint(hint)))
-        };
+        let refuse = |what: &str, hint: &str| Err(external(unsupported(what, hint)));
         let (name, arguments, is_counted, alias) = match &mut table {
             TableFactor::Table { sample: Some(_), .. }
             | TableFactor::Derived { sample: Some(_), .. } => {
@@ -79,6 +82,9 @@ impl RelationPlanner for TableFunctions {
                 ..
             }
             | TableFactor::Function { name, args, with_ordinality, alias, .. } => {
+                if has_named(args) {
+                    return Err(external(named_argument()));
+                }
                 let arguments = plain_arguments(args).map(|it| it.clone()).collect_vec();
                 (name.to_string().to_lowercase(), arguments, *with_ordinality, alias.clone())
             }

@@ -123,7 +123,12 @@ fn meaning(written: &DataType) -> Result<(Target, Option<Arrow>)> {
             }
             _ => (Target::Char(1), Some(Arrow::Utf8)),
         },
-        Sql::Custom(name, _) if name.to_string().eq_ignore_ascii_case("bpchar") => new(Kind::Char),
+        Sql::Custom(name, modifiers) if name.to_string().eq_ignore_ascii_case("bpchar") => {
+            match modifiers.first().and_then(|length| length.parse().ok()) {
+                Some(length) => (Target::Char(length), None),
+                None => new(Kind::Char),
+            }
+        }
         Sql::Bytea => plain(Arrow::Binary),
         Sql::Uuid => new(Kind::Uuid),
         Sql::JSON => new(Kind::Json),
