@@ -77,6 +77,18 @@ pub(crate) fn cast(array: &ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef>
     }
 }
 
+/// Values as Postgres prints them, which for two kinds is not their cast to text.
+pub(crate) fn printed(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
+    match values.as_boolean_opt() {
+        Some(truths) => {
+            let letters = truths.iter().map(|it| Some(if it? { "t" } else { "f" }));
+            Output::array(letters.collect(), &DataType::Utf8)
+        }
+        None if ty.kind == Kind::Char => Ok(values.clone()),
+        None => cast(values, ty, &Kind::Text.into()),
+    }
+}
+
 fn plain(from: &Kind, to: &Kind) -> Option<&'static Overload> {
     let slot = |kind: &Kind| Slot::Of(if kind.is_integer() { Kind::BigInt } else { kind.clone() });
     let (from, to) = ([slot(from)], slot(to));

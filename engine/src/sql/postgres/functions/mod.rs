@@ -14,7 +14,7 @@ use std::{collections::HashMap, sync::LazyLock};
 
 use itertools::Itertools;
 
-pub(crate) use cast::{can_cast, cast};
+pub(crate) use cast::{can_cast, cast, printed};
 pub(crate) use key::{key, key_type};
 pub(crate) use overload::{Call, Overload, Slot, function};
 pub(crate) use scalar::{Input, Output, Reader, batch_size, miscarried};

@@ -5,7 +5,7 @@ use tablecast_core::{
     arrow::array::{Array, ArrayRef},
 };
 
-use super::scalar::{Input, Reader};
+use super::scalar::{Input, Output, Reader};
 use crate::sql::postgres::types::{Kind, Type};
 
 /// What a parameter takes, or a function gives.
@@ -29,7 +29,36 @@ pub(crate) struct Overload {
     /// Whether the last parameter may come any number of times, or not at all.
     pub variadic: bool,
     pub result: Slot,
-    pub run: fn(&Call) -> Result<ArrayRef>,
+    pub run: Run,
+}
+
+type Run = fn(&Call) -> Result<ArrayRef>;
+
+impl Overload {
+    pub fn new(
+        name: &'static str,
+        parameters: impl Into<Vec<Slot>>,
+        result: Slot,
+        run: Run,
+    ) -> Self {
+        Self { name, parameters: parameters.into(), variadic: false, result, run }
+    }
+
+    /// For [`function!`]. Each of its many uses would otherwise have its own code to build slots.
+    #[inline(never)]
+    pub fn of_kinds(
+        name: &'static str,
+        parameters: &[fn() -> Kind],
+        result: fn() -> Kind,
+        run: Run,
+    ) -> Self {
+        let parameters: Vec<_> = parameters.iter().map(|kind| Slot::Of(kind())).collect();
+        Self::new(name, parameters, Slot::Of(result()), run)
+    }
+
+    pub fn variadic(self) -> Self {
+        Self { variadic: true, ..self }
+    }
 }
 
 /// An overload's arguments for one batch.
@@ -53,6 +82,14 @@ impl<'a> Call<'a> {
         let constant = read(0);
         Ok(Box::new(move |_| constant.clone()))
     }
+
+    /// A result of one value for each row.
+    pub fn by_row<T: Output>(
+        &self,
+        value: impl FnMut(usize) -> Result<Option<T>>,
+    ) -> Result<ArrayRef> {
+        T::array((0..self.rows).map(value).collect::<Result<_>>()?, &self.result.carrier)
+    }
 }
 
 /// An [`Overload`] from a closure on one row's values, whose types give its signature.
@@ -65,13 +102,12 @@ impl<'a> Call<'a> {
 /// so does a result of `None`.
 macro_rules! function {
     ($name:expr, |$($argument:ident: $input:ty),+| -> $output:ty $body:block) => {{
-        use $crate::sql::postgres::functions::{Input, Output, Overload, Slot, batch_size};
-        Overload {
-            name: $name,
-            parameters: vec![$(Slot::Of(<$input as Input>::kind())),+],
-            variadic: false,
-            result: Slot::Of(<$output as Output>::kind()),
-            run: |call| {
+        use $crate::sql::postgres::functions::{Input, Output, Overload, batch_size};
+        Overload::of_kinds(
+            $name,
+            &[$(<$input as Input>::kind),+],
+            <$output as Output>::kind,
+            |call| {
                 let mut places = 0..;
                 $(let $argument = call.reader::<$input>(places.next().unwrap_or_default())?;)+
                 let (mut values, mut size) = (Vec::with_capacity(call.rows), 0);
@@ -86,7 +122,7 @@ macro_rules! function {
                 }
                 Output::array(values, &call.result.carrier)
             },
-        }
+        )
     }};
 }
 pub(crate) use function;

@@ -5,8 +5,7 @@ use tablecast_core::{Error, Result, arrow::array::ArrayRef};
 
 use super::{
     BIGINT,
-    lists::{Lists, gathered, picked, selected, values},
-    overload,
+    lists::{Lists, gathered, picked, selected},
 };
 use crate::sql::postgres::{
     functions::{
@@ -18,19 +17,19 @@ use crate::sql::postgres::{
 
 pub(super) fn overloads() -> Vec<Overload> {
     vec![
-        Overload { variadic: true, ..overload("array", [Element], Array, construct) },
-        overload("||", [Array, Array], Array, concatenate),
-        overload("||", [Array, Element], Array, append),
-        overload("||", [Element, Array], Array, prepend),
-        overload("array_cat", [Array, Array], Array, concatenate),
-        Overload { variadic: true, ..overload("array_concat", [Array, Array], Array, concatenate) },
-        overload("array_append", [Array, Element], Array, append),
-        overload("array_prepend", [Element, Array], Array, prepend),
-        overload("subscript", [Array, BIGINT], Element, subscript),
-        overload("slice", [Array, BIGINT, BIGINT], Array, slice),
-        overload("trim_array", [Array, BIGINT], Array, trim),
-        overload("percentile_disc", [Array, Slot::Of(Kind::Double)], Element, percentile),
-        overload("ordinality", [Array], Slot::Of(Kind::array_of(Kind::BigInt)), ordinality),
+        Overload::new("array", [Element], Array, construct).variadic(),
+        Overload::new("||", [Array, Array], Array, concatenate),
+        Overload::new("||", [Array, Element], Array, append),
+        Overload::new("||", [Element, Array], Array, prepend),
+        Overload::new("array_cat", [Array, Array], Array, concatenate),
+        Overload::new("array_concat", [Array, Array], Array, concatenate).variadic(),
+        Overload::new("array_append", [Array, Element], Array, append),
+        Overload::new("array_prepend", [Element, Array], Array, prepend),
+        Overload::new("subscript", [Array, BIGINT], Element, subscript),
+        Overload::new("slice", [Array, BIGINT, BIGINT], Array, slice),
+        Overload::new("trim_array", [Array, BIGINT], Array, trim),
+        Overload::new("percentile_disc", [Array, Slot::Of(Kind::Double)], Element, percentile),
+        Overload::new("ordinality", [Array], Slot::Of(Kind::array_of(Kind::BigInt)), ordinality),
     ]
 }
 
@@ -114,5 +113,5 @@ fn percentile(call: &Call) -> Result<ArrayRef> {
 
 fn ordinality(call: &Call) -> Result<ArrayRef> {
     let lists = Lists::of_arrays(call, 0)?;
-    values(call, |row| Ok(lists.span(row).map(|it| (1..=it.len() as i64).map(Some).collect_vec())))
+    call.by_row(|row| Ok(lists.span(row).map(|it| (1..=it.len() as i64).map(Some).collect_vec())))
 }

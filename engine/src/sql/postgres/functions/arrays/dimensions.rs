@@ -10,8 +10,7 @@ use tablecast_core::{
 
 use super::{
     BIGINT, INT,
-    lists::{Lists, span, values},
-    overload,
+    lists::{Lists, span},
 };
 use crate::sql::postgres::{
     functions::{
@@ -23,20 +22,24 @@ use crate::sql::postgres::{
 
 pub(super) fn overloads() -> Vec<Overload> {
     vec![
-        overload("array_length", [Array, BIGINT], INT, |call| of_dimension(call, |length| length)),
-        overload("array_upper", [Array, BIGINT], INT, |call| of_dimension(call, |length| length)),
-        overload("array_lower", [Array, BIGINT], INT, |call| of_dimension(call, |_| 1)),
+        Overload::new("array_length", [Array, BIGINT], INT, |call| {
+            of_dimension(call, |length| length)
+        }),
+        Overload::new("array_upper", [Array, BIGINT], INT, |call| {
+            of_dimension(call, |length| length)
+        }),
+        Overload::new("array_lower", [Array, BIGINT], INT, |call| of_dimension(call, |_| 1)),
         // Postgres has no such form. An empty array gives 0.
-        overload("array_length", [Array], INT, |call| {
+        Overload::new("array_length", [Array], INT, |call| {
             each(call, |_, span| Ok(Some(span.len() as i64)))
         }),
-        overload("cardinality", [Array], INT, |call| {
+        Overload::new("cardinality", [Array], INT, |call| {
             each(call, |elements, span| Ok(Some(leaves(elements, span).len() as i64)))
         }),
-        overload("array_ndims", [Array], INT, |call| {
+        Overload::new("array_ndims", [Array], INT, |call| {
             each(call, |elements, span| Ok(lengths(elements, span)?.map(|it| it.len() as i64)))
         }),
-        overload("array_dims", [Array], Slot::Of(Kind::Text), |call| {
+        Overload::new("array_dims", [Array], Slot::Of(Kind::Text), |call| {
             let bounds = |all: Vec<_>| all.iter().map(|length| format!("[1:{length}]")).join("");
             each(call, |elements, span| Ok(lengths(elements, span)?.map(bounds)))
         }),
@@ -48,12 +51,12 @@ fn each<T: Output>(
     measure: impl Fn(&ArrayRef, Range<usize>) -> Result<Option<T>>,
 ) -> Result<ArrayRef> {
     let lists = Lists::of_arrays(call, 0)?;
-    values(call, |row| lists.span(row).map_or(Ok(None), |span| measure(&lists.elements, span)))
+    call.by_row(|row| lists.span(row).map_or(Ok(None), |span| measure(&lists.elements, span)))
 }
 
 fn of_dimension(call: &Call, answer: fn(i64) -> i64) -> Result<ArrayRef> {
     let (lists, dimension) = (Lists::of_arrays(call, 0)?, call.reader::<i64>(1)?);
-    values(call, |row| {
+    call.by_row(|row| {
         let length = match lists.span(row).zip(dimension(row)?) {
             Some((span, 1)) => Some(span.len()).filter(|length| *length > 0),
             Some((span, dimension @ 2..)) => lengths(&lists.elements, span)?

@@ -16,7 +16,7 @@ use tablecast_core::{
 
 use super::element_type;
 use crate::sql::postgres::{
-    functions::{Call, Output, key, miscarried},
+    functions::{Call, key, miscarried},
     types::Type,
 };
 
@@ -98,14 +98,6 @@ impl Keys {
     pub fn unless_null(&self, at: usize) -> Option<&[u8]> {
         self.nulls.as_ref().is_none_or(|it| it.is_valid(at)).then(|| self.get(at))
     }
-}
-
-/// A result of one value for each row.
-pub(super) fn values<T: Output>(
-    call: &Call,
-    value: impl FnMut(usize) -> Result<Option<T>>,
-) -> Result<ArrayRef> {
-    T::array((0..call.rows).map(value).try_collect()?, &call.result.carrier)
 }
 
 /// A result of one element for each row, which `pick` finds among those of the row's array.

@@ -17,11 +17,10 @@ use super::{
     compact,
     dimensions::{leaves, lengths},
     element_type,
-    lists::{Lists, span, values},
-    overload,
+    lists::{Lists, span},
 };
 use crate::sql::postgres::{
-    functions::{Call, Input, Output, Overload, Slot, cast, miscarried},
+    functions::{Call, Input, Output, Overload, Slot, cast, miscarried, printed},
     types::{Kind, Type},
 };
 
@@ -30,8 +29,8 @@ const SPACES: [char; 6] = [' ', '\t', '\n', '\r', '\x0b', '\x0c'];
 pub(super) fn overloads() -> Vec<Overload> {
     const TEXT: Slot = Slot::Of(Kind::Text);
     vec![
-        overload("array_to_string", [Slot::Array, TEXT], TEXT, delimited),
-        overload("array_to_string", [Slot::Array, TEXT, TEXT], TEXT, delimited),
+        Overload::new("array_to_string", [Slot::Array, TEXT], TEXT, delimited),
+        Overload::new("array_to_string", [Slot::Array, TEXT, TEXT], TEXT, delimited),
     ]
 }
 
@@ -55,7 +54,7 @@ pub(in super::super) fn parse(texts: &ArrayRef, to: &Type) -> Result<ArrayRef> {
 pub(in super::super) fn print(arrays: &ArrayRef, from: &Type) -> Result<ArrayRef> {
     let (lists, element) = (compact(arrays)?, element_type(from)?);
     check_rectangular(&lists)?;
-    let texts = texts(lists.values(), element)?;
+    let texts = printed(lists.values(), element)?;
     let texts = texts.as_string::<i32>();
     let item = |at| match texts.is_valid(at).then(|| texts.value(at)) {
         None => "NULL".into(),
@@ -69,18 +68,6 @@ pub(in super::super) fn print(arrays: &ArrayRef, from: &Type) -> Result<ArrayRef
 fn check_rectangular(lists: &ListArray) -> Result<()> {
     let mut spans = (0..lists.len()).filter_map(|row| span(lists, row));
     spans.try_for_each(|span| lengths(lists.values(), span).map(drop))
-}
-
-/// Elements as Postgres prints them, which for two types is not their cast to text.
-fn texts(elements: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
-    match (&ty.kind, elements.as_boolean_opt()) {
-        (_, Some(booleans)) => {
-            let letters = booleans.iter().map(|it| it.map(|it| if it { "t" } else { "f" }));
-            Output::array(letters.collect(), &DataType::Utf8)
-        }
-        (Kind::Char, _) => Ok(elements.clone()),
-        _ => cast(elements, ty, &Kind::Text.into()),
-    }
 }
 
 fn quoted(text: &str) -> Cow<'_, str> {
@@ -98,9 +85,9 @@ fn delimited(call: &Call) -> Result<ArrayRef> {
     while let Some((inner, element)) = innermost.as_list_opt::<i32>().zip(ty.element()) {
         (innermost, ty) = (inner.values(), element);
     }
-    let texts = texts(innermost, ty)?;
+    let texts = printed(innermost, ty)?;
     let (texts, mut bytes) = (texts.as_string::<i32>(), 0);
-    values(call, |row| {
+    call.by_row(|row| {
         let Some((span, delimiter)) = lists.span(row).zip(delimiter(row)?) else { return Ok(None) };
         let for_null = for_null.as_ref().map_or(Ok(None), |read| read(row))?;
         let text = |at| texts.is_valid(at).then(|| texts.value(at)).or(for_null);

@@ -11,9 +11,9 @@ mod series;
 #[cfg(test)]
 pub(super) mod tests;
 
-use tablecast_core::{Error, Result, arrow::array::ArrayRef};
+use tablecast_core::{Error, Result};
 
-use super::{Call, Overload, Slot};
+use super::{Overload, Slot};
 use crate::sql::postgres::types::{Kind, Type};
 pub(super) use lists::compact;
 pub(super) use literal::{parse, print};
@@ -34,13 +34,4 @@ pub(super) fn overloads() -> Vec<Overload> {
 
 pub(super) fn element_type(array: &Type) -> Result<&Type> {
     array.element().ok_or_else(|| Error::config(format!("{} is not an array", array.kind)))
-}
-
-fn overload<const N: usize>(
-    name: &'static str,
-    parameters: [Slot; N],
-    result: Slot,
-    run: fn(&Call) -> Result<ArrayRef>,
-) -> Overload {
-    Overload { name, parameters: parameters.into(), variadic: false, result, run }
 }

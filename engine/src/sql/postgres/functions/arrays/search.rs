@@ -7,8 +7,7 @@ use tablecast_core::{Error, Result, arrow::array::ArrayRef};
 
 use super::{
     BIGINT, INT,
-    lists::{Keys, Lists, gathered, picked, selected, values},
-    overload,
+    lists::{Keys, Lists, gathered, picked, selected},
 };
 use crate::sql::postgres::{
     functions::{
@@ -21,26 +20,26 @@ use crate::sql::postgres::{
 const BOOLEAN: Slot = Slot::Of(Kind::Boolean);
 
 pub(super) fn overloads() -> Vec<Overload> {
-    let quantified = |name, run| overload(name, [Element, Array], BOOLEAN, run);
+    let quantified = |name, run| Overload::new(name, [Element, Array], BOOLEAN, run);
     let integers = Slot::Of(Kind::array_of(Kind::Int));
     vec![
-        overload("@>", [Array, Array], BOOLEAN, |call| found(call, 1, 0, Need::All)),
-        overload("<@", [Array, Array], BOOLEAN, |call| found(call, 0, 1, Need::All)),
-        overload("&&", [Array, Array], BOOLEAN, |call| found(call, 0, 1, Need::Any)),
+        Overload::new("@>", [Array, Array], BOOLEAN, |call| found(call, 1, 0, Need::All)),
+        Overload::new("<@", [Array, Array], BOOLEAN, |call| found(call, 0, 1, Need::All)),
+        Overload::new("&&", [Array, Array], BOOLEAN, |call| found(call, 0, 1, Need::Any)),
         quantified("= any", equals_any),
         quantified("<> any", |call| any(call, Ordering::is_ne)),
         quantified("< any", |call| any(call, Ordering::is_lt)),
         quantified("<= any", |call| any(call, Ordering::is_le)),
         quantified("> any", |call| any(call, Ordering::is_gt)),
         quantified(">= any", |call| any(call, Ordering::is_ge)),
-        overload("array_position", [Array, Element], INT, position),
-        overload("array_position", [Array, Element, BIGINT], INT, position),
-        overload("array_positions", [Array, Element], integers, positions),
-        overload("array_remove", [Array, Element], Array, remove),
-        overload("array_replace", [Array, Element, Element], Array, replace),
-        overload("distinct elements", [Array], Array, distinct),
-        overload("sorted distinct elements", [Array], Array, sorted_distinct),
-        overload("mode", [Array], Element, mode),
+        Overload::new("array_position", [Array, Element], INT, position),
+        Overload::new("array_position", [Array, Element, BIGINT], INT, position),
+        Overload::new("array_positions", [Array, Element], integers, positions),
+        Overload::new("array_remove", [Array, Element], Array, remove),
+        Overload::new("array_replace", [Array, Element, Element], Array, replace),
+        Overload::new("distinct elements", [Array], Array, distinct),
+        Overload::new("sorted distinct elements", [Array], Array, sorted_distinct),
+        Overload::new("mode", [Array], Element, mode),
     ]
 }
 
@@ -58,7 +57,7 @@ fn found(call: &Call, sought: usize, among: usize, need: Need) -> Result<ArrayRe
             .hint("`flatten` removes a dimension"));
     }
     let (ours, theirs, mut present) = (sought.keys()?, among.keys()?, HashSet::new());
-    values(call, |row| {
+    call.by_row(|row| {
         if row == 0 || !among.is_constant {
             present = among.span(row).into_iter().flatten().map(|at| theirs.get(at)).collect();
         }
@@ -113,7 +112,7 @@ fn any(call: &Call, holds: fn(Ordering) -> bool) -> Result<ArrayRef> {
         }
         answer
     };
-    values(call, |row| Ok(answer(row)))
+    call.by_row(|row| Ok(answer(row)))
 }
 
 /// A constant array may be long, so it is looked in by hash.
@@ -126,13 +125,13 @@ fn equals_any(call: &Call) -> Result<ArrayRef> {
     let all: HashSet<_> = (0..lists.elements.len()).map(|at| search.keys.unless_null(at)).collect();
     let otherwise = (!all.contains(&None)).then_some(false);
     let answer = |key| if all.contains(&Some(key)) { Some(true) } else { otherwise };
-    values(call, |row| Ok(search.sought(row).and_then(answer)))
+    call.by_row(|row| Ok(search.sought(row).and_then(answer)))
 }
 
 fn position(call: &Call) -> Result<ArrayRef> {
     let search = Search::new(call, 0, 1)?;
     let start = (call.arguments.len() > 2).then(|| call.reader::<i64>(2)).transpose()?;
-    values(call, |row| {
+    call.by_row(|row| {
         if search.lists.span(row).is_none_or(|span| span.is_empty()) {
             return Ok(None);
         }
@@ -144,7 +143,7 @@ fn position(call: &Call) -> Result<ArrayRef> {
 
 fn positions(call: &Call) -> Result<ArrayRef> {
     let search = Search::new(call, 0, 1)?;
-    values(call, |row| Ok(search.positions(row).map(|all| all.map(Some).collect_vec())))
+    call.by_row(|row| Ok(search.positions(row).map(|all| all.map(Some).collect_vec())))
 }
 
 fn remove(call: &Call) -> Result<ArrayRef> {

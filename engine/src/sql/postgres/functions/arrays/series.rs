@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 
 use tablecast_core::{Error, Result, arrow::array::ArrayRef};
 
-use super::{lists::values, overload};
 use crate::sql::postgres::{
     functions::{Call, Input, Output, Overload, Slot, math::Numeric},
     types::Kind,
@@ -21,8 +20,8 @@ fn both_forms<T: Term>() -> [Overload; 2] {
     let number = || Slot::Of(<T as Output>::kind());
     let result = || Slot::Of(Kind::array_of(<T as Output>::kind()));
     [
-        overload("generate_series", [number(), number()], result(), generate::<T>),
-        overload("generate_series", [number(), number(), number()], result(), generate::<T>),
+        Overload::new("generate_series", [number(), number()], result(), generate::<T>),
+        Overload::new("generate_series", [number(), number(), number()], result(), generate::<T>),
     ]
 }
 
@@ -58,7 +57,7 @@ fn generate<T: Term>(call: &Call) -> Result<ArrayRef> {
     let (first, last) = (call.reader::<T>(0)?, call.reader::<T>(1)?);
     let step = (call.arguments.len() > 2).then(|| call.reader::<T>(2)).transpose()?;
     let mut room = MOST_VALUES;
-    values(call, |row| {
+    call.by_row(|row| {
         let step = step.as_ref().map_or(Ok(Some(T::from(1))), |step| step(row))?;
         let (Some(first), Some(last), Some(step)) = (first(row)?, last(row)?, step) else {
             return Ok(None);

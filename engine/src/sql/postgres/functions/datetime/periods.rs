@@ -75,30 +75,24 @@ fn overlap<T: Point>(first: Period<T>, second: Period<T>) -> Option<bool> {
 
 fn series<const ZONED: bool>() -> Overload {
     let kind = <Moment<ZONED> as Output>::kind();
-    Overload {
-        name: "generate_series",
-        parameters: [kind.clone(), kind.clone(), Kind::Interval].map(Slot::Of).into(),
-        variadic: false,
-        result: Slot::Of(Kind::array_of(kind)),
-        run: |call| {
-            let (start, end, step) = (call.reader(0)?, call.reader(1)?, call.reader(2)?);
-            let (mut all, mut total) = (Vec::with_capacity(call.rows), 0);
-            for row in 0..call.rows {
-                let bounds = start(row)?.zip(end(row)?).zip(step(row)?);
-                let series = bounds
-                    .map(|((start, end), step)| steps::<ZONED>(start, end, step))
-                    .transpose()?;
-                total += series.as_ref().map_or(0, Vec::len);
-                if total > MOST_IN_A_BATCH {
-                    return Err(too_long(
-                        "the series for one batch of rows have over 50 million elements",
-                    ));
-                }
-                all.push(series);
+    let parameters = [kind.clone(), kind.clone(), Kind::Interval].map(Slot::Of);
+    Overload::new("generate_series", parameters, Slot::Of(Kind::array_of(kind)), |call| {
+        let (start, end, step) = (call.reader(0)?, call.reader(1)?, call.reader(2)?);
+        let mut total = 0;
+        call.by_row(|row| {
+            let Some(((start, end), step)) = start(row)?.zip(end(row)?).zip(step(row)?) else {
+                return Ok(None);
+            };
+            let series = steps::<ZONED>(start, end, step)?;
+            total += series.len();
+            if total > MOST_IN_A_BATCH {
+                return Err(too_long(
+                    "the series for one batch of rows have over 50 million elements",
+                ));
             }
-            Output::array(all, &call.result.carrier)
-        },
-    }
+            Ok(Some(series))
+        })
+    })
 }
 
 fn too_long(message: &str) -> Error {

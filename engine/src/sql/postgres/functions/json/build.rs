@@ -9,22 +9,17 @@ use super::{
     quoted,
 };
 use crate::sql::postgres::{
-    functions::{Call, Output, Overload, Slot, arrays, function},
+    functions::{Call, Overload, Slot, arrays, function},
     types::{Kind, Type},
 };
 
 pub(super) fn overloads<const B: bool>() -> Vec<Overload> {
-    let any = |name, count, run| Overload {
-        name,
-        parameters: vec![Slot::Any; count],
-        variadic: false,
-        result: Slot::Of(kind(B)),
-        run,
-    };
+    let any =
+        |name, count, run| Overload::new(name, vec![Slot::Any; count], Slot::Of(kind(B)), run);
     let mut all = vec![
         any(if B { "to_jsonb" } else { "to_json" }, 1, to_json::<B>),
-        Overload { variadic: true, ..any(named!(B, "build_array"), 1, build_array::<B>) },
-        Overload { variadic: true, ..any(named!(B, "build_object"), 1, build_object::<B>) },
+        any(named!(B, "build_array"), 1, build_array::<B>).variadic(),
+        any(named!(B, "build_object"), 1, build_object::<B>).variadic(),
         any(named!(B, "agg"), 1, aggregated_array::<B>),
         any(named!(B, "object_agg"), 2, aggregated_object::<B>),
         function!(named!(B, "object"), |all: Path| -> Document<String, B> {
@@ -75,8 +70,7 @@ fn documents<const B: bool>(
     call: &Call,
     text: impl Fn(usize) -> Result<Option<String>>,
 ) -> Result<ArrayRef> {
-    let documents = (0..call.rows).map(|row| text(row)?.map(Document::<_, B>::new).transpose());
-    Output::array(documents.try_collect()?, &call.result.carrier)
+    call.by_row(|row| text(row)?.map(Document::<_, B>::new).transpose())
 }
 
 fn to_json<const B: bool>(call: &Call) -> Result<ArrayRef> {

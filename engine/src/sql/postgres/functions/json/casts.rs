@@ -20,13 +20,10 @@ pub(super) fn overloads<const B: bool>() -> Vec<Overload> {
             it.0.parse().map_err(|_| unexpected(it.0, "a boolean").hint(FROM_TEXT))?
         }),
     ];
-    all.extend([Kind::Numeric, Kind::Double, Kind::Real].map(|to| Overload {
-        name: "cast",
-        parameters: vec![Slot::Of(kind(B))],
-        variadic: false,
-        result: Slot::Of(to),
-        run: by_way_of_numeric,
-    }));
+    all.extend(
+        [Kind::Numeric, Kind::Double, Kind::Real]
+            .map(|to| Overload::new("cast", [Slot::Of(kind(B))], Slot::Of(to), by_way_of_numeric)),
+    );
     all.push(match B {
         true => function!("cast", |text: &str| -> Jsonb<String> { Tree::parse(text)?.print()? }),
         false => function!("cast", |text: &str| -> Document<&str, B> {

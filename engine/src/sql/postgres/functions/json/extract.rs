@@ -12,12 +12,8 @@ use crate::sql::postgres::{
 };
 
 pub(super) fn overloads<const B: bool>() -> Vec<Overload> {
-    let by_steps = |name, result, run| Overload {
-        name,
-        parameters: vec![Slot::Of(kind(B)), Slot::Of(Kind::Text)],
-        variadic: true,
-        result: Slot::Of(result),
-        run,
+    let by_steps = |name, result, run| {
+        Overload::new(name, [kind(B), Kind::Text].map(Slot::Of), Slot::Of(result), run).variadic()
     };
     vec![
         function!("->", |it: Document<&str, B>, key: &str| -> Option<Document<&str, B>> {
@@ -162,10 +158,9 @@ fn extract_path<'a, T: Output>(
     let document = call.reader::<&str>(0)?;
     let steps: Vec<_> =
         (1..call.arguments.len()).map(|at| call.reader::<&str>(at)).try_collect()?;
-    let value = |row| {
+    call.by_row(|row| {
         let Some(document) = document(row)? else { return Ok(None) };
         let path: Path = steps.iter().map(|step| step(row)).try_collect()?;
         finish(follow(document.trim_ascii(), &path)?)
-    };
-    T::array((0..call.rows).map(value).try_collect()?, &call.result.carrier)
+    })
 }

@@ -5,12 +5,12 @@ use std::{borrow::Cow, sync::Arc};
 use itertools::Itertools;
 use tablecast_core::{
     Error, Result,
-    arrow::array::{ArrayRef, AsArray, StringArray, StringBuilder},
+    arrow::array::{ArrayRef, StringBuilder},
 };
 
 use super::size::{append, joined, value_size};
 use crate::sql::postgres::{
-    functions::{Call, Overload, Slot, batch_size, cast, function},
+    functions::{Call, Overload, Slot, batch_size, cast, function, printed},
     types::{Kind, Type},
 };
 
@@ -32,29 +32,18 @@ const KEYWORDS: &str = "\
 
 pub(super) fn overloads() -> Vec<Overload> {
     let text = || Slot::Of(Kind::Text);
-    let variadic = |name, first, run| Overload {
-        name,
-        parameters: vec![first, Slot::Any],
-        variadic: true,
-        result: text(),
-        run,
-    };
-    let unary = |name, run| Overload {
-        name,
-        parameters: vec![Slot::Any],
-        variadic: false,
-        result: text(),
-        run,
-    };
+    let variadic =
+        |name, first, run| Overload::new(name, [first, Slot::Any], text(), run).variadic();
+    let unary = |name, run| Overload::new(name, [Slot::Any], text(), run);
     vec![
         variadic("concat", Slot::Any, |call| {
-            each_row(call, output, |values| join(values, "").map(Some))
+            each_row(call, printed, |values| join(values, "").map(Some))
         }),
         variadic("concat_ws", text(), |call| {
-            each_row(call, output, |values| values[0].map(|it| join(&values[1..], it)).transpose())
+            each_row(call, printed, |values| values[0].map(|it| join(&values[1..], it)).transpose())
         }),
         variadic("format", text(), |call| {
-            each_row(call, output, |values| {
+            each_row(call, printed, |values| {
                 values[0].map(|it| format(it, &values[1..])).transpose()
             })
         }),
@@ -79,29 +68,17 @@ fn as_text(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     cast(values, ty, &Kind::Text.into())
 }
 
-/// Values as Postgres shows them, which for two kinds is not as it casts them.
-fn output(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
-    match values.as_boolean_opt() {
-        Some(truths) => {
-            let letters = truths.iter().map(|it| Some(if it? { "t" } else { "f" }));
-            Ok(Arc::new(StringArray::from_iter(letters)))
-        }
-        None if ty.kind == Kind::Char => Ok(values.clone()),
-        None => as_text(values, ty),
-    }
-}
-
 /// Prints all the arguments, and builds a text from those of each row.
 fn each_row(
     call: &Call,
     print: fn(&ArrayRef, &Type) -> Result<ArrayRef>,
     build: fn(&[Option<&str>]) -> Result<Option<String>>,
 ) -> Result<ArrayRef> {
-    let printed = call.arguments.iter().zip(call.types).map(|(values, ty)| print(values, ty));
-    let printed: Vec<_> = printed.try_collect()?;
-    let call = Call { arguments: &printed, ..*call };
+    let arguments = call.arguments.iter().zip(call.types).map(|(values, ty)| print(values, ty));
+    let arguments: Vec<_> = arguments.try_collect()?;
+    let call = Call { arguments: &arguments, ..*call };
     let readers: Vec<_> =
-        (0..printed.len()).map(|place| call.reader::<&str>(place)).try_collect()?;
+        (0..arguments.len()).map(|place| call.reader::<&str>(place)).try_collect()?;
     let mut texts = StringBuilder::new();
     for row in 0..call.rows {
         let values: Vec<_> = readers.iter().map(|read| read(row)).try_collect()?;
