@@ -77,8 +77,12 @@ impl Kind {
         matches!(self, Self::Real | Self::Double)
     }
 
+    pub fn is_exact(&self) -> bool {
+        self.is_integer() || *self == Self::Numeric
+    }
+
     pub fn is_number(&self) -> bool {
-        self.is_integer() || self.is_float() || *self == Self::Numeric
+        self.is_exact() || self.is_float()
     }
 
     pub fn array_of(element: impl Into<Type>) -> Self {

@@ -119,7 +119,6 @@ impl Recipe<'_> {
             _ => Ok(it),
         };
         let arguments: Vec<_> = arguments.into_iter().map(settle).try_collect()?;
-        let is_exact = |it: &Value| it.kind().is_integer() || *it.kind() == Kind::Numeric;
         let is_summable =
             |it: &Value| it.kind().is_number() || matches!(it.kind(), Kind::Interval | Kind::Time);
         match (name, arguments.as_slice(), function) {
@@ -133,7 +132,7 @@ impl Recipe<'_> {
                 extreme(value.clone(), |values| self.emit(function, vec![values]))
             }
             ("var" | "variance" | "var_pop" | "stddev" | "stddev_pop", [value], _)
-                if is_exact(value) && !self.distinct =>
+                if value.kind().is_exact() && !self.distinct =>
             {
                 self.variance(value.clone(), !name.ends_with("pop"), name.starts_with("stddev"))
             }
@@ -176,34 +175,39 @@ impl Recipe<'_> {
             {
                 Ok(value.with_expr(self.emit(function, vec![value.expr.clone()])?))
             }
-            (_, _, Some(function)) => {
-                let error = unsuited(name, &arguments);
-                let takes_floats = ["var", "stddev", "corr", "covar", "regr"]
-                    .iter()
-                    .any(|it| name.starts_with(it));
-                let given = |it: Value| match it.kind() {
-                    kind if name == "corr" && kind.is_number() => {
-                        call(findings, "to be squared", vec![call(findings, "finite", vec![it])?])
-                    }
-                    kind if takes_floats && kind.is_number() => {
-                        call(findings, "to be squared", vec![it])
-                    }
-                    _ => deliver(findings, it),
-                };
-                let arguments: Vec<_> = arguments.into_iter().map(given).try_collect()?;
-                for Value { shape, .. } in &arguments {
-                    if shape.ty.carrier == DataType::Utf8 && needs_key(&shape.ty)? {
-                        return Err(external(error));
-                    }
-                }
-                let result =
-                    self.plain(function, arguments.clone()).map_err(|_| external(error))?;
-                match takes_floats && name.ends_with("_pop") {
-                    true => self.nan_unless_finite(result, arguments),
-                    false => Ok(result),
-                }
-            }
+            (_, _, Some(function)) => self.builtin(name, function, arguments),
             (_, _, None) => Err(external(unsuited(name, &arguments))),
+        }
+    }
+
+    /// One of DataFusion's that has no recipe.
+    fn builtin(
+        &mut self,
+        name: &str,
+        function: Arc<AggregateUDF>,
+        arguments: Vec<Value>,
+    ) -> Result<Value> {
+        let findings = self.findings;
+        let error = unsuited(name, &arguments);
+        let takes_floats =
+            ["var", "stddev", "corr", "covar", "regr"].iter().any(|it| name.starts_with(it));
+        let given = |it: Value| match it.kind() {
+            kind if name == "corr" && kind.is_number() => {
+                call(findings, "to be squared", vec![call(findings, "finite", vec![it])?])
+            }
+            kind if takes_floats && kind.is_number() => call(findings, "to be squared", vec![it]),
+            _ => deliver(findings, it),
+        };
+        let arguments: Vec<_> = arguments.into_iter().map(given).try_collect()?;
+        for Value { shape, .. } in &arguments {
+            if shape.ty.carrier == DataType::Utf8 && needs_key(&shape.ty)? {
+                return Err(external(error));
+            }
+        }
+        let result = self.plain(function, arguments.clone()).map_err(|_| external(error))?;
+        match takes_floats && name.ends_with("_pop") {
+            true => self.nan_unless_finite(result, arguments),
+            false => Ok(result),
         }
     }
 

@@ -6,20 +6,21 @@ use datafusion::{
     arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType},
     error::Result,
     functions::{core, datetime},
-    logical_expr::{Expr, ScalarUDF, when},
+    logical_expr::{Expr, Operator, ScalarUDF, cast, when},
 };
 use itertools::Itertools;
 use tablecast_core::Error;
 
 use super::{
     Findings,
-    coerce::{coerce, common, convert, deliver, null, unify, unify_or},
+    coerce::{coerce, convert, deliver, null},
     compare::{compare, needs_key, pick},
     expression::foreign,
     operators,
     overloads::{self, Resolved, resolve, unsuited},
     plan::Scope,
     shape::{Grain, Shape, Value},
+    unify::{common_of, unify, unify_or},
     zones,
 };
 use crate::sql::{
@@ -146,7 +147,7 @@ fn by_name(
         }
         ("num_nulls" | "num_nonnulls", [_, ..]) => {
             let test = if name == "num_nulls" { Expr::is_null } else { Expr::is_not_null };
-            let one = |it: Value| datafusion::logical_expr::cast(test(it.expr), DataType::Int32);
+            let one = |it: Value| cast(test(it.expr), DataType::Int32);
             let count = arguments.into_iter().map(one).tree_reduce(|a, b| a + b);
             Ok(Value::new(count.unwrap_or_default(), Kind::Int))
         }
@@ -215,8 +216,8 @@ fn narrowed(
     let Some(first) = call.arguments.first() else { return call };
     let is_numeric = call.result.kind == Kind::Numeric;
     let decimals = match (name, &call.arguments[1..]) {
-        ("abs" | "gcd" | "lcm", others) if first.kind().is_integer() => {
-            let widest = others.iter().try_fold(first.ty().clone(), |a, b| common(&a, b.ty()));
+        ("abs" | "gcd" | "lcm", _) if first.kind().is_integer() => {
+            let widest = common_of(call.arguments.iter().map(|it| it.ty().clone()));
             call.result = widest.filter(|it| it.kind.is_integer()).unwrap_or(call.result);
             return call;
         }
@@ -276,10 +277,8 @@ fn as_datafusion_does(findings: &Findings, name: &str, arguments: Vec<Value>) ->
 }
 
 fn null_if(findings: &Findings, value: Value, other: Value) -> Result<Value> {
-    let equal =
-        compare(findings, value.clone(), datafusion::logical_expr::Operator::Eq, other.clone())?;
+    let equal = compare(findings, value.clone(), Operator::Eq, other.clone())?;
     // It has the type in which the two were compared, unless an operator takes them as they are.
-    let is_exact = |it: &Value| it.kind().is_integer() || *it.kind() == Kind::Numeric;
     let value = match (value.kind(), other.kind()) {
         (Kind::Unknown, _) => {
             unify(findings, vec![value.clone(), other])?.map_or(value, |mut it| it.remove(0))
@@ -287,8 +286,8 @@ fn null_if(findings: &Findings, value: Value, other: Value) -> Result<Value> {
         (Kind::Char, Kind::Text) if !other.shape.is_varchar => {
             coerce(findings, value, &Kind::Text)?
         }
-        (_, Kind::Numeric) if is_exact(&value) => coerce(findings, value, &Kind::Numeric)?,
-        (_, Kind::Real | Kind::Double) if is_exact(&value) => {
+        (ours, Kind::Numeric) if ours.is_exact() => coerce(findings, value, &Kind::Numeric)?,
+        (ours, Kind::Real | Kind::Double) if ours.is_exact() => {
             coerce(findings, value, &Kind::Double)?
         }
         _ => value,

@@ -119,10 +119,9 @@ pub(super) fn try_cast(findings: &Findings, value: Value, to: &Field) -> Result<
 /// Whether only DataFusion has this cast, as it has one from an integer to a timestamp.
 fn is_foreign(value: &Value, to: &Type) -> bool {
     let from = value.ty();
-    from.carrier != DataType::Utf8 && to.kind == Kind::Foreign
-        || from.carrier != DataType::Utf8
-            && (to.carrier != DataType::Utf8 || from.kind == Kind::Foreign || to.kind == Kind::Text)
-            && !can_cast(from, to)
+    let arrow_may =
+        to.carrier != DataType::Utf8 || from.kind == Kind::Foreign || to.kind == Kind::Text;
+    from.carrier != DataType::Utf8 && (to.kind == Kind::Foreign || arrow_may && !can_cast(from, to))
 }
 
 fn as_arrow_does(

@@ -10,8 +10,9 @@ use tablecast_core::Error;
 
 use super::{
     Findings,
-    coerce::{as_chars, coerce, common, convert, invoke, mismatch, settle_literals},
+    coerce::{coerce, convert, invoke},
     shape::Value,
+    unify::{as_chars, common_of, mismatch, settle_literals},
     zones,
 };
 use crate::sql::{
@@ -116,14 +117,12 @@ pub(super) fn keys(findings: &Findings, values: Vec<Value>, need: Need) -> Resul
     let mut values = settle_literals(findings, zones::comparable(findings, values)?)?;
     if values.len() == 2 && values.iter().filter(|it| *it.kind() == Kind::Real).count() == 1 {
         // Postgres has no operator between a `real` and an exact number, so both become doubles.
-        let is_exact = |it: &Value| it.kind().is_number();
-        let widen = |it| if is_exact(&it) { coerce(findings, it, &Kind::Double) } else { Ok(it) };
+        let widen = |it: Value| {
+            if it.kind().is_number() { coerce(findings, it, &Kind::Double) } else { Ok(it) }
+        };
         values = values.into_iter().map(widen).try_collect()?;
     }
-    let shared = |values: &[Value]| {
-        let mut types = values.iter().map(|it| it.ty().clone());
-        types.next().and_then(|first| types.try_fold(first, |a, b| common(&a, &b)))
-    };
+    let shared = |values: &[Value]| common_of(values.iter().map(|it| it.ty().clone()));
     if shared(&values).is_none() {
         values = beside_text(findings, values, need)?;
     }
@@ -142,8 +141,8 @@ fn holds(findings: &Findings, column: &Type, value: &Value, shared: &Type) -> bo
         Ok(back.is_constant() && key(back, Need::Equality)? == key(direct, Need::Equality)?)
     };
     // A cast to a float or from `char` is not one to one, so it can't be moved to the other side.
-    let is_exact = shared.kind.is_integer()
-        || matches!(shared.kind, Kind::Numeric | Kind::Time | Kind::Timestamp | Kind::Instant);
+    let is_exact = shared.kind.is_exact()
+        || matches!(shared.kind, Kind::Time | Kind::Timestamp | Kind::Instant);
     is_exact && (!value.is_constant() || there_and_back().unwrap_or(false))
 }
 

@@ -15,12 +15,13 @@ use tablecast_core::Error;
 
 use super::{
     calls, casts,
-    coerce::{coerce, deliver, unify_or},
+    coerce::{coerce, deliver},
     compare::{Need, compare, in_list, keys, pair},
     guards, operators,
     overloads::unsuited,
     plan::{Rows, Scope, as_subquery},
     shape::{Shape, Value},
+    unify::unify_or,
 };
 use crate::sql::{
     external,

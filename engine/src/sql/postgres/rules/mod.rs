@@ -22,6 +22,7 @@ mod overloads;
 mod plan;
 mod sets;
 mod shape;
+mod unify;
 mod volatile;
 mod windows;
 mod zones;

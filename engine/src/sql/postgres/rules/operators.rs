@@ -10,9 +10,10 @@ use tablecast_core::Error;
 
 use super::{
     Findings,
-    coerce::{coerce, common, convert, digits, invoke},
+    coerce::{coerce, convert, digits, invoke},
     overloads::{call, resolve, unsuited},
     shape::{Grain, Value},
+    unify::common,
     zones,
 };
 use crate::sql::{

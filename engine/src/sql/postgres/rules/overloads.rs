@@ -10,8 +10,9 @@ use tablecast_core::Error;
 
 use super::{
     Findings,
-    coerce::{coerce, convert, invoke, is_implicit, unify},
+    coerce::{coerce, convert, invoke, is_implicit},
     shape::{Grain, Value},
+    unify::unify,
 };
 use crate::sql::{
     external,

@@ -19,10 +19,11 @@ use tablecast_core::Error;
 
 use super::{
     Findings,
-    coerce::{convert, unify, unify_or},
+    coerce::convert,
     compare::needs_key,
     plan::{Rows, Scope},
     shape::{Grain, Shape, Value},
+    unify::{unify, unify_or},
 };
 use crate::sql::{
     external,

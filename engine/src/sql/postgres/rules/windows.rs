@@ -16,13 +16,14 @@ use tablecast_core::Error;
 
 use super::{
     aggregates,
-    coerce::{coerce, convert, decimal, deliver, digits, unify_or},
+    coerce::{coerce, convert, decimal, deliver, digits, null},
     compare::{Need, key},
     expression::{coerced, foreign, stand_in},
     grouping::Computed,
     overloads::unsuited,
     plan::{Rows, Scope},
     shape::Value,
+    unify::unify_or,
 };
 use crate::sql::{
     external,
@@ -107,7 +108,7 @@ fn function(scope: Scope, call: &WindowFunction, computed: &mut Computed) -> Res
         ("lag" | "lead" | "nth_value", [value, offset, ..])
             if count(offset)?.integer().is_none() =>
         {
-            value.with_expr(super::coerce::null(value.ty())?)
+            value.with_expr(null(value.ty())?)
         }
         // The default is for a row that isn't there, and not for one that is NULL.
         ("lag" | "lead", [value, offset, default]) if is_builtin => {
@@ -127,10 +128,8 @@ fn function(scope: Scope, call: &WindowFunction, computed: &mut Computed) -> Res
                 Kind::Unknown => coerce(findings, value.clone(), &Kind::Text)?,
                 _ => value.clone(),
             };
-            let counts: Vec<_> = counts
-                .iter()
-                .map(|it| Ok::<_, datafusion::error::DataFusionError>(count(it)?.expr))
-                .try_collect()?;
+            let counts: Vec<_> =
+                counts.iter().map(|it| count(it).map(|it| it.expr)).try_collect()?;
             value.with_expr(emit([vec![value.expr.clone()], counts].concat()))
         }
         _ => {

@@ -13,7 +13,7 @@ use datafusion::{
 };
 use itertools::Itertools;
 
-use super::{Names, correlation::references, decorrelate, shared};
+use super::{Names, correlation::references, decorrelate, held, shared};
 use crate::sql::is_for_a_cluster;
 
 pub(super) fn compute_once(
@@ -54,7 +54,7 @@ fn with_scans(
             Some(Some(scan)) => scan,
             Some(None) => {
                 let rows = decorrelate(with_scans(node.clone(), scans, names)?, names)?;
-                shared::hold(rows, shared::Columns::All)?
+                held::hold(rows, held::Columns::All)?
             }
         };
         scans.insert(node, Some(scan.clone()));

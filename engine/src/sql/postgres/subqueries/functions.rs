@@ -10,7 +10,7 @@ use datafusion::{
         row::{RowConverter, SortField},
     },
     common::{DFSchema, ScalarValue, internal_datafusion_err, internal_err},
-    error::{DataFusionError, Result},
+    error::Result,
     logical_expr::{
         ColumnarValue, Expr, ExprSchemable, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
         Signature, Volatility, lit,
@@ -18,6 +18,8 @@ use datafusion::{
 };
 use itertools::Itertools;
 use tablecast_core::Error;
+
+use crate::sql::external;
 
 /// Bytes that are equal only if all the values are the very same. They are never NULL, and they
 /// tell -0 from 0, as a subquery can.
@@ -159,10 +161,9 @@ fn only_elements(lists: &ArrayRef) -> Result<ArrayRef> {
     let place = |row| match lists.is_valid(row).then(|| lists.value_length(row)) {
         None | Some(0) => Ok(None),
         Some(1) => Ok(Some(lists.value_offsets()[row] as u32)),
-        Some(_) => Err(DataFusionError::External(
+        Some(_) => Err(external(
             Error::data("a subquery that is used as a value gave more than one row")
-                .hint("pick one with `order by … limit 1`, use an aggregate, or compare with `in`")
-                .into(),
+                .hint("pick one with `order by … limit 1`, use an aggregate, or compare with `in`"),
         )),
     };
     let places: UInt32Array = (0..lists.len()).map(place).try_collect()?;

@@ -13,6 +13,7 @@ mod correlation;
 mod ctes;
 mod flatten;
 mod functions;
+mod held;
 mod lateral;
 mod order;
 mod outer;
@@ -37,6 +38,8 @@ use tablecast_core::Error;
 pub(crate) use functions::functions;
 pub(crate) use functions::{pack, unpack};
 use lateral::Lateral;
+
+use super::external;
 
 /// It must be the last rule: it takes every type as settled, and compares values as Arrow does.
 #[derive(Debug)]
@@ -114,5 +117,5 @@ impl Names {
 }
 
 fn refuse(message: impl Into<String>, hint: &str) -> DataFusionError {
-    DataFusionError::External(Error::config(message.into()).hint(hint).into())
+    external(Error::config(message.into()).hint(hint))
 }
