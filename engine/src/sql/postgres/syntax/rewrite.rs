@@ -11,11 +11,11 @@ use tablecast_core::Error;
 
 use super::{
     amend::refuse,
-    build::{as_call, binary, call, cast, not, number, plain_arguments, take, text},
+    build::{as_call, binary, call, cast, has_named, not, number, plain_arguments, take, text},
     intervals,
     pending::Form,
     rows::{parts, row_among},
-    tables::rows_of,
+    tables::{named_argument, rows_of},
 };
 
 /// DataFusion reads a number with fewer digits and a smaller exponent than this.
@@ -61,6 +61,11 @@ pub(super) fn expression(expr: &mut Expr) -> ControlFlow<Error> {
         Expr::Tuple(parts) if !parts.is_empty() => call("struct", mem::take(parts)),
         Expr::BinaryOp { left, op: BinaryOperator::Overlaps, right } => {
             call("overlaps", parts(left).into_iter().chain(parts(right)).flatten())
+        }
+        Expr::BinaryOp { left, op: BinaryOperator::BitwiseXor, right }
+            if is_other_operation(left) || is_other_operation(right) =>
+        {
+            call(Form::ExclusiveOr.name(), [take(expr)])
         }
         Expr::AnyOp { left, compare_op, right, .. } if !matches!(**right, Expr::Subquery(_)) => {
             any(take(left), compare_op, take(right))?
@@ -164,6 +169,9 @@ fn function(expr: &mut Expr) -> ControlFlow<Error> {
             plain_arguments(arguments).for_each(as_array);
         }
     } else if let Some([(function, _)]) = rows_of(&name).as_deref() {
+        if has_named(arguments) {
+            return ControlFlow::Break(named_argument());
+        }
         *expr = call("unnest", [call(function, plain_arguments(arguments).map(take))]);
     }
     ControlFlow::Continue(())
@@ -202,6 +210,11 @@ fn is_long(digits: &str) -> bool {
 
 fn is_number(expr: &Expr) -> bool {
     matches!(expr, Expr::Value(it) if matches!(it.value, Value::Number(..)))
+}
+
+/// Whether an operand of `^` has another operator, and no parentheses around that.
+fn is_other_operation(operand: &Expr) -> bool {
+    matches!(operand, Expr::BinaryOp { op, .. } if *op != BinaryOperator::BitwiseXor)
 }
 
 fn opposite(operator: &BinaryOperator) -> BinaryOperator {
