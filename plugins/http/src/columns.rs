@@ -1,7 +1,5 @@
 //! The columns that hold every value of some JSON objects exactly.
 
-use std::borrow::Cow;
-
 use chrono::{DateTime, NaiveDate};
 use indexmap::IndexMap;
 use tablecast_core::{Column, ColumnType, Error, Flattener, Result, Schema, TableRequest, Unit};
@@ -69,32 +67,13 @@ impl Survey {
     }
 }
 
-/// The text from which [`tablecast_core::cast`] reads the value as a `ty`.
-pub(crate) fn spelling<'a>(value: Json<'a>, ty: &ColumnType) -> Result<Cow<'a, str>> {
-    match ty {
-        ColumnType::Json => Ok(value.raw().into()),
-        _ if is_number(value) && is_exact_number(ty) => {
-            Ok(without_exponent(value.raw()).unwrap_or(value.raw().into()))
-        }
-        _ => value.text(),
-    }
-}
-
-fn is_exact_number(ty: &ColumnType) -> bool {
-    ty.widens_to(&ColumnType::WideDecimal(None))
-}
-
-fn is_number(value: Json) -> bool {
-    value.raw().starts_with(|first: char| first == '-' || first.is_ascii_digit())
-}
-
 fn type_of(value: Json) -> Option<ColumnType> {
     Some(match value.raw() {
         "null" => return None,
         "true" | "false" => ColumnType::Boolean,
         raw if raw.starts_with('"') => type_of_string(&raw[1..raw.len() - 1]),
-        raw if is_number(value) => type_of_number(raw).unwrap_or(ColumnType::Json),
-        _ => ColumnType::Json,
+        raw if raw.starts_with(['{', '[']) => ColumnType::Json,
+        number => type_of_number(number).unwrap_or(ColumnType::Json),
     })
 }
 
@@ -118,11 +97,10 @@ fn type_of_number(raw: &str) -> Option<ColumnType> {
     if raw.parse::<i64>().is_ok() {
         return Some(ColumnType::Int64);
     }
-    let plain = without_exponent(raw)?;
-    let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
+    let (whole, scale) = digits(raw)?;
     // Room for any `int64`, so that whole numbers among the fractions don't change the type.
-    let precision = whole.trim_start_matches('-').len().max(INT64_DIGITS) + fraction.len();
-    let ty = ColumnType::decimal(precision.try_into().ok()?, fraction.len().try_into().ok()?);
+    let precision = whole.max(INT64_DIGITS) + scale;
+    let ty = ColumnType::decimal(precision.try_into().ok()?, scale.try_into().ok()?);
     Some(unbounded_if_wide(ty))
 }
 
@@ -140,19 +118,20 @@ fn unbounded_if_wide(ty: ColumnType) -> ColumnType {
     if matches!(ty, ColumnType::WideDecimal(_)) { ColumnType::WideDecimal(None) } else { ty }
 }
 
-/// `1.5e-3` as `0.0015`.
-fn without_exponent(number: &str) -> Option<Cow<'_, str>> {
-    let Some((mantissa, exponent)) = number.split_once(['e', 'E']) else {
-        return Some(number.into());
-    };
+/// How many digits a number has before and after the point: 0 and 4 for `1.5e-3`.
+fn digits(number: &str) -> Option<(usize, usize)> {
+    let unsigned = number.trim_start_matches('-');
+    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, ""));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    if exponent.is_empty() {
+        return Some((whole.len(), fraction.len()));
+    }
     let exponent = exponent.parse::<isize>().ok().filter(|it| it.unsigned_abs() <= MAX_EXPONENT)?;
-    let (sign, unsigned) = mantissa.split_at(usize::from(mantissa.starts_with('-')));
-    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
-    let zeros = "0".repeat(exponent.unsigned_abs());
-    let digits = format!("{zeros}{whole}{fraction}{zeros}");
-    let (whole, fraction) =
-        digits.split_at((zeros.len() + whole.len()).checked_add_signed(exponent)?);
-    let (whole, fraction) = (whole.trim_start_matches('0'), fraction.trim_end_matches('0'));
-    let point = if fraction.is_empty() { "" } else { "." };
-    Some(format!("{sign}{whole:0>1}{point}{fraction}").into())
+    let all = [whole, fraction].concat();
+    let (Some(first), Some(last)) = (all.find(|it| it != '0'), all.rfind(|it| it != '0')) else {
+        return Some((0, 0));
+    };
+    let point = whole.len().cast_signed() + exponent;
+    let count = |from: isize, to: isize| usize::try_from(to - from).unwrap_or(0);
+    Some((count(first.cast_signed(), point), count(point, last.cast_signed() + 1)))
 }

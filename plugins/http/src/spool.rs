@@ -1,20 +1,16 @@
 //! Keeps a run's rows on disk, since their columns are only known after the last page.
 
-use std::{io::Cursor, sync::Arc};
+use std::io::Cursor;
 
 use async_stream::try_stream;
 use tablecast_core::{
-    BATCH_BYTES, BATCH_ROWS, ColumnType, Error, Flattener, Result, Schema,
-    arrow::array::{ArrayRef, RecordBatch, StringBuilder},
-    cast,
-    futures::Stream,
+    BATCH_BYTES, BATCH_ROWS, Flattener, Result, Schema, arrow::array::RecordBatch, futures::Stream,
+    json_batch,
 };
 use tokio::{
     fs::File,
     io::{AsyncBufRead, AsyncBufReadExt, AsyncSeekExt, AsyncWriteExt, BufReader, Lines},
 };
-
-use crate::{columns::spelling, json::Json};
 
 /// How much is held in memory before it is written.
 const BUFFER_BYTES: usize = 256 << 10;
@@ -73,26 +69,10 @@ impl Spool {
                 if rows.is_empty() {
                     break;
                 }
-                let batch = batch(&rows, &schema, flattener.as_ref());
+                let batch = json_batch(rows.iter().map(String::as_str), &schema, flattener.as_ref());
                 yield batch.map_err(|error| error.after_rows(earlier))?;
                 earlier += rows.len() as u64;
             }
         }
     }
-}
-
-fn batch(rows: &[String], schema: &Schema, flattener: Option<&Flattener>) -> Result<RecordBatch> {
-    let rows = rows.iter().map(|row| Json::parse(row)?.columns(flattener));
-    let rows = rows.collect::<Result<Vec<_>>>()?;
-    let arrays = schema.columns().iter().map(|column| {
-        let mut texts = StringBuilder::with_capacity(rows.len(), 0);
-        for (number, row) in (1..).zip(&rows) {
-            let value = row.get(column.name()).filter(|value| !value.is_null());
-            let text = value.map(|&value| spelling(value, column.ty())).transpose();
-            texts.append_option(text.map_err(|it: Error| it.column(column.name()).row(number))?);
-        }
-        let texts: ArrayRef = Arc::new(texts.finish());
-        cast(&texts, &ColumnType::Text, column.ty()).map_err(|it| it.column(column.name()))
-    });
-    Ok(RecordBatch::try_new(schema.arrow(), arrays.collect::<Result<_>>()?)?)
 }

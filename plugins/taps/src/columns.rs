@@ -8,8 +8,7 @@ use std::{
 use indexmap::IndexMap;
 use serde_json::Value;
 use tablecast_core::{
-    Column, ColumnType, Error, Result, Schema, TableRequest, Unit,
-    internal::json::{Node, shortest},
+    Column, ColumnType, Error, Result, Schema, TableRequest, Unit, internal::json::Node,
 };
 
 /// The fields whose value says that a record is deleted.
@@ -150,21 +149,6 @@ pub(crate) fn is_deleted(fields: &Fields) -> bool {
     fields
         .iter()
         .any(|(name, value)| DELETED_AT.contains(&&**name) && !matches!(*value, "null" | "\"\""))
-}
-
-/// The text from which [`tablecast_core::cast`] reads a JSON value as a `ty`.
-pub(crate) fn spelling<'a>(value: &'a str, ty: &ColumnType) -> Result<Cow<'a, str>> {
-    let is_respelled =
-        || ty.integer_range().is_some() || ty.widens_to(&DECIMAL) && value.contains(['e', 'E']);
-    let text = match ty {
-        ColumnType::Json => value.into(),
-        _ if value.starts_with('"') => match Node::open(value)? {
-            Node::Text(text) => text,
-            _ => value.into(),
-        },
-        _ => value.into(),
-    };
-    Ok(if is_respelled() { shortest(&text).into_owned().into() } else { text })
 }
 
 /// Whether a value is of the sort that a schema of this type asks for.

@@ -11,14 +11,9 @@ use std::{
 use async_stream::try_stream;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use tablecast_core::{
-    BATCH_BYTES, BATCH_ROWS, ColumnType, Piece, Result, Schema,
-    arrow::array::{ArrayRef, RecordBatch, StringBuilder},
-    cast,
-    futures::Stream,
-};
+use tablecast_core::{BATCH_BYTES, BATCH_ROWS, Piece, Result, Schema, futures::Stream, json_batch};
 
-use crate::columns::{PIN_HINT, fields, spelling};
+use crate::columns::PIN_HINT;
 
 /// What is known of a record besides its fields.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -113,33 +108,12 @@ impl Run {
     }
 
     fn into_piece(self, schema: &Schema, key: &Schema) -> Result<Option<Piece>> {
+        let records = self.records.iter().map(|record| record.get());
         let piece = match self.is_deleted {
             _ if self.records.is_empty() => return Ok(None),
-            true => batch(&self.records, key).map(Piece::Deletes),
-            false => batch(&self.records, schema).map(Piece::Rows),
+            true => json_batch(records, key, None).map(Piece::Deletes),
+            false => json_batch(records, schema, None).map(Piece::Rows),
         };
-        piece.map(Some).map_err(|error| error.after_rows(self.first))
+        piece.map(Some).map_err(|error| error.after_rows(self.first).hint(PIN_HINT))
     }
-}
-
-fn batch(records: &[Box<RawValue>], schema: &Schema) -> Result<RecordBatch> {
-    let columns = schema.columns();
-    let mut texts =
-        Vec::from_iter(columns.iter().map(|_| StringBuilder::with_capacity(records.len(), 0)));
-    for (row, record) in (1..).zip(records) {
-        let mut values = vec![None; columns.len()];
-        for (name, value) in fields(record.get())?.into_iter().filter(|it| it.1 != "null") {
-            if let Some(at) = schema.index_of(&name) {
-                let text = spelling(value, columns[at].ty());
-                values[at] = Some(text.map_err(|error| error.column(name).row(row))?);
-            }
-        }
-        texts.iter_mut().zip(values).for_each(|(texts, value)| texts.append_option(value));
-    }
-    let arrays = columns.iter().zip(texts).map(|(column, mut texts)| {
-        let texts: ArrayRef = Arc::new(texts.finish());
-        cast(&texts, &ColumnType::Text, column.ty())
-            .map_err(|it| it.column(column.name()).hint(PIN_HINT))
-    });
-    Ok(RecordBatch::try_new(schema.arrow(), arrays.collect::<Result<_>>()?)?)
 }
