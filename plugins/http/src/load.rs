@@ -147,7 +147,7 @@ impl<'a> Load<'a> {
     async fn listing(&self, table: &Table, key: Vec<Argument>) -> Result<Option<Spool>> {
         let first = table.template.fill(&self.plan.url, &key)?;
         let mut crawl = Crawl::new(self.api, table, first, self.request.notices())?;
-        let mut spool = Spool::default();
+        let mut spool = Spool::new(self.request.scratch());
         while let Some(page) = crawl.next().await? {
             for (number, row) in (1..).zip(&page) {
                 let row = with_key(table, &key, Json::parse(row)?);
@@ -166,7 +166,7 @@ impl<'a> Load<'a> {
             flattener: table.flatten.then(|| Flattener::new(known)),
             key_check: merged_by.and_then(|key| KeyCheck::new(table, key)),
             survey: Survey::default(),
-            spool: Spool::default(),
+            spool: Spool::new(self.request.scratch()),
             children: children.map(Parents::new).collect(),
         }
     }

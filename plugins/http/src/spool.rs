@@ -1,6 +1,6 @@
 //! Keeps a run's rows on disk, since their columns are only known after the last page.
 
-use std::io::Cursor;
+use std::{io::Cursor, path::PathBuf};
 
 use async_stream::try_stream;
 use tablecast_core::{
@@ -16,20 +16,24 @@ use tokio::{
 const BUFFER_BYTES: usize = 256 << 10;
 
 /// A row on each line, in a temporary file unless they are few.
-#[derive(Default)]
 pub(crate) struct Spool {
+    scratch: PathBuf,
     file: Option<File>,
     buffer: String,
 }
 
 impl Spool {
+    pub fn new(scratch: PathBuf) -> Self {
+        Self { scratch, file: None, buffer: String::new() }
+    }
+
     pub async fn add(&mut self, row: &str) -> Result<()> {
         // In valid JSON a line end can only be white space between tokens.
         self.buffer.extend(row.split(['\r', '\n']).chain(["\n"]));
         if self.buffer.len() >= BUFFER_BYTES {
             let file = match &mut self.file {
                 Some(file) => file,
-                none => none.insert(tempfile::tempfile()?.into()),
+                none => none.insert(tempfile::tempfile_in(&self.scratch)?.into()),
             };
             file.write_all(self.buffer.as_bytes()).await?;
             self.buffer.clear();

@@ -1,9 +1,9 @@
 //! The columns that JSON values become.
 
 use serde_json::json;
-use tablecast_core::{Column, ColumnType, Schema, TableRequest};
+use tablecast_core::{Column, ColumnType, ErrorKind, ReadRequest, Schema, TableRequest};
 
-use crate::server::{Server, failure, read, read_from};
+use crate::server::{Server, failure, read, read_all, read_from};
 
 #[tokio::test]
 async fn every_value_keeps_its_digits() {
@@ -97,4 +97,14 @@ async fn more_rows_than_are_held_in_memory_keep_their_order() {
     let answer = serde_json::to_string_pretty(&rows).unwrap();
     let found = read(&Server::start(move |_| answer.clone()).await.source(json!({}))).await;
     assert!(found.rows.into_iter().eq(rows.iter().map(ToString::to_string)));
+}
+
+#[tokio::test]
+async fn rows_wait_in_the_scratch_folder() {
+    let answer = json!([{ "text": "x".repeat(1 << 20) }]).to_string();
+    let server = Server::start(move |_| answer.clone()).await;
+    let (source, folder) = (server.source(json!({})), tempfile::TempDir::new().unwrap());
+    let request = |scratch: &str| ReadRequest::default().with_scratch(folder.path().join(scratch));
+    assert_eq!(read_all(&source, request(".")).await.unwrap()[0].rows.len(), 1);
+    assert_eq!(read_all(&source, request("missing")).await.unwrap_err().kind(), ErrorKind::Config);
 }
