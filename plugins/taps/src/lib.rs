@@ -19,6 +19,7 @@ mod process;
 mod program;
 mod protocol;
 mod replication;
+mod settings;
 mod source;
 mod spool;
 mod state;

@@ -11,9 +11,9 @@ use tablecast_core::{
 
 use crate::{
     columns::{self, Columns},
-    config::quote,
     plan::Plan,
     protocol::{Event, Method, Status},
+    settings::quote,
     spool::{Spool, Tag},
     state::{Checkpoint, Masks, Saved},
 };

@@ -16,7 +16,7 @@ use tokio::{
 };
 use tracing::Level;
 
-use crate::{TapOptions, config::quote, watchdog::Watchdog};
+use crate::{TapOptions, settings::quote, watchdog::Watchdog};
 
 const BUFFER_BYTES: usize = 64 << 10;
 

@@ -13,10 +13,10 @@ use tokio::{
 };
 
 use crate::{
-    TapSource,
-    config::{self, Settings, quote},
+    TapSource, config,
     process::Process,
     protocol::{Message, Stream},
+    settings::{Settings, quote},
     watchdog::Watchdog,
 };
 

@@ -21,11 +21,11 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::{
     Config, TapOptions,
-    config::Settings,
     plan::{self, Planner},
     program::Program,
     protocol::{Airbyte, Protocol, Singer},
     replication::Replication,
+    settings::Settings,
 };
 
 /// A program can't say when its log has more, so one that is watched is asked this often.

@@ -5,16 +5,22 @@
 //! the streams that have it. A stream that is new, was rolled back or was left out is then read from
 //! its own place, whatever the others have read since.
 
-use std::{collections::BTreeSet, ops::RangeInclusive, sync::LazyLock};
+use std::{cmp::Reverse, ops::RangeInclusive, sync::LazyLock};
 
+use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::settings::SecretSetting;
 
 /// A shorter secret is only masked where it is a whole string, since it may be part of any.
 const DISTINCT_BYTES: usize = 8;
+
+/// A secret of this length is taken for one that a machine made.
+const UNGUESSABLE_BYTES: usize = 20;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -40,42 +46,58 @@ pub(crate) enum Checkpoint {
     Own(String),
 }
 
-/// Puts a short hash in the place of each secret in a state, and back.
+/// Puts a mask in the place of each secret in a state, and back.
 ///
-/// The mask of a secret that has since been replaced stays as it is. To fill in the new one could
-/// give it a bookmark that isn't its own.
-pub(crate) struct Masks(Vec<(String, String)>);
+/// A long secret's mask is a short hash of it. Once the secret has been replaced its mask stays as
+/// it is, since to fill in the new one could give that a bookmark which isn't its own. But a hash
+/// would let a password be guessed, so a short secret's mask only stands for its setting, and gives
+/// way to whatever that has now.
+pub(crate) struct Masks(Vec<Mask>);
+
+struct Mask {
+    mask: String,
+    secret: String,
+}
 
 impl Masks {
-    pub fn new(secrets: &BTreeSet<String>) -> Self {
-        let spellings = |it: &String| [it.clone(), utf8_percent_encode(it, RESERVED).to_string()];
-        let masked = |it: String| (format!("[secret {:08x}]", xxh3_64(it.as_bytes()) >> 32), it);
-        let mut masks: Vec<_> = secrets.iter().flat_map(spellings).map(masked).collect();
-        masks.sort_by_key(|(_, secret)| std::cmp::Reverse(secret.len()));
+    pub fn new(secrets: &[SecretSetting]) -> Self {
+        let mut masks = Vec::new();
+        // Of those with one mask, the newest is the one to put back.
+        for SecretSetting { path, text } in secrets.iter().rev() {
+            let hashed = if text.len() < UNGUESSABLE_BYTES { path } else { text };
+            let spellings = [text.clone(), utf8_percent_encode(text, RESERVED).to_string()];
+            for (seed, secret) in (0..).zip(spellings) {
+                let hash = xxh3_64_with_seed(hashed.as_bytes(), seed) >> 32;
+                masks.push(Mask { mask: format!("[secret {hash:08x}]"), secret });
+            }
+        }
         Self(masks)
     }
 
     pub fn apply(&self, json: &str) -> String {
-        self.rewrite(json, |text, mask, secret| {
-            (text == secret || secret.len() >= DISTINCT_BYTES).then(|| text.replace(secret, mask))
+        // One secret may lie within another.
+        let longest_first =
+            self.0.iter().sorted_by_key(|it| Reverse(it.secret.len())).collect_vec();
+        rewrite_strings(json, |text| {
+            longest_first.iter().fold(text, |text, Mask { mask, secret }| {
+                let is_distinct = text == *secret || secret.len() >= DISTINCT_BYTES;
+                if is_distinct { text.replace(secret, mask) } else { text }
+            })
         })
     }
 
     pub fn remove(&self, json: &str) -> String {
-        self.rewrite(json, |text, mask, secret| Some(text.replace(mask, secret)))
+        rewrite_strings(json, |text| {
+            self.0.iter().fold(text, |text, Mask { mask, secret }| text.replace(mask, secret))
+        })
     }
+}
 
-    /// Offers each string to `edit` with each mask and its secret, however the string is escaped.
-    fn rewrite(&self, json: &str, edit: impl Fn(&str, &str, &str) -> Option<String>) -> String {
-        let rewritten = JSON_STRING.replace_all(json, |found: &Captures| {
-            let Ok(text) = serde_json::from_str::<String>(&found[0]) else {
-                return found[0].to_owned();
-            };
-            let step = |text: String, (mask, secret): &(String, String)| {
-                edit(&text, mask, secret).unwrap_or(text)
-            };
-            Value::from(self.0.iter().fold(text, step)).to_string()
-        });
-        rewritten.into_owned()
-    }
+/// Edits each string of a JSON text, however it is escaped.
+fn rewrite_strings(json: &str, edit: impl Fn(String) -> String) -> String {
+    let rewritten = |found: &Captures| match serde_json::from_str(&found[0]) {
+        Ok(text) => Value::from(edit(text)).to_string(),
+        Err(_) => found[0].to_owned(),
+    };
+    JSON_STRING.replace_all(json, rewritten).into_owned()
 }

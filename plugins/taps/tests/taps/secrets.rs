@@ -77,6 +77,23 @@ async fn a_secret_in_the_state_is_masked_and_comes_back() {
 }
 
 #[tokio::test]
+async fn a_mask_tells_nothing_of_a_password_and_is_not_given_to_another_token() {
+    let script = tap();
+    let using = |secret: &str| {
+        script.prints(&[singer::state(&json!([secret]).to_string())]).secret("token", secret)
+    };
+    let mut store = Store::of(&using("hunter2")).await;
+    let first = store.tables["a"].state.clone();
+    store.run(&using("swordfish")).await.unwrap();
+    assert_eq!(script.read("state"), r#"["swordfish"]"#);
+    assert_eq!(store.tables["a"].state, first);
+
+    let mut store = Store::of(&using(&"1".repeat(40))).await;
+    store.run(&using(&"2".repeat(40))).await.unwrap();
+    assert!(script.read("state").starts_with(r#"["[secret "#));
+}
+
+#[tokio::test]
 async fn a_rotated_secret_is_kept_though_the_run_fails() {
     let new = json!({ "user": "me", "refresh_token": "second-token" });
     let control = json!({ "type": "CONNECTOR_CONFIG", "connectorConfig": { "config": new } });

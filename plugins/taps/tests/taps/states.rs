@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tablecast_core::{Extent, Source};
+use tablecast_taps::TapSource;
 
 use crate::{
     script::{Script, airbyte, singer},
@@ -132,28 +133,44 @@ async fn a_tap_is_not_trusted_with_a_log() {
     assert_eq!(script.syncs(), 0);
 }
 
-#[tokio::test]
-async fn a_state_is_good_for_other_secrets_but_not_for_other_settings() {
-    let source = tablecast_taps::TapSource::singer("tap");
-    let fingerprint = async |account: &str, secret: &str| {
-        let url = format!("postgres://me:{secret}@db/{account}");
-        let source = source.clone().config(json!({ "url": url, "api_token": secret }));
-        source.secret("other", format!("{secret}!")).fingerprint("a").await.unwrap()
-    };
-    assert_eq!(fingerprint("one", "old").await, fingerprint("one", "new").await);
-    assert_ne!(fingerprint("one", "old").await, fingerprint("two", "old").await);
+async fn fingerprint(config: Value) -> String {
+    TapSource::singer("tap").config(config).fingerprint("a").await.unwrap()
+}
+
+/// Whether a state is still good once each `X` in a config has become something else.
+async fn outlasts_a_change(config: &Value) -> bool {
+    let with = |it| serde_json::from_str(&config.to_string().replace('X', it)).unwrap();
+    fingerprint(with("old")).await == fingerprint(with("new")).await
 }
 
 #[tokio::test]
-async fn a_setting_that_is_only_hidden_like_a_secret_still_counts() {
-    let fingerprint = async |config: Value| {
-        tablecast_taps::TapSource::singer("tap").config(config).fingerprint("a").await.unwrap()
-    };
-    for name in ["project_key", "country_code", "author", "assignee"] {
-        let (one, two) = (json!({ name: "one" }), json!({ name: "two" }));
-        assert_ne!(fingerprint(one).await, fingerprint(two).await, "{name}");
+async fn a_state_is_good_for_other_credentials() {
+    for config in [
+        json!({ "api_token": "X", "credentials": { "client_secret": { "$secret": "X" } } }),
+        json!({ "url": { "$secret": "postgres://me:X@db:5432/shop?sslpassword=X&a=1" } }),
+        json!({ "dsn": "Server=db;Pwd=X;", "additional_auth_tokens": ["X"] }),
+        json!({ "identity": "-----BEGIN PRIVATE KEY-----\nX" }),
+    ] {
+        assert!(outlasts_a_change(&config).await, "{config}");
     }
-    let url = |it: &str| json!({ "url": { "$secret": format!("postgres://me:{it}") } });
-    assert_eq!(fingerprint(url("old@db/one")).await, fingerprint(url("new@db/one")).await);
-    assert_ne!(fingerprint(url("old@db/one")).await, fingerprint(url("old@db/two")).await);
+}
+
+#[tokio::test]
+async fn a_state_is_not_good_for_any_other_setting() {
+    for config in [
+        json!({ "project_key": "X" }),
+        json!({ "country_code": "X" }),
+        json!({ "author": "X" }),
+        json!({ "account": { "$secret": "X" } }),
+        json!({ "credentials": { "account": "X" } }),
+        json!({ "streams": { "X": {} } }),
+        json!({ "url": { "$secret": "postgres://me:pw@db/X" } }),
+        json!({ "url": "postgres://X:pw@db/shop" }),
+        json!({ "url": "https://api:8443/rows?token=t&owner=X@example.com" }),
+    ] {
+        assert!(!outlasts_a_change(&config).await, "{config}");
+    }
+    let tables =
+        |a, b| json!({ "tables": [{ "name": "a", "from": a }, { "name": "b", "from": b }] });
+    assert_ne!(fingerprint(tables(1, 2)).await, fingerprint(tables(2, 1)).await);
 }
