@@ -86,9 +86,9 @@ impl TapSource {
         self
     }
 
-    /// Sets [`TapOptions::select`].
+    /// Adds to [`TapOptions::select`].
     pub fn select(mut self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.options.select = patterns.into_iter().map(Into::into).collect();
+        self.options.select.extend(patterns.into_iter().map(Into::into));
         self
     }
 
@@ -98,9 +98,9 @@ impl TapSource {
         self
     }
 
-    /// Sets [`TapOptions::whole`].
+    /// Adds to [`TapOptions::whole`].
     pub fn whole(mut self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.options.whole = patterns.into_iter().map(Into::into).collect();
+        self.options.whole.extend(patterns.into_iter().map(Into::into));
         self
     }
 
