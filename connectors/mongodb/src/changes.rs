@@ -21,7 +21,7 @@ use crate::{
 
 /// The codes of a stream that can't resume, of a start that the oplog no longer has, and of an
 /// event that is too large.
-const UNTOLD: [i32; 3] = [280, 286, 10334];
+const CANT_RESUME: [i32; 3] = [280, 286, 10334];
 
 /// How long the server waits for an event at the end of a replay.
 const LAST_WAIT: Duration = Duration::from_millis(2);
@@ -82,7 +82,8 @@ pub(crate) fn events(batch: &RawBatch) -> Result<impl Iterator<Item = Result<Eve
 pub(crate) async fn replay(
     server: &Server,
     collections: &[&str],
-    (after, until): (Timestamp, Timestamp),
+    after: Timestamp,
+    until: Timestamp,
     mut visit: impl FnMut(Event),
 ) -> Result<Replay> {
     if after == until {
@@ -92,17 +93,17 @@ pub(crate) async fn replay(
         { "ns.coll": { "$in": collections } },
         { "to.coll": { "$in": collections } },
     ] };
-    let is_untold = |error: &_| code(error).is_some_and(|it| UNTOLD.contains(&it));
-    let untold = Replay::Broken("the change stream can't resume where the last run ended");
+    let cant_resume = |error: &_| code(error).is_some_and(|it| CANT_RESUME.contains(&it));
+    let broken = Replay::Broken("the change stream can't resume where the last run ended");
     let mut cursor = match open(server, Some(after), filter, LAST_WAIT).await {
-        Err(error) if is_untold(&error) => return Ok(untold),
+        Err(error) if cant_resume(&error) => return Ok(broken),
         cursor => cursor.explain()?,
     };
     loop {
         let batch = match cursor.try_next().await {
             Ok(Some(batch)) => batch,
             Ok(None) => return Ok(Replay::Broken("the database was dropped")),
-            Err(error) if is_untold(&error) => return Ok(untold),
+            Err(error) if cant_resume(&error) => return Ok(broken),
             Err(error) => return Err(error).explain(),
         };
         let mut is_empty = true;

@@ -11,7 +11,7 @@ pub(crate) const DUPLICATE_KEY: i32 = 11000;
 const SNAPSHOT_TOO_OLD: i32 = 239;
 
 /// The codes of a lost host, cursor or transaction, a conflict, an election or a shutdown.
-const PASSING: [i32; 22] = [
+const TRANSIENT: [i32; 22] = [
     6, 7, 24, 43, 64, 89, 91, 112, 134, 175, 189, 237, 246, 251, 262, 9001, 10107, 11600, 11601,
     11602, 13435, 13436,
 ];
@@ -45,7 +45,7 @@ pub(crate) fn refusal(code: i32, message: &str) -> Error {
                 "raise its `minSnapshotHistoryWindowInSeconds`, or without `cdc` set \
                  `snapshot = false`",
             ),
-        _ if PASSING.contains(&code) => Error::transient(message),
+        _ if TRANSIENT.contains(&code) => Error::transient(message),
         _ => Error::data(message),
     }
 }

@@ -73,7 +73,8 @@ impl Claim {
         &self,
         server: &Server,
         session: &mut ClientSession,
-        [current, next]: [&Contents; 2],
+        current: &Contents,
+        next: &Contents,
     ) -> Result<Self> {
         let (current, next) = (serde_json::to_string(current)?, serde_json::to_string(next)?);
         let announced = Self { target: self.target.clone(), revision: ObjectId::new() };

@@ -47,7 +47,7 @@ pub(super) async fn swap(
             return Err(error);
         }
     };
-    let claim = claim.announce(server, session, [contents, &next]).await?;
+    let claim = claim.announce(server, session, contents, &next).await?;
     let [from, to] = [&stage, name].map(|it| format!("{}.{it}", server.database.name()));
     let rename = doc! { "renameCollection": from, "to": to, "dropTarget": collection.is_some() };
     // A delivery that claims the target drops the stage, and one that creates it takes the name.
@@ -91,7 +91,7 @@ async fn fill(
     for change in changes {
         let mut writes = pin!(change.writes());
         while let Some(write) = writes.try_next().await? {
-            write.send(server, session, (stage, Commit::AtOnce), notices).await?;
+            write.send(server, session, stage, Commit::AtOnce, notices).await?;
         }
     }
     if collection.is_some() {
@@ -125,10 +125,10 @@ impl Bystanders<'_> {
             return Ok(false);
         }
         let until = now(self.server).await?;
-        let span = (std::mem::replace(&mut self.since, until), until);
+        let after = std::mem::replace(&mut self.since, until);
         let mut is_first_a_write = None;
         let note = |event: Event| _ = is_first_a_write.get_or_insert(event.document_key.is_some());
-        match changes::replay(self.server, &[&self.target.found.name], span, note).await? {
+        match changes::replay(self.server, &[&self.target.found.name], after, until, note).await? {
             Replay::Complete => Ok(is_first_a_write == Some(true)),
             Replay::Broken(_) => Err(Error::config(
                 "the oplog is too short for so large a delivery",

@@ -235,8 +235,7 @@ fn key_forms(schema: &Schema) -> impl Iterator<Item = Form> {
 /// compares numbers by value, and a `char(n)` is always padded alike.
 fn respelled_key(schema: &Schema) -> Option<&Column> {
     schema.key_indices().into_iter().map(|at| &schema.columns()[at]).find(|it| {
-        let is_number = Form::of(it).compares_with(Form::Double);
-        it.has_many_spellings() && !is_number && *it.ty() != ColumnType::Text
+        it.has_many_spellings() && !Form::of(it).is_number() && *it.ty() != ColumnType::Text
     })
 }
 

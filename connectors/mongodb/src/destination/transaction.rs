@@ -129,7 +129,7 @@ impl<'a> Transaction<'a> {
             let contents = Contents { identity, ..after.clone() };
             claim.settle(server, session, &contents).await.map_err(|error| error.table(name))?;
             for write in writes {
-                let sent = write.send(server, session, (name, Commit::WithTransaction), notices);
+                let sent = write.send(server, session, name, Commit::WithTransaction, notices);
                 sent.await.map_err(|error| error.table(name))?;
             }
             written.push((name, contents.identity));

@@ -198,7 +198,8 @@ impl Write {
         self,
         server: &Server,
         session: &mut ClientSession,
-        (collection, commit): (&str, Commit),
+        collection: &str,
+        commit: Commit,
         notices: &Notices,
     ) -> Result<()> {
         let Self { verb, statements, before, losses } = self;

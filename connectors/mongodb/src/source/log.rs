@@ -186,7 +186,7 @@ async fn touched(
             }
         }
     };
-    Ok(match changes::replay(&snapshot.server, &names, (after, until), note).await? {
+    Ok(match changes::replay(&snapshot.server, &names, after, until, note).await? {
         Replay::Complete => touched,
         Replay::Broken(why) => all(snapshot, why),
     })

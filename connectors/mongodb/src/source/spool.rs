@@ -56,26 +56,19 @@ impl Spool {
         decoder: Decoder,
     ) -> impl Stream<Item = Result<RecordBatch>> + use<> {
         let spool = self.clone();
-        let unread = try_stream! {
+        let decodings = try_stream! {
             let mut rows = 0;
             for block in blocks {
                 let spool = spool.clone();
                 let bytes = Arc::new(spawn_blocking(move || spool.read(&block)).await??);
                 let all = split(&bytes)?;
                 for some in all.chunks(decoder.batch_rows()) {
-                    yield (bytes.clone(), some.to_vec(), rows, decoder.clone());
+                    yield decode(decoder.clone(), bytes.clone(), some.to_vec(), rows);
                     rows += some.len() as u64;
                 }
             }
         };
-        let decoded = |(bytes, places, before, decoder): (Arc<Vec<u8>>, Vec<_>, u64, Decoder)| async move {
-            let decode = move || {
-                let document = |place: Range<usize>| RawDocument::from_bytes(&bytes[place]);
-                decoder.decode(&places.into_iter().map(document).collect::<Result<Vec<_>, _>>()?)
-            };
-            spawn_blocking(decode).await?.map_err(|error: Error| error.after_rows(before))
-        };
-        unread.map_ok(decoded).try_buffered(DECODERS)
+        decodings.try_buffered(DECODERS)
     }
 
     fn read(&self, Block { bytes }: &Block) -> Result<Vec<u8>> {
@@ -88,6 +81,20 @@ impl Spool {
     fn lock(&self) -> MutexGuard<'_, File> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// The documents at some places of a block, which follow `earlier` others.
+async fn decode(
+    decoder: Decoder,
+    block: Arc<Vec<u8>>,
+    places: Vec<Range<usize>>,
+    earlier: u64,
+) -> Result<RecordBatch> {
+    let decoded = spawn_blocking(move || {
+        let documents = places.into_iter().map(|place| RawDocument::from_bytes(&block[place]));
+        decoder.decode(&documents.collect::<Result<Vec<_>, _>>()?)
+    });
+    decoded.await?.map_err(|error| error.after_rows(earlier))
 }
 
 /// Where each document of a block lies. A document starts with its length.

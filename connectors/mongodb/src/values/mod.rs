@@ -73,8 +73,11 @@ impl Form {
 
     /// Whether MongoDB finds a value of this form equal to the same value in the other.
     pub fn compares_with(self, other: Self) -> bool {
-        let is_number = |it| matches!(it, Self::Int32 | Self::Int64 | Self::Double | Self::Decimal);
-        self == other || is_number(self) && is_number(other)
+        self == other || self.is_number() && other.is_number()
+    }
+
+    pub fn is_number(self) -> bool {
+        matches!(self, Self::Int32 | Self::Int64 | Self::Double | Self::Decimal)
     }
 }
 
