@@ -97,6 +97,11 @@ impl Connection {
         }
         Ok(rows)
     }
+
+    /// Runs a query that gives one text, or none.
+    pub fn text(&mut self, sql: &str) -> Result<Option<String>> {
+        Ok(self.texts(sql)?.concat().pop().flatten())
+    }
 }
 
 /// All the batches of a small answer.

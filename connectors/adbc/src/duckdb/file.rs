@@ -222,5 +222,5 @@ fn refuse_other_formats(database: &ManagedDatabase) -> Result<()> {
 }
 
 fn value(database: &ManagedDatabase, sql: &str) -> Result<Option<String>> {
-    Ok(Connection::new(database, Arc::new(explain))?.texts(sql)?.concat().pop().flatten())
+    Connection::new(database, Arc::new(explain))?.text(sql)
 }

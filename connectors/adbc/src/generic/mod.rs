@@ -36,11 +36,12 @@ use crate::{
 /// ```
 pub type AdbcSource = SqlSource<AdbcReader<false>>;
 
-/// An [`AdbcSource`] for the drivers that [take backticks](takes_backticks).
+/// An [`AdbcSource`] for the drivers whose SQL puts names in backticks: `bigquery`, `databricks` and
+/// `mysql`.
 pub type BacktickAdbcSource = SqlSource<AdbcReader<true>>;
 
-/// Whether the driver at an address has SQL that puts names in backticks: `bigquery`, `databricks`
-/// and `mysql` do.
+/// Whether an address is one for a [`BacktickAdbcSource`].
+#[doc(hidden)]
 pub fn takes_backticks(address: &Address) -> bool {
     driver_name(address).is_ok_and(|name| ["bigquery", "databricks", "mysql"].contains(&&*name))
 }

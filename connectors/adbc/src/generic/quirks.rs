@@ -95,7 +95,7 @@ impl Quirks {
             return Ok(());
         }
         let first = format!("select coalesce(min(case {cases} end), '') || '' from ({sql})");
-        let at = connection.texts(&first)?.concat().pop().flatten();
+        let at = connection.text(&first)?;
         match at.and_then(|at| schema.columns().get(at.parse::<usize>().ok()?)) {
             None => Ok(()),
             Some(column) => {

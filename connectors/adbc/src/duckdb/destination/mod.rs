@@ -17,7 +17,6 @@ use super::{
     DuckDbReader, MAIN,
     catalog::Catalog,
     file::{Access, File},
-    quoted,
     types::DuckType,
 };
 use crate::session::{Connection, Session};
@@ -115,25 +114,18 @@ impl TargetCatalog for DuckDbWriter {
 
     async fn has_schema(&mut self, schema: &Identifier) -> Result<bool> {
         let name = schema.unquoted();
-        let own = self.query("select current_database()").await?.concat();
-        if own.iter().flatten().any(|database| database.eq_ignore_ascii_case(name)) {
+        let has_it = |rows: Vec<TextRow>| {
+            rows.iter().flatten().flatten().any(|it| it.eq_ignore_ascii_case(name))
+        };
+        if has_it(self.query("select current_database()").await?) {
             return Err(Error::config(format!(
                 "DuckDB couldn't tell the schema `{name}` from the file of that name"
             ))
             .hint("choose another `schema`, or rename the file"));
         }
-        let sql = format!(
-            "select schema_name from duckdb_schemas()
-             where database_name = current_database() and lower(schema_name) = lower({})",
-            quoted(name)
-        );
-        Ok(self
-            .query(&sql)
-            .await?
-            .concat()
-            .iter()
-            .flatten()
-            .any(|it| it.eq_ignore_ascii_case(name)))
+        let all =
+            "select schema_name from duckdb_schemas() where database_name = current_database()";
+        self.query(all).await.map(has_it)
     }
 
     async fn describe(&mut self, tables: &[TableName]) -> Result<Vec<Option<TargetTable>>> {
