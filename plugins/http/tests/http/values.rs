@@ -1,9 +1,9 @@
 //! The columns that JSON values become.
 
 use serde_json::json;
-use tablecast_core::{Column, ColumnType, Schema, TableRequest};
+use tablecast_core::{Column, ColumnType, ErrorKind, ReadRequest, Schema, TableRequest};
 
-use crate::server::{Server, failure, read, read_from};
+use crate::server::{Server, failure, read, read_all, read_from};
 
 #[tokio::test]
 async fn every_value_keeps_its_digits() {
@@ -11,6 +11,7 @@ async fn every_value_keeps_its_digits() {
         ("9007199254740993", "null", "int64", "9007199254740993"),
         ("1", "19.99", "decimal(21,2)", "1.00"),
         ("-1.5e-3", "2E+2", "decimal(23,4)", "-0.0015"),
+        ("0.0250e2", "0.00e-9", "decimal(20,1)", "2.5"),
         ("18446744073709551616", "1", "decimal(20,0)", "18446744073709551616"),
         ("1e40", "0.5", "decimal", "10000000000000000000000000000000000000000"),
         ("1e999999999", "1", "json", "1e999999999"),
@@ -96,4 +97,14 @@ async fn more_rows_than_are_held_in_memory_keep_their_order() {
     let answer = serde_json::to_string_pretty(&rows).unwrap();
     let found = read(&Server::start(move |_| answer.clone()).await.source(json!({}))).await;
     assert!(found.rows.into_iter().eq(rows.iter().map(ToString::to_string)));
+}
+
+#[tokio::test]
+async fn rows_wait_in_the_scratch_folder() {
+    let answer = json!([{ "text": "x".repeat(1 << 20) }]).to_string();
+    let server = Server::start(move |_| answer.clone()).await;
+    let (source, folder) = (server.source(json!({})), tempfile::TempDir::new().unwrap());
+    let request = |scratch: &str| ReadRequest::default().with_scratch(folder.path().join(scratch));
+    assert_eq!(read_all(&source, request(".")).await.unwrap()[0].rows.len(), 1);
+    assert_eq!(read_all(&source, request("missing")).await.unwrap_err().kind(), ErrorKind::Config);
 }
