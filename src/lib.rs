@@ -22,16 +22,16 @@ pub use tablecast_adbc as adbc;
 #[cfg(feature = "azure")]
 pub use tablecast_azure as azure;
 pub use tablecast_core::{
-    Abilities, Address, BATCH_BYTES, BATCH_ROWS, Batches, Cells, Column, ColumnType, Connector,
-    Constraints, Content, CursorRange, Delivery, Destination, Error, ErrorKind, Extent, Holding,
-    JsonRows, Loss, Mode, Name, NameStyle, NativeType, Notices, Offer, Part, Peek, Period, Piece,
-    Place, Provenance, ReadRequest, Rejected, Result, Rows, Schema, Secret, SecretProvider, Size,
-    Source, State, StdError, TableDelivery, TableRead, TableRequest, Unit, VersionId, arrow,
-    async_trait, chrono, futures, object_store,
+    Abilities, Address, BATCH_BYTES, BATCH_ROWS, Backlog, Batches, Cells, Column, ColumnType,
+    Connector, Constraints, Content, CursorRange, Delivery, Destination, Error, ErrorKind, Extent,
+    Holding, JsonRows, Log, LogRead, Loss, Mode, Name, NameStyle, NativeType, Notices, Offer, Part,
+    Peek, Period, Piece, Place, Provenance, ReadRequest, Rejected, Result, Rows, Schema, Secret,
+    SecretProvider, Size, Source, State, StdError, TableDelivery, TableRead, TableRequest, Unit,
+    VersionId, arrow, async_trait, chrono, constraints, futures, object_store,
 };
 pub use tablecast_engine::{
     Answer, Argument, Body, Changes, Check, Collected, Collection, Context, Cycle, Edits, Engine,
-    Event, Function, FunctionInfo, Generator, OnFailure, Outcome, Output, Outputs, Planned,
+    Event, Function, FunctionInfo, Generator, Lag, OnFailure, Outcome, Output, Outputs, Planned,
     Publisher, Purged, PurgedCopy, Ring, Role, Selection, Settings, SqlSession, Status, Subscriber,
     Transformer, Update, Var, Verdict, Verified, datafusion,
 };

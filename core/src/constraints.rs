@@ -37,6 +37,7 @@ impl Constraints {
     }
 
     /// Omits each foreign key for which there is a reason.
+    #[doc(hidden)]
     pub fn omit_foreign_keys(&mut self, mut reason: impl FnMut(&mut ForeignKey) -> Option<String>) {
         self.foreign_keys.retain_mut(|key| {
             let Some(why) = reason(key) else { return true };
@@ -47,6 +48,7 @@ impl Constraints {
 
     /// Renames columns, those of parents included, and indexes and foreign keys.
     #[must_use]
+    #[doc(hidden)]
     pub fn map_names(mut self, map: impl Fn(&str) -> String) -> Self {
         let rename = |name: &mut String| *name = map(name);
         for index in &mut self.indexes {
@@ -64,6 +66,7 @@ impl Constraints {
 
     /// Omits all that depends on a column which is left out, or whose values are all replaced.
     #[must_use]
+    #[doc(hidden)]
     pub fn without_column(mut self, column: &str) -> Self {
         let why = format!("the values of `{column}` are left out");
         let lost = self.indexes.extract_if(.., |index| index.names().contains(column));
@@ -75,6 +78,7 @@ impl Constraints {
 
     /// Makes a column one of hashes, which are text. Its indexes stay, and its default goes.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_hashed_column(mut self, column: &str) -> Self {
         self.omit_default(column, "the column is masked");
         // Unlike two values, two hashes may differ only in their last characters.
@@ -90,6 +94,7 @@ impl Constraints {
     /// if it is delivered too, with its columns and constraints unless it is yet to be read. All
     /// must name columns alike, so call this before [`Constraints::map_names`].
     #[must_use]
+    #[doc(hidden)]
     pub fn resolve_parents<'a>(
         mut self,
         schema: &Schema,
@@ -152,6 +157,7 @@ impl Index {
     }
 
     /// Whether it has just these columns, in any order.
+    #[doc(hidden)]
     pub fn is_on(&self, columns: impl IntoIterator<Item = impl AsRef<str>>) -> bool {
         let columns = columns.into_iter().collect_vec();
         self.names().sorted().eq(columns.iter().map(AsRef::as_ref).sorted())
@@ -283,6 +289,7 @@ pub enum Action {
 
 impl Action {
     /// The action that the standard calls so, in either case.
+    #[doc(hidden)]
     pub fn from_words(words: &str) -> Option<Self> {
         [Self::NoAction, Self::Restrict, Self::Cascade, Self::SetNull, Self::SetDefault]
             .into_iter()
@@ -290,6 +297,7 @@ impl Action {
     }
 
     /// What the standard calls it.
+    #[doc(hidden)]
     pub fn words(self) -> &'static str {
         match self {
             Self::NoAction => "no action",
@@ -331,6 +339,7 @@ pub enum DefaultValue {
 
 impl DefaultValue {
     /// What to call it as the default of `column`. It never shows a value.
+    #[doc(hidden)]
     pub fn description(&self, column: &str) -> String {
         let kind = if *self == Self::Identity { "identity" } else { "default" };
         format!("the {kind} of `{column}`")

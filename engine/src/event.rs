@@ -50,7 +50,7 @@ pub enum Status {
     /// It wasn't behind.
     UpToDate,
     /// It has never run, and nothing has triggered it.
-    Untriggered,
+    NeverRun,
     /// It is [paused](crate::Engine::pause).
     Paused,
     /// Its last run was cancelled, and nothing has triggered it since.

@@ -68,15 +68,15 @@ impl Selection {
     /// Has the publishers that it starts from read again the rows whose cursor is at least this, in
     /// place of the new ones.
     #[must_use]
-    pub fn since(mut self, value: impl Into<Option<String>>) -> Self {
-        self.reread.since = value.into();
+    pub fn since(mut self, value: impl Into<String>) -> Self {
+        self.reread.since = Some(value.into());
         self
     }
 
     /// As [`since`](Self::since), for the rows whose cursor is below this.
     #[must_use]
-    pub fn until(mut self, value: impl Into<Option<String>>) -> Self {
-        self.reread.until = value.into();
+    pub fn until(mut self, value: impl Into<String>) -> Self {
+        self.reread.until = Some(value.into());
         self
     }
 

@@ -80,7 +80,7 @@ pub(super) fn describe(status: &Status) -> String {
         }
         Status::Ran(run) => {
             let (read, written) = (count(run.rows_read, "row"), HumanCount(run.rows_written));
-            let how = match run.computed.iter().all(|it| it.in_full.is_none()) {
+            let how = match run.computed.iter().all(|it| it.why_full.is_none()) {
                 true if !run.computed.is_empty() => " incrementally",
                 _ => "",
             };
@@ -90,7 +90,7 @@ pub(super) fn describe(status: &Status) -> String {
             format!("{} after {:.2}s", run.status().replace('_', " "), seconds(run))
         }
         Status::Blocked { by, .. } => format!("not run, held up by `{by}`"),
-        Status::Untriggered => "never run, as nothing has triggered it".to_owned(),
+        Status::NeverRun => "never run, as nothing has triggered it".to_owned(),
         Status::OutOfTime => "not run, as the time was up".to_owned(),
         other => self::status(other).to_owned(),
     }
@@ -101,10 +101,10 @@ pub(super) fn status(status: &Status) -> &'static str {
     match status {
         Status::Ran(run) | Status::Failed(run) => run.status(),
         Status::Blocked { .. } => "blocked",
-        Status::Untriggered => "never_run",
+        Status::NeverRun => "never_run",
         Status::Paused => "paused",
         Status::Cancelled => "cancelled",
-        Status::OutOfTime => "timed_out",
+        Status::OutOfTime => "out_of_time",
         _ => "up to date",
     }
 }

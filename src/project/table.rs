@@ -76,8 +76,10 @@ impl TableSection {
             let ty = r#type.as_deref().map(str::parse).transpose();
             let ty =
                 ty.map_err(|error| OptionError::from(error).within(["column", name, "type"]))?;
-            options.types.extend(ty.map(|ty| (name.clone(), ty)));
-            options.descriptions.extend(description.clone().map(|text| (name.clone(), text)));
+            options.column_types.extend(ty.map(|ty| (name.clone(), ty)));
+            options
+                .column_descriptions
+                .extend(description.clone().map(|text| (name.clone(), text)));
         }
         options.check()?;
         Ok(options)

@@ -17,7 +17,7 @@ tables = ["orders"]
 [publisher.shop.source]
 url = "singer://${TAP}"
 select = ["public-orders"]
-cursors = { public-orders = "seq" }
+table.public-orders.cursor = "seq"
 config = { sqlalchemy_url = { env = "SOURCE" }, filter_schemas = ["public"] }
 "#;
 

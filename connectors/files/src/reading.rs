@@ -48,7 +48,7 @@ impl Reading {
             notices: request.notices().clone(),
             chunk_bytes: CHUNK_BYTES,
             declared: columns(table.declared()).collect(),
-            pinned: table.pinned().clone(),
+            pinned: table.column_types().clone(),
             previous: columns(table.previous()).collect(),
             found: Mutex::default(),
         }

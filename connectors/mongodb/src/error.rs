@@ -43,7 +43,7 @@ pub(crate) fn refusal(code: i32, message: &str) -> Error {
         SNAPSHOT_TOO_OLD => Error::config("the read took longer than the server keeps a snapshot")
             .hint(
                 "raise its `minSnapshotHistoryWindowInSeconds`, or without `cdc` set \
-                 `snapshot = false`",
+                 `consistent = false`",
             ),
         _ if TRANSIENT.contains(&code) => Error::transient(message),
         _ => Error::data(message),

@@ -196,6 +196,7 @@ impl TableDelivery {
 
     /// The same, with each of its sets of rows wrapped or changed.
     #[must_use]
+    #[doc(hidden)]
     pub fn map_rows(self, map: impl Fn(Rows) -> Rows) -> Self {
         let content = match self.content {
             Content::Whole => Content::Whole,
@@ -210,6 +211,7 @@ impl TableDelivery {
     }
 
     /// The same, with its columns' names in a style. It fails if two would collide.
+    #[doc(hidden)]
     pub fn with_columns_in(self, style: NameStyle) -> Result<Self> {
         if style == NameStyle::Keep {
             return Ok(self);
@@ -309,6 +311,7 @@ impl Delivery {
     }
 
     /// The same delivery, with each of its tables changed.
+    #[doc(hidden)]
     pub fn try_map(self, map: impl FnMut(TableDelivery) -> Result<TableDelivery>) -> Result<Self> {
         Ok(Self { tables: self.tables.into_iter().map(map).collect::<Result<_>>()?, ..self })
     }

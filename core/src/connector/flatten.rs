@@ -38,7 +38,7 @@ impl Flattener {
             let columns = schema.map(Schema::columns).unwrap_or_default().iter();
             columns.map(|it| (it.name().to_owned(), it.ty().clone())).collect_vec()
         };
-        let mut declared = table.pinned().clone();
+        let mut declared = table.column_types().clone();
         declared.extend(columns(table.declared()));
         let known = columns(table.previous()).into_iter().chain(declared.clone());
         Self { names: RwLock::new(known.map(|(name, _)| (name, None)).collect()), declared }

@@ -68,13 +68,19 @@ impl LogRead {
 pub struct Backlog {
     /// Whether there is any that hasn't been read.
     pub has_unread: bool,
-    /// How many bytes of it the source must keep for this reader.
-    pub held_bytes: u64,
+    /// How many bytes of it the source must keep for this reader, if that can be told.
+    pub held_bytes: Option<u64>,
 }
 
 impl Backlog {
-    /// A backlog with these facts.
-    pub fn new(has_unread: bool, held_bytes: u64) -> Self {
-        Self { has_unread, held_bytes }
+    /// A backlog of unknown size.
+    pub fn new(has_unread: bool) -> Self {
+        Self { has_unread, held_bytes: None }
+    }
+
+    /// Sets [`Backlog::held_bytes`].
+    #[must_use]
+    pub fn with_held_bytes(self, bytes: u64) -> Self {
+        Self { held_bytes: Some(bytes), ..self }
     }
 }

@@ -39,6 +39,7 @@ impl NameStyle {
     }
 
     /// Fails if two names would be spelled alike. `what` is what they name, such as `columns`.
+    #[doc(hidden)]
     pub fn refuse_collision<'a>(
         self,
         what: &str,
@@ -58,6 +59,7 @@ impl NameStyle {
     }
 
     /// The same columns and key, in this style.
+    #[doc(hidden)]
     pub fn schema(self, schema: &Schema) -> Result<Schema> {
         let columns = schema.columns().iter();
         self.refuse_collision("columns", columns.clone().map(|it| it.name()))?;

@@ -307,7 +307,7 @@ pub struct TableRequest {
     appends: bool,
     previous: Option<Schema>,
     declared: Option<Schema>,
-    pinned: BTreeMap<String, ColumnType>,
+    column_types: BTreeMap<String, ColumnType>,
     key: Option<Vec<String>>,
 }
 
@@ -341,8 +341,8 @@ impl TableRequest {
 
     /// The types that the user gave for just some columns. They are to be taken as those that are
     /// [declared](TableRequest::declared) are.
-    pub fn pinned(&self) -> &BTreeMap<String, ColumnType> {
-        &self.pinned
+    pub fn column_types(&self) -> &BTreeMap<String, ColumnType> {
+        &self.column_types
     }
 
     /// The key that the user declared, which overrides the source's own. It may be empty.
@@ -380,10 +380,10 @@ impl TableRequest {
         Self { declared: declared.into(), ..self }
     }
 
-    /// Sets [`TableRequest::pinned`].
+    /// Sets [`TableRequest::column_types`].
     #[must_use]
-    pub fn with_pinned(self, pinned: BTreeMap<String, ColumnType>) -> Self {
-        Self { pinned, ..self }
+    pub fn with_column_types(self, column_types: BTreeMap<String, ColumnType>) -> Self {
+        Self { column_types, ..self }
     }
 
     /// Sets [`TableRequest::key`].

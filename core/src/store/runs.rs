@@ -79,19 +79,20 @@ pub struct Computed {
     /// The table.
     pub table: Name,
     /// Why it was computed in full, and what would change that. `None` if it was incremental.
-    pub in_full: Option<String>,
+    #[serde(rename = "in_full")]
+    pub why_full: Option<String>,
 }
 
 impl Computed {
     #[doc(hidden)]
-    pub fn new(table: Name, in_full: Option<String>) -> Self {
-        Self { table, in_full }
+    pub fn new(table: Name, why_full: Option<String>) -> Self {
+        Self { table, why_full }
     }
 }
 
 impl fmt::Display for Computed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.in_full {
+        match &self.why_full {
             None => write!(f, "`{}` incrementally", self.table),
             Some(why) => write!(f, "`{}` in full, since {why}", self.table),
         }
@@ -198,7 +199,7 @@ impl Store {
                 *error = Error::new(error.kind(), BLANKED);
             }
             run.notices.truncate(1);
-            let reasons = run.computed.iter_mut().filter_map(|it| it.in_full.as_mut());
+            let reasons = run.computed.iter_mut().filter_map(|it| it.why_full.as_mut());
             run.notices.iter_mut().chain(reasons).for_each(|text| BLANKED.clone_into(text));
             sql!(
                 "UPDATE tablecast_run SET run = $2 WHERE run_id = $1",

@@ -79,7 +79,7 @@ impl Log for Queue {
 
     async fn backlog(&self, request: ReadRequest) -> Result<Option<Backlog>> {
         let has_unread = request.position()? != Some(*self.end.borrow());
-        Ok(Some(Backlog::new(has_unread && self.flaw != Some(Flaw::HidesBacklog), 0)))
+        Ok(Some(Backlog::new(has_unread && self.flaw != Some(Flaw::HidesBacklog))))
     }
 }
 

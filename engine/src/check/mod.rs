@@ -111,6 +111,7 @@ impl Check {
 
     /// Names the file that its query was read from, which is then what errors call it.
     #[must_use]
+    #[doc(hidden)]
     pub fn sql_file(self, path: impl AsRef<std::path::Path>) -> Self {
         Self { file: Some(path.as_ref().display().to_string()), ..self }
     }

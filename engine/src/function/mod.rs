@@ -265,6 +265,7 @@ macro_rules! common_methods {
 
         /// Names the file that the query of one of its tables was read from, for errors to give.
         #[must_use]
+        #[doc(hidden)]
         pub fn sql_file(
             mut self,
             table: impl Into<String>,

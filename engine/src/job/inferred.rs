@@ -38,7 +38,7 @@ impl Inferred {
         // A conversion may make two values one.
         let is_converted = |name: &String| {
             let declared = options.columns.as_ref().and_then(|it| it.column(name)).map(Column::ty);
-            let declared = declared.or(options.types.get(name));
+            let declared = declared.or(options.column_types.get(name));
             declared.is_some_and(|ty| Some(ty) != columns.column(name).map(Column::ty))
         };
         keys.retain(|key| !key.iter().any(is_converted));

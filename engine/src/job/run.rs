@@ -217,7 +217,7 @@ async fn attempt(
         WorkResult::Done(done) => done,
         WorkResult::Reported => return revision::commit_report(job, started).await,
         WorkResult::Skipped(Status::UpToDate) if job.progress.definition.is_none() => {
-            return Ok((Status::Untriggered, Vec::new()));
+            return Ok((Status::NeverRun, Vec::new()));
         }
         WorkResult::Skipped(status) => return Ok((status, Vec::new())),
     };
@@ -275,7 +275,7 @@ fn record_of(job: &Job, done: &RunOutput, started: DateTime<Utc>) -> Run {
         (run.edition, run.definition) = (Some(node.edition.clone()), Some(node.definition.clone()));
     }
     run.computed.clone_from(&done.computed);
-    for why in run.computed.iter_mut().filter_map(|it| it.in_full.as_mut()) {
+    for why in run.computed.iter_mut().filter_map(|it| it.why_full.as_mut()) {
         *why = engine.settings.vars.redact(why);
     }
     run

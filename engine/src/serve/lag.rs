@@ -70,7 +70,7 @@ impl Lags {
         seen.unread.extend((has_unread && had_unread).then_some(since));
         let is_empty = matches!(answer, Ok(Some(Backlog { has_unread: false, .. })));
         seen.unread = seen.unread.split_off(&if is_empty { time } else { after(progress) });
-        seen.held_bytes = answer.ok().flatten().map(|backlog| backlog.held_bytes);
+        seen.held_bytes = answer.ok().flatten().and_then(|backlog| backlog.held_bytes);
     }
 
     fn all(&self) -> MutexGuard<'_, BTreeMap<Name, Seen>> {
@@ -114,7 +114,7 @@ mod tests {
         let lag =
             |ran_at, now| lags.of(&name, &ran(ran_at), at(now)).unwrap().time.as_secs_f64().round();
         let ask = |ran_at, now, unread| {
-            lags.asked(&name, &ran(ran_at), Ok(Some(Backlog::new(unread, 0))), at(now))
+            lags.asked(&name, &ran(ran_at), Ok(Some(Backlog::new(unread))), at(now))
         };
         ask(0, 100, true);
         assert_eq!([lag(0, 101), lag(100, 101)], [101.0, 0.0]);

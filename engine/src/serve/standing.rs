@@ -191,7 +191,7 @@ impl Standing {
             }
             Status::Blocked { .. } if self.sits_out => return,
             Status::Blocked { .. } => State::Blocked,
-            Status::Ran(_) | Status::UpToDate | Status::Untriggered => {
+            Status::Ran(_) | Status::UpToDate | Status::NeverRun => {
                 // If its source has moved on, only the next look can tell what it is now.
                 (self.must_look, self.signature) = (false, None);
                 if self.news == News::Offered {

@@ -6,6 +6,8 @@ use std::ops::ControlFlow;
 use datafusion::sql::sqlparser::ast::{Expr, Query, SetExpr, TableFactor, Visit, Visitor};
 use tablecast_core::{Error, Result};
 
+use super::postgres::syntax::visit::visit;
+
 /// Far above any query that a person writes, and it bounds the depth of the parsed tree.
 const MAX_BYTES: usize = 256 << 10;
 
@@ -20,7 +22,7 @@ pub(super) fn require_short(sql: &str) -> Result<()> {
 }
 
 pub(super) fn require_few_parts(sql: &impl Visit, limit: usize) -> Result<()> {
-    sql.visit(&mut Parts { limit, ..Parts::default() }).break_value().map_or(Ok(()), Err)
+    visit(sql, &mut Parts { limit, ..Parts::default() })
 }
 
 #[derive(Default)]

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use sha2::{Digest, Sha256};
 use tablecast_core::{Error, Notices, Result, internal::nearest};
 
-use super::postgres::syntax::build;
+use super::postgres::syntax::{build, visit::visit_mut};
 use crate::var::{Value, Var};
 
 /// The functions whose result tells nothing of their arguments.
@@ -60,7 +60,8 @@ impl Vars {
 
     pub(super) fn bind(&self, sql: &mut impl VisitMut) -> Result<Bound> {
         let mut binding = Binding { vars: self, hides: Vec::new(), bound: Bound::default() };
-        sql.visit(&mut binding).break_value().map_or(Ok(binding.bound), Err)
+        visit_mut(sql, &mut binding)?;
+        Ok(binding.bound)
     }
 
     /// Text with each secret's name in place of its value.

@@ -58,7 +58,7 @@ impl Survey {
             let kept = was.filter(|was| found.as_ref().is_none_or(|it| it.widens_to(was)));
             columns.entry(name).or_insert(kept.cloned().or(found).unwrap_or(ColumnType::Text));
         }
-        for (name, pinned) in known.pinned() {
+        for (name, pinned) in known.column_types() {
             let ty = if pinned.is_nested() { ColumnType::Json } else { pinned.clone() };
             columns.entry(name.clone()).and_modify(|found| *found = ty);
         }

@@ -1,4 +1,4 @@
-//! A source of the rows of a JSON API, written on `tablecast-core`'s public API alone.
+//! A source of the rows of a JSON API.
 //!
 //! ```
 //! use tablecast_core::Secret;

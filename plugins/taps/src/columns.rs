@@ -40,7 +40,8 @@ impl Columns {
         let declared = declared.map(|it| (it.name().to_owned(), it.ty().clone()));
         // The store makes a nested value from its JSON.
         let flat = |ty: ColumnType| if ty.is_nested() { ColumnType::Json } else { ty };
-        let pinned = declared.chain(known.pinned().clone()).map(|(name, ty)| (name, flat(ty)));
+        let pinned =
+            declared.chain(known.column_types().clone()).map(|(name, ty)| (name, flat(ty)));
         let mut columns = Self {
             all: IndexMap::new(),
             listed: HashMap::new(),

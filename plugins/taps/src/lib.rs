@@ -26,5 +26,5 @@ mod state;
 mod watchdog;
 
 pub use config::Config;
-pub use options::TapOptions;
+pub use options::{StreamOptions, TapOptions};
 pub use source::TapSource;

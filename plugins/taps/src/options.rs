@@ -23,19 +23,16 @@ pub struct TapOptions {
     pub config_updates: Option<PathBuf>,
     /// The streams to read, by name. `*` stands for any text. The default is all.
     pub select: Vec<String>,
-    /// The field by which a stream is read incrementally, by the stream's name. The default is the
-    /// program's own choice.
-    pub cursors: BTreeMap<String, String>,
-    /// The streams to read whole at every run, though the program could read only what is new.
-    pub whole: Vec<String>,
+    /// Options for single streams, by their names.
+    pub table: BTreeMap<String, StreamOptions>,
     /// Says that an Airbyte source follows a database's log, which can't be read twice.
     pub cdc: bool,
     /// How long the program may send nothing but logs. The default is an hour.
     pub idle_timeout: Period,
     /// The largest message or catalog. The default is 64 MiB.
-    pub max_message: Size,
+    pub max_message_size: Size,
     /// The most that the program may print each time that it runs. The default is 100 GiB.
-    pub max_output: Size,
+    pub max_output_size: Size,
 }
 
 impl Default for TapOptions {
@@ -45,12 +42,42 @@ impl Default for TapOptions {
             config: Config::default(),
             config_updates: None,
             select: Vec::new(),
-            cursors: BTreeMap::new(),
-            whole: Vec::new(),
+            table: BTreeMap::new(),
             cdc: false,
             idle_timeout: Duration::from_hours(1).into(),
-            max_message: (64 << 20).into(),
-            max_output: 100_usize.saturating_mul(1 << 30).into(),
+            max_message_size: (64 << 20).into(),
+            max_output_size: 100_usize.saturating_mul(1 << 30).into(),
         }
+    }
+}
+
+impl TapOptions {
+    pub(crate) fn of_stream(&self, name: &str) -> StreamOptions {
+        self.table.get(name).cloned().unwrap_or_default()
+    }
+}
+
+/// How one stream is read.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct StreamOptions {
+    /// The field by which it is read incrementally. The default is the program's own choice.
+    pub cursor: Option<String>,
+    /// Reads it whole at every run, though the program could read only what is new.
+    pub whole: bool,
+}
+
+impl StreamOptions {
+    /// Sets [`cursor`](#structfield.cursor).
+    #[must_use]
+    pub fn cursor(self, field: impl Into<String>) -> Self {
+        Self { cursor: Some(field.into()), ..self }
+    }
+
+    /// Sets [`whole`](#structfield.whole).
+    #[must_use]
+    pub fn whole(self, whole: bool) -> Self {
+        Self { whole, ..self }
     }
 }

@@ -7,7 +7,7 @@ use tablecast_core::{
 };
 
 use crate::{
-    TapOptions,
+    StreamOptions, TapOptions,
     columns::Columns,
     protocol::{Method, Protocol, Stream},
     state::{Checkpoint, Saved},
@@ -34,9 +34,8 @@ pub(crate) enum Start {
 /// The streams that `select` chooses, in the catalog's order.
 pub(crate) fn select<'a>(all: &'a [Stream], options: &TapOptions) -> Result<Vec<&'a Stream>> {
     let names = || all.iter().map(|stream| &stream.name);
-    let mut patterns = options.select.iter().chain(&options.whole);
-    let unmatched = patterns.find(|it| !names().any(|name| fits(it, name)));
-    if let Some(name) = unmatched.or(options.cursors.keys().find(|it| !names().contains(it))) {
+    let unmatched = options.select.iter().find(|it| !names().any(|name| fits(it, name)));
+    if let Some(name) = unmatched.or(options.table.keys().find(|it| !names().contains(it))) {
         let hint = match nearest(name, names()) {
             Some(near) => format!("did you mean `{near}`?"),
             None => "`peek` lists the streams".to_owned(),
@@ -46,12 +45,10 @@ pub(crate) fn select<'a>(all: &'a [Stream], options: &TapOptions) -> Result<Vec<
     if all.is_empty() {
         return Err(Error::config("the program has no streams").hint("check its `config`"));
     }
-    let is_selected = |it: &&Stream| options.select.is_empty() || matches(&options.select, it);
+    let is_selected = |it: &&Stream| {
+        options.select.is_empty() || options.select.iter().any(|pattern| fits(pattern, &it.name))
+    };
     Ok(all.iter().filter(is_selected).collect())
-}
-
-fn matches(patterns: &[String], stream: &Stream) -> bool {
-    patterns.iter().any(|pattern| fits(pattern, &stream.name))
 }
 
 /// Makes the plans of one read.
@@ -83,9 +80,9 @@ impl<'a> Planner<'a> {
     }
 
     fn method(&self, stream: &Stream, known: &TableRequest) -> Result<Method> {
-        let cursor = self.options.cursors.get(&stream.name);
-        let method = match cursor {
-            _ if matches(&self.options.whole, stream) => Method::Whole,
+        let StreamOptions { cursor, whole } = self.options.of_stream(&stream.name);
+        let method = match &cursor {
+            _ if whole => Method::Whole,
             Some(cursor) => by_cursor(stream, cursor)?,
             None => stream.method.clone(),
         };
@@ -93,11 +90,11 @@ impl<'a> Planner<'a> {
         let (fault, hint) = match (&method, self.options.cdc) {
             (Method::Log, _) if !self.protocol.keeps_logs() => (
                 "a tap that reads a log may discard changes before they are committed",
-                "name the stream in `cursors` or `whole`, or read the database itself with `cdc`",
+                "give the stream a `cursor` or `whole = true`, or read the database itself with `cdc`",
             ),
             (Method::Log, false) => (
                 "the program reads this stream from a database's log",
-                "set `cdc = true`, or name the stream in `whole`",
+                "set `cdc = true`, or give the stream `whole = true`",
             ),
             (Method::Whole | Method::Cursor(_), true) => (
                 "`cdc` is set, and this stream is not read from a log",
@@ -111,11 +108,11 @@ impl<'a> Planner<'a> {
             }
             _ if !is_keyed => (
                 "the program may send a row again, and with no key it would be stored twice",
-                "give the table a `key`, or name the stream in `whole`",
+                "give the table a `key`, or give the stream `whole = true`",
             ),
             _ if known.appends() => (
                 "the program may send a row again, and this table would store it twice",
-                "make it a `merge` table, or name the stream in `whole`",
+                "make it a `merge` table, or give the stream `whole = true`",
             ),
             _ => return Ok(method),
         };
@@ -130,10 +127,10 @@ fn by_cursor(stream: &Stream, cursor: &str) -> Result<Method> {
     }
     if !stream.takes_cursor {
         return Err(Error::config("the program lets no one choose this stream's cursor")
-            .hint("remove it from `cursors`"));
+            .hint("remove its `cursor`"));
     }
     if let Some(schema) = Columns::new(&stream.schema, &TableRequest::default()).schema(&[])? {
-        schema.require(cursor).map_err(|error| error.context("`cursors`"))?;
+        schema.require(cursor).map_err(|error| error.context("`cursor`"))?;
     }
     Ok(method)
 }

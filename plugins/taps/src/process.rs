@@ -88,7 +88,8 @@ impl<'a> Process<'a> {
 
     /// The next line of its stdout, or `None` once it has ended well. A cancelled call loses nothing.
     pub async fn next_line(&mut self, hidden: &KnownSecrets) -> Result<Option<String>> {
-        let (limit, idle) = (self.options.max_message.bytes(), self.options.idle_timeout.into());
+        let (limit, idle) =
+            (self.options.max_message_size.bytes(), self.options.idle_timeout.into());
         loop {
             if let Some(status) = self.status.filter(|_| self.stdout.is_ended) {
                 return self.finish(status, hidden).await;
@@ -147,8 +148,8 @@ impl<'a> Process<'a> {
     fn admit(&mut self, line: Vec<u8>) -> Result<String> {
         self.printed = self.printed.saturating_add(line.len());
         let limits = [
-            (line.len(), self.options.max_message, "a line of over", "max_message"),
-            (self.printed, self.options.max_output, "over", "max_output"),
+            (line.len(), self.options.max_message_size, "a line of over", "max_message_size"),
+            (self.printed, self.options.max_output_size, "over", "max_output_size"),
         ];
         if let Some((_, limit, what, option)) = limits.iter().find(|it| it.0 > it.1.bytes()) {
             return Err(Error::data(format!(

@@ -81,12 +81,12 @@ impl<'a> Program<'a> {
             if let Message::Catalog(part) = message {
                 catalog.push_str(part);
             }
-            if catalog.len() > options.max_message.bytes() {
-                let limit = options.max_message.bytes();
+            if catalog.len() > options.max_message_size.bytes() {
+                let limit = options.max_message_size.bytes();
                 return Err(Error::data(format!(
                     "`{name}` printed a catalog of over {limit} bytes"
                 ))
-                .hint("if that is right, raise `max_message`"));
+                .hint("if that is right, raise `max_message_size`"));
             }
             Ok(())
         };

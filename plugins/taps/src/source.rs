@@ -20,7 +20,7 @@ use tokio::{process::Command, time::sleep};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::{
-    Config, TapOptions,
+    Config, StreamOptions, TapOptions,
     plan::{self, Planner},
     program::Program,
     protocol::{Airbyte, Protocol, Singer},
@@ -92,15 +92,9 @@ impl TapSource {
         self
     }
 
-    /// Adds to [`TapOptions::cursors`].
-    pub fn cursor(mut self, stream: impl Into<String>, field: impl Into<String>) -> Self {
-        self.options.cursors.insert(stream.into(), field.into());
-        self
-    }
-
-    /// Adds to [`TapOptions::whole`].
-    pub fn whole(mut self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.options.whole.extend(patterns.into_iter().map(Into::into));
+    /// Adds to [`TapOptions::table`].
+    pub fn table(mut self, stream: impl Into<String>, options: StreamOptions) -> Self {
+        self.options.table.insert(stream.into(), options);
         self
     }
 
@@ -116,15 +110,15 @@ impl TapSource {
         self
     }
 
-    /// Sets [`TapOptions::max_message`].
-    pub fn max_message(mut self, size: impl Into<Size>) -> Self {
-        self.options.max_message = size.into();
+    /// Sets [`TapOptions::max_message_size`].
+    pub fn max_message_size(mut self, size: impl Into<Size>) -> Self {
+        self.options.max_message_size = size.into();
         self
     }
 
-    /// Sets [`TapOptions::max_output`].
-    pub fn max_output(mut self, size: impl Into<Size>) -> Self {
-        self.options.max_output = size.into();
+    /// Sets [`TapOptions::max_output_size`].
+    pub fn max_output_size(mut self, size: impl Into<Size>) -> Self {
+        self.options.max_output_size = size.into();
         self
     }
 
@@ -142,13 +136,16 @@ impl TapSource {
         Ok(command)
     }
 
-    async fn replicate(
-        &self,
-        options: &TapOptions,
-        request: &ReadRequest,
-    ) -> Result<Vec<TableRead>> {
+    /// A log is the publisher's alone, so a reader that doesn't take it gets the whole tables.
+    async fn replicate(&self, request: &ReadRequest, takes_log: bool) -> Result<Vec<TableRead>> {
         let mut program = Program::open(self, request.notices()).await?;
         let all = program.discover().await?;
+        let options = &mut self.options.clone();
+        if options.cdc && !takes_log {
+            options.cdc = false;
+            all.iter()
+                .for_each(|it| options.table.entry(it.name.clone()).or_default().whole = true);
+        }
         let selected = plan::select(&all, options)?;
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for plan in (Planner { protocol: self.protocol, options, request }).plans(&selected)? {
@@ -194,12 +191,7 @@ impl Connector for TapSource {
 #[async_trait]
 impl Source for TapSource {
     async fn read(&self, request: ReadRequest) -> Result<Vec<TableRead>> {
-        let mut options = self.options.clone();
-        // The log is the publisher's alone, so whoever only looks gets the tables.
-        if options.cdc {
-            (options.cdc, options.whole) = (false, vec!["*".to_owned()]);
-        }
-        self.replicate(&options, &request).await
+        self.replicate(&request, false).await
     }
 
     async fn offers(&self, request: ReadRequest) -> Result<Option<Vec<Offer>>> {
@@ -231,8 +223,12 @@ impl Source for TapSource {
     async fn fingerprint(&self, table: &str) -> Result<String> {
         let args = format!("{:?}", self.options.args);
         let digest = xxh3_64_with_seed(args.as_bytes(), self.settings().await?.digest()) >> 32;
-        let by =
-            self.options.cursors.get(table).map(|it| format!(" by `{it}`")).unwrap_or_default();
+        let by = self
+            .options
+            .of_stream(table)
+            .cursor
+            .map(|it| format!(" by `{it}`"))
+            .unwrap_or_default();
         let (scheme, name) = (self.protocol.scheme(), &self.name);
         Ok(format!("`{table}`{by} of {scheme}://{name}, with `args` and `config` {digest:08x}"))
     }
@@ -250,7 +246,7 @@ impl Log for TapSource {
     }
 
     async fn read(&self, request: ReadRequest) -> Result<LogRead> {
-        Ok(LogRead::new(self.replicate(&self.options, &request).await?, State::new(&())?))
+        Ok(LogRead::new(self.replicate(&request, true).await?, State::new(&())?))
     }
 
     /// The program learns of it from the state that its next run is given.

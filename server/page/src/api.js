@@ -16,7 +16,7 @@
  * @typedef {{ function: string, status: Status, started: string, finished: string,
  *   rows_read: number, rows_written: number, tables: string[], notices: string[],
  *   error: Fault | null,
- *   computed: { table: string, incremental: boolean, why_not: string | null }[] }} Run
+ *   computed: { table: string, incremental: boolean, why_full: string | null }[] }} Run
  * @typedef {{ started: string, rows: number }} Progress
  * @typedef {{ name: string, declared_as: string, role: string, paused: boolean,
  *   running: Progress | null, schedule: string | null, reads: string[], triggers: string[],

@@ -55,12 +55,12 @@ struct Computed {
     table: Name,
     incremental: bool,
     /// If it wasn't, why not, and what would change that.
-    why_not: Option<String>,
+    why_full: Option<String>,
 }
 
 impl From<store::Computed> for Computed {
-    fn from(store::Computed { table, in_full, .. }: store::Computed) -> Self {
-        Self { table, incremental: in_full.is_none(), why_not: in_full }
+    fn from(store::Computed { table, why_full, .. }: store::Computed) -> Self {
+        Self { table, incremental: why_full.is_none(), why_full }
     }
 }
 

@@ -175,7 +175,7 @@ pub(super) async fn list_columns(
 ) -> Answered<Json<Vec<DescribedColumn>>> {
     let engine = context.engine();
     let version = table.version(&engine, at.as_deref()).await?;
-    let mut descriptions = engine.options(version.table()).descriptions;
+    let mut descriptions = engine.options(version.table()).column_descriptions;
     let describe =
         |column: Column| DescribedColumn { description: descriptions.remove(&column.name), column };
     Ok(Json(Column::all(version.schema()).into_iter().map(describe).collect()))

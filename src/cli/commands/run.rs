@@ -60,7 +60,8 @@ impl Range {
     }
 
     pub(super) fn confine(self, selection: Selection) -> Selection {
-        selection.since(self.since).until(self.until)
+        let selection = self.since.into_iter().fold(selection, Selection::since);
+        self.until.into_iter().fold(selection, Selection::until)
     }
 }
 

@@ -61,9 +61,9 @@ impl MongoDbSource {
         self
     }
 
-    /// Sets [`SourceOptions::snapshot`].
-    pub fn snapshot(mut self, snapshot: bool) -> Self {
-        self.options.snapshot = Some(snapshot);
+    /// Sets [`SourceOptions::consistent`].
+    pub fn consistent(mut self, consistent: bool) -> Self {
+        self.options.consistent = Some(consistent);
         self
     }
 

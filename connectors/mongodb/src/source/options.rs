@@ -33,13 +33,13 @@ pub struct SourceOptions {
     pub cdc: bool,
     /// `false` reads each document as it is when its turn comes, for a read that takes longer than
     /// the server keeps a snapshot. By default all collections come from one moment.
-    pub snapshot: Option<bool>,
+    pub consistent: Option<bool>,
 }
 
 impl SourceOptions {
     pub(super) fn check(&self) -> Result<()> {
-        if self.cdc && self.snapshot == Some(false) {
-            return Err(Error::config("`cdc` needs a snapshot").hint("remove `snapshot = false`"));
+        if self.cdc && self.consistent == Some(false) {
+            return Err(Error::config("`cdc` needs a snapshot").hint("remove `consistent = false`"));
         }
         Ok(())
     }

@@ -60,12 +60,12 @@ impl<'a> Snapshot<'a> {
         if collections != options.choose(&catalog::list(&server).await?, request)? {
             return Err(Error::transient("a collection was created or dropped as the read began"));
         }
-        if hello.operation_time.is_none() && options.snapshot != Some(false) {
+        if hello.operation_time.is_none() && options.consistent != Some(false) {
             request.notices().say(
                 "a standalone server has no snapshots, so a write during the read may be seen in part",
             );
         }
-        let time = hello.operation_time.filter(|_| options.snapshot != Some(false));
+        let time = hello.operation_time.filter(|_| options.consistent != Some(false));
         let (spool, delivered) = (Spool::new(&request.scratch())?, BTreeMap::new());
         let mut snapshot = Self { server, hello, collections, request, spool, time, delivered };
         snapshot.delivered = snapshot.read_records().await?;

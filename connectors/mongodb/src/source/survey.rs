@@ -89,7 +89,7 @@ impl Survey {
     fn column(&self, name: &str, hints: &Hints<'_>) -> Result<Column> {
         let field = self.fields.get(name).copied().unwrap_or_default();
         let declared = hints.request.declared().and_then(|it| it.column(name)).map(Column::ty);
-        let wanted = declared.or(hints.request.pinned().get(name));
+        let wanted = declared.or(hints.request.column_types().get(name));
         let delivered = hints.delivered.and_then(|it| it.column(name)).map(|column| {
             column.clone().with_nullable(column.nullable() || field.values < self.documents)
         });

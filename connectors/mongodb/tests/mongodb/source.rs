@@ -156,7 +156,8 @@ async fn a_late_field_is_kept_and_types_stay_where_they_fit() {
     assert_eq!(first.rows[0], ["0", "1", "1970-01-01T00:00:00Z", "NULL"]);
     assert_eq!(first.rows[20_000], ["20000", "\"one\"", "NULL", "true"]);
 
-    let pin = |name: &str, ty| TableRequest::default().with_pinned([(name.into(), ty)].into());
+    let pin =
+        |name: &str, ty| TableRequest::default().with_column_types([(name.into(), ty)].into());
     let error = Table::read(&it.source(), pin("n", ColumnType::Text)).await.err().unwrap();
     assert_eq!(error.place().column.as_deref(), Some("n"));
     let pinned = Table::read(&it.source(), pin("at", ColumnType::Date)).await.unwrap();

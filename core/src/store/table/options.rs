@@ -80,8 +80,8 @@ pub struct TableOptions {
     #[serde(skip)]
     pub keep: Option<Keep>,
     /// The types of some of its columns, by name. The others follow from its rows.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub types: BTreeMap<String, ColumnType>,
+    #[serde(rename = "types", skip_serializing_if = "BTreeMap::is_empty")]
+    pub column_types: BTreeMap<String, ColumnType>,
     /// How long it may go without being brought up to date, before it counts as overdue.
     #[serde(skip)]
     pub max_age: Option<Duration>,
@@ -90,7 +90,7 @@ pub struct TableOptions {
     pub description: Option<String>,
     /// The same of its columns, by name.
     #[serde(skip)]
-    pub descriptions: BTreeMap<String, String>,
+    pub column_descriptions: BTreeMap<String, String>,
 }
 
 impl TableOptions {
@@ -144,7 +144,7 @@ impl TableOptions {
     /// Pins the type of one column.
     #[must_use]
     pub fn column_type(mut self, column: impl Into<String>, ty: ColumnType) -> Self {
-        self.types.insert(column.into(), ty);
+        self.column_types.insert(column.into(), ty);
         self
     }
 
@@ -167,7 +167,7 @@ impl TableOptions {
         column: impl Into<String>,
         text: impl Into<String>,
     ) -> Self {
-        self.descriptions.insert(column.into(), text.into());
+        self.column_descriptions.insert(column.into(), text.into());
         self
     }
 
@@ -183,10 +183,14 @@ impl TableOptions {
             latest_by: self.latest_by.or(defaults.latest_by),
             capacity: self.capacity.or(defaults.capacity),
             keep: self.keep.or(defaults.keep),
-            types: defaults.types.into_iter().chain(self.types).collect(),
+            column_types: defaults.column_types.into_iter().chain(self.column_types).collect(),
             max_age: self.max_age.or(defaults.max_age),
             description: self.description.or(defaults.description),
-            descriptions: defaults.descriptions.into_iter().chain(self.descriptions).collect(),
+            column_descriptions: defaults
+                .column_descriptions
+                .into_iter()
+                .chain(self.column_descriptions)
+                .collect(),
         }
     }
 
@@ -203,7 +207,7 @@ impl TableOptions {
             (Some(kind), _) if kind != Kind::Merge && self.latest_by.is_some() => {
                 "only a `merge` has a `latest_by`"
             }
-            _ if self.columns.is_some() && !self.types.is_empty() => {
+            _ if self.columns.is_some() && !self.column_types.is_empty() => {
                 "`columns` gives every type, so no column takes a `type` of its own"
             }
             _ => return Ok(()),

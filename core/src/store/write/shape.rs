@@ -35,7 +35,7 @@ impl Shape {
         }
         let mut schema = match &options.columns {
             Some(declared) => fit::declared(declared, read)?,
-            None => fit::pinned(&options.types, read.clone())?,
+            None => fit::pinned(&options.column_types, read.clone())?,
         };
         if let Some(head) = head {
             if !is_replaced {
@@ -47,7 +47,7 @@ impl Shape {
                 }
             } else {
                 // A pin is the user's own change, so the stored columns count as having its type.
-                let mut types = options.types.clone();
+                let mut types = options.column_types.clone();
                 types.retain(|name, _| head.schema().column(name).is_some());
                 let old = fit::pinned(&types, head.schema().clone())?;
                 if !is_replaced {

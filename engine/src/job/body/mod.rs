@@ -157,14 +157,14 @@ pub(super) async fn run(
 /// What the record of a Rust transformer's run says of a table. One that returns whole tables made
 /// of only new rows is neither incremental nor in full.
 fn how_computed(job: &Job, table: &Name, returned: &Returned, start: Start) -> Option<Computed> {
-    let in_full = match (&returned.deletes, start) {
+    let why_full = match (&returned.deletes, start) {
         _ if job.node().role != Role::Transformer => return None,
         (None, _) if job.node().inputs.iter().any(Input::is_incremental) => return None,
         (None, _) => Some(FullRun::RustBody),
         (Some(_), Start::Resume) => None,
         (Some(_), _) => Some(FullRun::StartsOver),
     };
-    Some(Computed::new(table.clone(), in_full.map(|why| why.to_string())))
+    Some(Computed::new(table.clone(), why_full.map(|why| why.to_string())))
 }
 
 /// Starts what a body returned for one table.

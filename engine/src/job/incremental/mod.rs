@@ -34,7 +34,7 @@ struct Prepared {
 
 #[derive(Default)]
 struct Outcome {
-    in_full: Option<FullRun>,
+    why_full: Option<FullRun>,
     /// The next versions of its tables of groups.
     groups: Vec<Draft>,
     /// What the next run can build on.
@@ -59,16 +59,16 @@ pub(super) async fn run(
     Basis::clear(&mut job.progress);
     let slots = slots_for_versions(&job.progress);
     for ((table, _), (written, outcome)) in frames.iter().zip(tables) {
-        let Outcome { in_full, groups, basis, rows_read, .. } = outcome;
+        let Outcome { why_full, groups, basis, rows_read, .. } = outcome;
         if let Some(basis) = basis {
             basis.with(groups.iter().chain(&written.draft)).save(table, &mut job.progress)?;
         }
         done.rows_read += rows_read;
-        done.computed.push(Computed::new(table.clone(), in_full.map(|why| why.to_string())));
+        done.computed.push(Computed::new(table.clone(), why_full.map(|why| why.to_string())));
         done.drafts.extend(groups);
         done.take(written, &slots);
     }
-    if done.computed.iter().any(|it| it.in_full.is_some()) {
+    if done.computed.iter().any(|it| it.why_full.is_some()) {
         done.rows_read = rows_given;
     }
     Ok(done)
@@ -138,7 +138,7 @@ async fn prepare(
         }
     };
     let produced = Produced::whole(job, table, frame.clone(), columns).await?;
-    Ok(Prepared { produced, outcome: Outcome { in_full: Some(why), ..Outcome::default() } })
+    Ok(Prepared { produced, outcome: Outcome { why_full: Some(why), ..Outcome::default() } })
 }
 
 /// Whether this obstacle is an error. A query that can't be planned has one of its own.

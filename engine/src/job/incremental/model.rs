@@ -134,7 +134,7 @@ impl<'a> Model<'a> {
         match self.follow_with(&mut pass, &mut groups).await {
             Ok((read, expected_rows)) => {
                 let (basis, rows_read) = (Some(basis), pass.rows_read);
-                let outcome = Outcome { in_full: None, groups, basis, expected_rows, rows_read };
+                let outcome = Outcome { why_full: None, groups, basis, expected_rows, rows_read };
                 Ok(Prepared { produced: Produced::Read(read), outcome })
             }
             Err(why) => {
@@ -209,8 +209,8 @@ impl<'a> Model<'a> {
         }
         let frame = self.stages.whole(None, &groups)?;
         let produced = Produced::whole(self.job, self.table, frame, self.columns.clone()).await?;
-        let (in_full, basis) = (Some(why), Some(self.basis()?));
-        let outcome = Outcome { in_full, groups: drafts, basis, ..Outcome::default() };
+        let (why_full, basis) = (Some(why), Some(self.basis()?));
+        let outcome = Outcome { why_full, groups: drafts, basis, ..Outcome::default() };
         Ok(Prepared { produced, outcome })
     }
 

@@ -59,7 +59,9 @@ impl PublishJob<'_> {
         }
         let usual = self.job.engine.graph.default_options(node.name.collection());
         Ok(request.with_any_table(match node.program {
-            None => TableRequest::default().with_key(usual.key).with_pinned(usual.types),
+            None => {
+                TableRequest::default().with_key(usual.key).with_column_types(usual.column_types)
+            }
             Some(_) => TableRequest::default(),
         }))
     }
@@ -94,7 +96,7 @@ impl PublishJob<'_> {
             .with_previous(previous.map(|it| it.schema().clone()))
             .with_appends(self.piles_up(&table))
             .with_declared(options.columns)
-            .with_pinned(options.types)
+            .with_column_types(options.column_types)
             .with_key(options.key)
     }
 

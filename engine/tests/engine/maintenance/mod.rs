@@ -36,7 +36,7 @@ fn run_of(cycle: &Cycle) -> &Run {
 
 /// `incremental`, or why `m` was computed in full.
 fn how(cycle: &Cycle) -> &str {
-    run_of(cycle).computed[0].in_full.as_deref().unwrap_or("incremental")
+    run_of(cycle).computed[0].why_full.as_deref().unwrap_or("incremental")
 }
 
 /// A query's rows, in no order.

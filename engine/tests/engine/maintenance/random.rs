@@ -116,7 +116,7 @@ impl History {
                 );
                 return None;
             };
-            let way = run.computed[0].in_full.clone().unwrap_or(INCREMENTAL.into());
+            let way = run.computed[0].why_full.clone().unwrap_or(INCREMENTAL.into());
             let stored = bag(&self.modelling, &format!("select * from {name}")).await;
             assert_eq!(stored, bag(&self.modelling, sql).await, "history {seed}, {way}: {sql}");
             let is_needless = ["failed", "build on", "itself"].iter().any(|it| way.contains(it));

@@ -58,3 +58,18 @@ async fn no_part_of_what_is_written_is_passed_over() {
         assert_refused(&engine, query, words).await;
     }
 }
+
+#[tokio::test]
+async fn what_is_written_out_several_times_is_refused_when_it_nests_deeply() {
+    let engine = open(main_collection()).await;
+    let nested = |depth, wrap: fn(String) -> String| {
+        format!("select {} as v", (0..depth).fold("true".to_owned(), |inner, _| wrap(inner)))
+    };
+    for wrap in [
+        (|inner| format!("({inner}) between symmetric true and false")) as fn(String) -> String,
+        |inner| format!("(true, 1) in (select {inner}, 1)"),
+    ] {
+        assert_eq!(select(&engine, &nested(2, wrap)).await, "true");
+        assert_refused(&engine, &nested(12, wrap), "nested too deeply").await;
+    }
+}

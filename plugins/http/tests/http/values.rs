@@ -79,7 +79,8 @@ async fn flatten_makes_columns_of_nested_objects() {
     let server = Server::start(move |request| answers[request.earlier]).await;
     let source =
         server.source(json!({"flatten": true, "cursor": {"column": "at", "parameter": "since"}}));
-    let known = TableRequest::default().with_pinned([("a__tags".into(), ColumnType::Json)].into());
+    let known =
+        TableRequest::default().with_column_types([("a__tags".into(), ColumnType::Json)].into());
     let first = read_from(&source, known).await.unwrap();
     assert_eq!(
         first.rows[1],

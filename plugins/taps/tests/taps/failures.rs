@@ -66,7 +66,7 @@ async fn a_program_that_misbehaves_is_an_error_that_says_how() {
         ("cat /dev/zero >&2", "logged over 32 MiB"),
     ] {
         assert_says(
-            &failure(&script.does(body).max_message(4096).max_output(100_000)).await,
+            &failure(&script.does(body).max_message_size(4096).max_output_size(100_000)).await,
             words,
         );
     }

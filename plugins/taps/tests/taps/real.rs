@@ -3,7 +3,7 @@
 use serde_json::json;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Row, raw_sql};
 use tablecast_core::{ColumnType, Extent, TableRequest};
-use tablecast_taps::TapSource;
+use tablecast_taps::{StreamOptions, TapSource};
 
 use crate::store::Store;
 
@@ -39,7 +39,7 @@ async fn a_tap_gives_what_postgres_has_and_then_only_what_is_new() {
         .args(untracked("TAP_POSTGRES"))
         .config(json!({ "filter_schemas": [schema] }))
         .secret("sqlalchemy_url", url.replacen("postgres:", "postgresql:", 1))
-        .cursor(&orders, "n");
+        .table(&orders, StreamOptions::default().cursor("n"));
     let expected = "select concat_ws('|', id, n, total, day, '2026-01-01T00:00:00Z', note) from orders order by id";
 
     let mut store = Store::of(&source).await;
@@ -66,7 +66,7 @@ async fn an_airbyte_source_resumes_each_stream_from_its_own_state() {
     let source = TapSource::airbyte("env")
         .args(untracked("SOURCE_FAKER"))
         .config(json!({ "count": 20, "seed": 1, "parallelism": 1, "always_updated": false }))
-        .whole(["products"]);
+        .table("products", StreamOptions::default().whole(true));
     let mut store = Store::of(&source.clone().select(["users", "products"])).await;
     let users = store.rows("users");
     assert_eq!(users.len(), 20);
@@ -74,7 +74,7 @@ async fn an_airbyte_source_resumes_each_stream_from_its_own_state() {
     // The purchases' times lack the zone that their schema promises.
     let times = ["created_at", "updated_at", "added_to_cart_at", "purchased_at", "returned_at"];
     let pins = times.map(|name| (name.to_owned(), ColumnType::Text));
-    store.declared = TableRequest::default().with_pinned(pins.into());
+    store.declared = TableRequest::default().with_column_types(pins.into());
     store.run(&source).await.unwrap();
     assert_eq!((store.tables["users"].given, store.rows("users")), (0, users));
     let products = &store.tables["products"];

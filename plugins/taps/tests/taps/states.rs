@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tablecast_core::{Extent, Source};
-use tablecast_taps::TapSource;
+use tablecast_taps::{StreamOptions, TapSource};
 
 use crate::{
     script::{Script, airbyte, singer},
@@ -57,7 +57,7 @@ async fn a_stream_that_was_rolled_back_or_left_out_catches_up() {
 #[tokio::test]
 async fn a_whole_stream_is_never_given_a_state() {
     let script = follower("1 b\n2 a\n");
-    let source = script.source().whole(["b"]);
+    let source = script.source().table("b", StreamOptions::default().whole(true));
     let mut store = Store::of(&source).await;
     store.run(&source).await.unwrap();
     assert_eq!(

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tablecast_core::{Extent, ReadRequest, Source, TableRequest};
+use tablecast_taps::StreamOptions;
 
 use crate::{
     script::{
@@ -81,7 +82,10 @@ async fn no_row_that_is_sent_again_is_stored_twice() {
     store.run(&source).await.unwrap();
     assert_eq!((store.rows("a").len(), script.read("state")), (2, String::new()));
     assert_eq!(store.said(), "`a` has no key, so it is read whole");
-    assert_says(&failure(&source.clone().cursor("a", "v")).await, "give the table a `key`");
+    assert_says(
+        &failure(&source.clone().table("a", StreamOptions::default().cursor("v"))).await,
+        "give the table a `key`",
+    );
 
     let declared = TableRequest::default().with_key(vec!["id".to_owned()]);
     let mut store = Store { declared, ..Store::default() };
@@ -98,8 +102,10 @@ async fn the_catalog_selects_streams_and_sets_their_cursors() {
         stream["stream"] = name[3..].into();
         stream
     }));
-    let source =
-        script.prints(&[row("a", 1, "x"), row("b", 2, "x")]).select(["*-a"]).cursor("db-a", "v");
+    let source = script
+        .prints(&[row("a", 1, "x"), row("b", 2, "x")])
+        .select(["*-a"])
+        .table("db-a", StreamOptions::default().cursor("v"));
     let store = Store::of(&source).await;
     assert_eq!((store.tables.len(), store.rows("db-a")), (1, vec!["1|x".into()]));
     let catalog: Value = serde_json::from_str(&script.read("catalog")).unwrap();
@@ -110,7 +116,10 @@ async fn the_catalog_selects_streams_and_sets_their_cursors() {
     );
 
     assert_says(&failure(&source.clone().select(["db-aa"])).await, "did you mean `db-a`?");
-    assert_says(&failure(&source.cursor("db-a", "w")).await, "there is no column `w`");
+    assert_says(
+        &failure(&source.table("db-a", StreamOptions::default().cursor("w"))).await,
+        "there is no column `w`",
+    );
     assert_says(
         &failure(&script.prints(&[row("c", 1, "x")])).await,
         "`c`, which is not in its catalog",

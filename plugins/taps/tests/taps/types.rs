@@ -92,7 +92,8 @@ async fn a_field_that_the_schema_lacks_is_never_dropped() {
     let script = Script::singer([keyless("t", fields.clone())]);
     let odd = record("t", r#"{"v":"1","w":2}"#);
     let source = script.prints(&[odd]);
-    let declared = TableRequest::default().with_pinned([("v".into(), ColumnType::Text)].into());
+    let declared =
+        TableRequest::default().with_column_types([("v".into(), ColumnType::Text)].into());
     let mut store = Store { declared, ..Store::default() };
     assert_says(
         &store.run(&source).await.unwrap_err(),

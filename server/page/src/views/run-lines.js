@@ -26,9 +26,9 @@ export const figuresSoFar = ({ started, rows }) => [
  * @type {(run: Run) => string[]}
  */
 export function notes(run) {
-  const how = run.computed.map(({ table, why_not }) =>
-    why_not
-      ? `\`${table}\` was computed in full, since ${why_not}`
+  const how = run.computed.map(({ table, why_full }) =>
+    why_full
+      ? `\`${table}\` was computed in full, since ${why_full}`
       : `\`${table}\` was computed incrementally`,
   );
   return [...how, ...run.notices];

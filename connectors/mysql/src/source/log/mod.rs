@@ -279,7 +279,7 @@ impl<B: Brand> LogConnection for MySqlLog<B> {
         let unread =
             |end: Place| end.offset - if end.file == place.file { place.offset } else { 0 };
         let bytes = ends.filter(|end| *end > place).map(unread).sum();
-        Ok(Backlog::new(binlog::end(&mut reader.session).await? != place, bytes))
+        Ok(Backlog::new(binlog::end(&mut reader.session).await? != place).with_held_bytes(bytes))
     }
 }
 

@@ -296,7 +296,8 @@ impl LogConnection for PostgresLog {
         let end = sqlx::query_as("select pg_catalog.pg_current_wal_flush_lsn()::text");
         let (end,): (String,) = reader.session.row(end).await?;
         let slot = Slot::find(&mut reader.session, &position.slot).await?;
-        Ok(Backlog::new(end.parse::<Lsn>()? != position.at, slot.map_or(0, |it| it.held_bytes)))
+        Ok(Backlog::new(end.parse::<Lsn>()? != position.at)
+            .with_held_bytes(slot.map_or(0, |it| it.held_bytes)))
     }
 }
 

@@ -18,6 +18,8 @@ use datafusion::{
 use itertools::Itertools;
 use tablecast_core::{Error, Result};
 
+use super::visit::count_exprs;
+
 use crate::sql::failure;
 
 pub(crate) fn parse(sql: &str) -> Result<Statement> {
@@ -143,11 +145,16 @@ fn is_word(token: &Token, word: &str) -> bool {
 }
 
 /// A `between` whose bounds may come in either order.
-fn either_way(between: Expr) -> Expr {
-    let Expr::Between { expr, negated, low, high } = between.clone() else { return between };
+fn either_way(between: Expr) -> Result<Expr, ParserError> {
+    /// This writes its operands twice, so each level of nesting doubles the tree.
+    const MAX_NESTED: usize = 16;
+    if count_exprs(&between, |it| matches!(it, Expr::Between { .. })) > MAX_NESTED {
+        return Err(ParserError::ParserError("`between symmetric` is nested too deeply".into()));
+    }
+    let Expr::Between { expr, negated, low, high } = between.clone() else { return Ok(between) };
     let right = Expr::Between { expr, negated, low: high, high: low }.into();
     let op = if negated { BinaryOperator::And } else { BinaryOperator::Or };
-    Expr::Nested(Expr::BinaryOp { left: between.into(), op, right }.into())
+    Ok(Expr::Nested(Expr::BinaryOp { left: between.into(), op, right }.into()))
 }
 
 impl Dialect for Postgres {
@@ -216,7 +223,7 @@ impl Dialect for Postgres {
         }
         let is_negated = parser.parse_keywords(&[NOT, BETWEEN, SYMMETRIC]);
         if is_negated || parser.parse_keywords(&[BETWEEN, SYMMETRIC]) {
-            return Some(parser.parse_between(*left(), is_negated).map(either_way));
+            return Some(parser.parse_between(*left(), is_negated).and_then(either_way));
         }
         // The parser's own `is distinct from` would take all that follows, `and` and `or` too.
         let build: fn(_, _) -> Expr = if parser.parse_keywords(&[IS, DISTINCT, FROM]) {

@@ -11,6 +11,7 @@ use tablecast_core::Error;
 use super::{
     build::{as_call, binary, not, plain_arguments},
     dialect::parse_expression,
+    visit::count_exprs,
 };
 
 /// The parts of a row such as `(a, b)`.
@@ -55,6 +56,13 @@ fn exists(
 
 /// `(a, b) in (select …)`, which is NULL if no row is equal and one may be.
 pub(super) fn row_among(row: Vec<Expr>, subquery: &Query) -> ControlFlow<Error, Expr> {
+    /// This writes the row and the subquery several times, so each level of nesting multiplies the tree.
+    const MAX_NESTED: usize = 100;
+    let is_earlier = |it: &Expr| matches!(it, Expr::Identifier(name) if name.value == "__part_0");
+    if count_exprs(subquery, is_earlier) + count_exprs(&row, is_earlier) > MAX_NESTED {
+        let error = Error::config("rows that are `in` a subquery are nested too deeply");
+        return ControlFlow::Break(error.hint("write `exists`, with a comparison of each column"));
+    }
     // No join can hash this test, so it is made only for the few rows of each side with a NULL.
     let is_null = |part: Expr| Expr::IsNull(Expr::Nested(part.into()).into());
     let may_equal = |parts: Vec<Expr>| {

@@ -24,9 +24,14 @@ pub(crate) fn visit_mut(
 
 /// Whether any expression passes a test, in subqueries too.
 pub(super) fn any_expr(sql: &impl Visit, test: impl Fn(&Expr) -> bool) -> bool {
-    let mut found = false;
-    let _ = visit(sql, &mut Reading(&mut |expr| found |= test(expr)));
-    found
+    count_exprs(sql, test) > 0
+}
+
+/// How many expressions pass a test, in subqueries too.
+pub(super) fn count_exprs(sql: &impl Visit, test: impl Fn(&Expr) -> bool) -> usize {
+    let mut count = 0;
+    let _ = visit(sql, &mut Reading(&mut |expr| count += usize::from(test(expr))));
+    count
 }
 
 /// Changes each expression, after its operands. `change` is told whether it is in a subquery.
