@@ -104,7 +104,8 @@ impl Surveyed {
         }
     }
 
-    /// Takes a header such as `ID` for the `id` that the table or an earlier file has.
+    /// Takes a header such as `ID` for the `id` that the table or an earlier file has, unless the
+    /// file's path gives that column its values.
     fn match_case(&mut self, kept: Option<&Schema>) {
         let kept = kept.map(Schema::columns).unwrap_or_default().iter().map(Column::name);
         let mut exact: HashSet<String> =
@@ -117,7 +118,8 @@ impl Surveyed {
                 let lower = name.to_lowercase();
                 let is_header = member.survey.has_header && counts[&lower] == 1;
                 let known = folded.entry(lower).or_insert_with(|| name.clone());
-                if is_header && known != name && !exact.contains(name) {
+                let is_of_path = member.path_columns.iter().any(|it| it.name == *known);
+                if is_header && known != name && !exact.contains(name) && !is_of_path {
                     self.reading.notices.say(format!("took the column `{name}` for `{known}`"));
                     member.aliases.insert(name.clone(), known.clone());
                 } else {

@@ -142,6 +142,20 @@ async fn a_files_path_and_its_folders_may_be_columns() {
 }
 
 #[tokio::test]
+async fn a_header_is_not_taken_for_a_column_that_the_path_fills() {
+    let folder = Folder::new();
+    let _ = folder.file("in/day=1/0.csv", "n\n1\n");
+    let source = folder.source("in").incremental(true).folder_columns(true).file_column("path");
+    let first = read(&source).await.unwrap();
+
+    let _ = folder.file("in/day=2/0.csv", "N,Day,Path\n2,Monday,home\n");
+    let second = read_with(&source, after(&first)).await.unwrap();
+    for (column, value) in [("n", "2"), ("day", "2"), ("Day", "Monday"), ("Path", "home")] {
+        assert_eq!(second.column(column), [Some(value.into())]);
+    }
+}
+
+#[tokio::test]
 async fn folders_whose_values_would_be_lost_are_pointed_out() {
     let folder = Folder::new();
     let _ =
