@@ -75,6 +75,8 @@ async fn list(
     is_wanted: impl Fn(&str) -> bool,
 ) -> Result<Found> {
     let (store, prefix) = (storage.store().await?, parse_path(folder)?);
+    // A store's paths have no leading `/`, although `s3://bucket//inbox` gives one.
+    let folder = folder.trim_start_matches('/');
     let listed = if deep {
         store.list(Some(&prefix)).try_collect().await.map(|objects| (objects, Vec::new()))
     } else {

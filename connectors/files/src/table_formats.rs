@@ -89,7 +89,7 @@ pub(crate) async fn check(storage: &Arc<dyn Storage>, folder: &str, found: &Foun
 
 /// A path may lead into a table, as `sales/day=1/` does, and its listing then lacks the metadata.
 async fn check_above(mut storage: Arc<dyn Storage>, folder: &str, files: &[File]) -> Result<()> {
-    let mut folder = folder.trim_end_matches('/');
+    let mut folder = folder.trim_matches('/');
     loop {
         let address = storage.prefix() + folder;
         let name = address.trim_end_matches('/').rsplit('/').next().unwrap_or_default();

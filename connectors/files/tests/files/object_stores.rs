@@ -42,6 +42,18 @@ async fn every_format_goes_through_a_bucket() {
 }
 
 #[tokio::test]
+async fn a_leading_slash_picks_the_same_files() {
+    let bucket = Bucket::default();
+    for path in ["in/a.csv", "in/.b.csv", "in/_temporary/c.csv"] {
+        bucket.0.put(&path.into(), "n\n1\n".into()).await.unwrap();
+    }
+    for path in ["/in", "/in/", "/in/*.csv"] {
+        let found = read(&FileSource::new(bucket.clone(), path)).await.unwrap();
+        assert_eq!(found.json(), [r#"{"n":1}"#], "{path}");
+    }
+}
+
+#[tokio::test]
 async fn a_large_file_arrives_whole_or_not_at_all() {
     let (bucket, path) = (Bucket::default(), "big".into());
     let blocks: Vec<_> = (0..5).map(|byte| bytes::Bytes::from(vec![byte; 7 << 20])).collect();

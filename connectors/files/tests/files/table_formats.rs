@@ -67,7 +67,7 @@ async fn a_table_in_a_bucket_is_refused_too() {
     let destination = FileDestination::new(bucket.clone(), "t/day=1/0.parquet");
     mirror(&destination, &table("t", &[("n", "int64", &[Some("1")])])).await.unwrap();
     bucket.0.put(&"t/_delta_log/0.json".into(), "{}".into()).await.unwrap();
-    for path in ["", "t/*/*", "t/day=1/", "t/day=1/*"] {
+    for path in ["", "t/*/*", "t/day=1/", "t/day=1/*", "/t/day=1/"] {
         let source = FileSource::new(bucket.clone(), path);
         assert_refused(&source, "`memory://bucket/t/` is a Delta Lake table", "_delta_log").await;
     }
