@@ -1,24 +1,15 @@
-//! The destination: a file for each table or for each delivery of an `append`, or else a folder.
+//! The destination, which writes each table as single files, as a folder or as a Delta Lake table.
 
 use std::{collections::HashMap, sync::Arc};
 
-use futures::{StreamExt, TryStreamExt, future, stream};
 use tablecast_core::{
-    Abilities, Batches, Content, Delivery, Destination, Error, Holding, Mode, Name, Notices, Piece,
-    ReadRequest, Result, Rows, TableDelivery, TableRequest, async_trait,
+    Abilities, Batches, Delivery, Destination, Error, Holding, Mode, Name, Result, TableDelivery,
+    async_trait,
 };
 
 use crate::{
-    DecimalMark, DestinationOptions, Format, SourceOptions, Storage,
-    dataset::Dataset,
-    delta,
-    encoder::Encoder,
-    file::File,
-    glob,
-    join::Surveyed,
-    options::delimiter_byte,
-    reading::Reading,
-    target::{Template, would_double},
+    DestinationOptions, Format, Storage, dataset::Dataset, delta, glob, options::delimiter_byte,
+    read_back, single_file::SingleFile, target::Template,
 };
 
 /// Writes files to any [`Storage`]. Each appears whole or not at all.
@@ -27,15 +18,6 @@ pub struct FileDestination {
     storage: Arc<dyn Storage>,
     path: String,
     pub(crate) options: DestinationOptions,
-}
-
-/// One file to write.
-struct Write<'a> {
-    table: &'a TableDelivery,
-    rows: &'a Rows,
-    path: String,
-    /// What an interrupted attempt at the same delivery left under another name.
-    stale: Vec<File>,
 }
 
 impl FileDestination {
@@ -73,11 +55,16 @@ impl FileDestination {
         delta::destination(&self.storage, &self.path, &self.options)
     }
 
-    /// The same for a delivery, which signs in once for all its files.
     async fn delta_for(&self, delivery: &Delivery) -> Result<Box<dyn Destination>> {
-        self.options.partition_by.iter().for_each(|it| it.note_unknown_tables(delivery));
-        let storage = self.storage.signed_in().await?;
-        delta::destination(storage.as_ref().unwrap_or(&self.storage), &self.path, &self.options)
+        delta::destination(&self.begin(delivery).await?, &self.path, &self.options)
+    }
+
+    /// Begins a delivery of many files, and gives the storage that is signed in once for them all.
+    async fn begin(&self, delivery: &Delivery) -> Result<Arc<dyn Storage>> {
+        if let Some(partition_by) = &self.options.partition_by {
+            partition_by.note_unknown_tables(delivery);
+        }
+        Ok(self.storage.signed_in().await?.unwrap_or_else(|| Arc::clone(&self.storage)))
     }
 
     fn writes_folders(&self) -> bool {
@@ -121,65 +108,23 @@ impl FileDestination {
     async fn datasets<'a>(&'a self, delivery: &'a Delivery) -> Result<Vec<Dataset<'a>>> {
         let template = self.template()?;
         self.check_delivery(delivery, |table| template.folder(table))?;
-        if let Some(partition_by) = &self.options.partition_by {
-            partition_by.note_unknown_tables(delivery);
-        }
-        let storage = self.storage.signed_in().await?.unwrap_or_else(|| Arc::clone(&self.storage));
-        let dataset = |table| Dataset::new(&storage, self.template()?, &self.options, table);
+        let storage = self.begin(delivery).await?;
+        let dataset = |table| Dataset::new(&storage, template.clone(), &self.options, table);
         delivery.tables().iter().map(dataset).collect()
     }
 
-    async fn writes<'a>(&self, delivery: &'a Delivery) -> Result<Vec<Write<'a>>> {
+    async fn single_files<'a>(&'a self, delivery: &'a Delivery) -> Result<Vec<SingleFile<'a>>> {
         let (template, mode) = (self.template()?, delivery.mode());
         self.check_delivery(delivery, |table| match mode {
             Mode::Append => template.added(table),
             _ => template.whole(table),
         })?;
-        let mut writes = Vec::new();
+        let mut files = Vec::new();
         for table in delivery.tables() {
-            let write = match (mode, table.content()) {
-                (Mode::Append, Content::Added(rows)) => self.append(&template, table, rows).await?,
-                (Mode::Append, _) => self.append(&template, table, table.rows()).await?,
-                _ => {
-                    Write { table, rows: table.rows(), path: template.whole(table), stale: vec![] }
-                }
-            };
-            if mode != Mode::Append || write.rows.count() > 0 {
-                writes.push(write);
-            }
+            let file = SingleFile::open(&self.storage, &template, &self.options, table, mode);
+            files.extend(file.await?);
         }
-        Ok(writes)
-    }
-
-    async fn append<'a>(
-        &self,
-        template: &Template,
-        table: &'a TableDelivery,
-        rows: &'a Rows,
-    ) -> Result<Write<'a>> {
-        let (path, suffix) = (template.added(table), template.added_suffix(table));
-        let mut stale = Vec::new();
-        if table.held().is_none() || template.varies_by_version() {
-            for file in glob::matching(&self.storage, &template.all_added(table)).await? {
-                let is_repeat = file.name().ends_with(&suffix);
-                if is_repeat && file.path().as_ref() != path {
-                    stale.push(file);
-                } else if !is_repeat && table.held().is_none() {
-                    return Err(would_double(table, &file));
-                }
-            }
-        }
-        Ok(Write { table, rows, path, stale })
-    }
-
-    async fn write(&self, write: &Write<'_>, notices: &Notices) -> Result<()> {
-        for file in &write.stale {
-            file.delete().await?;
-        }
-        let encoder = Encoder::new(&self.template()?, &self.options);
-        let rows = encoder.checked(write.table, write.rows, notices);
-        let contents = encoder.encode(write.table.schema(), rows)?;
-        self.storage.write(&glob::parse_path(&write.path)?, contents).await
+        Ok(files)
     }
 }
 
@@ -193,12 +138,10 @@ impl Destination for FileDestination {
             for dataset in self.datasets(&delivery).await? {
                 dataset.deliver(&delivery).await?;
             }
-            return Ok(());
-        }
-        for write in self.writes(&delivery).await? {
-            let place =
-                |error: Error| error.table(write.table.table()).file(self.show(&write.path));
-            self.write(&write, delivery.notices()).await.map_err(place)?;
+        } else {
+            for file in self.single_files(&delivery).await? {
+                file.deliver(delivery.notices()).await?;
+            }
         }
         Ok(())
     }
@@ -248,13 +191,10 @@ impl Destination for FileDestination {
             for dataset in self.datasets(&delivery).await? {
                 steps.extend(dataset.plan(&delivery).await?);
             }
-            return Ok(steps);
-        }
-        for write in self.writes(&delivery).await? {
-            steps.extend(write.stale.iter().map(|file| format!("delete the file `{file}`")));
-            let exists = glob::exact(&self.storage, &write.path).await?.is_some();
-            let verb = if exists { "replace" } else { "create" };
-            steps.push(format!("{verb} the file `{}`", self.show(&write.path)));
+        } else {
+            for file in self.single_files(&delivery).await? {
+                steps.extend(file.plan().await?);
+            }
         }
         Ok(steps)
     }
@@ -271,35 +211,12 @@ impl Destination for FileDestination {
         }
         let files = match mode {
             _ if self.writes_folders() => {
-                let dataset = Dataset::new(&self.storage, self.template()?, &self.options, table)?;
+                let dataset = Dataset::new(&self.storage, template.clone(), &self.options, table)?;
                 dataset.files(mode).await?
             }
             Mode::Append => glob::matching(&self.storage, &template.all_added(table)).await?,
             _ => Vec::from_iter(glob::exact(&self.storage, &template.whole(table)).await?),
         };
-        let options = SourceOptions {
-            delimiter: self.options.delimiter.or(Some(template.format.delimiter().into())),
-            trim: Some(false),
-            header: Some(true),
-            skip_lines: Some(0),
-            skip_footer: Some(0),
-            keep_empty_rows: Some(true),
-            null: Some(Vec::new()),
-            decimal: Some(DecimalMark::Point),
-            folder_columns: self.options.partition_by.is_some(),
-            ..SourceOptions::default()
-        };
-        let known = TableRequest::default().with_declared(schema.clone());
-        let reading = Arc::new(Reading::new(options, &ReadRequest::default(), &known));
-        let (_, parts) = Surveyed::new(files, reading).await?.join(Some(schema))?;
-        let ours: Vec<_> = (0..schema.columns().len()).collect();
-        let parts = parts.into_iter().map(|(_, part)| part.into_pieces());
-        let batches = stream::iter(parts).flatten().try_filter_map(move |piece| {
-            future::ready(match piece {
-                Piece::Rows(batch) => batch.project(&ours).map(Some).map_err(Error::from),
-                _ => Ok(None),
-            })
-        });
-        Ok(Some(batches.boxed()))
+        read_back::rows(files, template.format, &self.options, schema).await.map(Some)
     }
 }

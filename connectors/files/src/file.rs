@@ -72,11 +72,6 @@ impl File {
         .await
     }
 
-    pub(crate) async fn delete(&self) -> Result<()> {
-        let deleted = object_store::ObjectStoreExt::delete(&self.store, self.path()).await;
-        deleted.map_err(|error| self.storage.explain(error).file(self))
-    }
-
     async fn get(&self, range: Option<Range<u64>>) -> Result<GetResult> {
         let options = GetOptions {
             if_match: self.meta.e_tag.clone(),

@@ -1,7 +1,7 @@
 //! The path that each table of a delivery is written to.
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use tablecast_core::{Error, Result, TableDelivery};
+use tablecast_core::{Content, Error, Result, Rows, TableDelivery};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
 const UNSAFE: &AsciiSet =
     &CONTROLS.add(b'/').add(b'\\').add(b':').add(b'%').add(b'*').add(b'?').add(b'#');
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone)]
 enum Segment {
     Literal(String),
     Table,
@@ -24,6 +24,7 @@ enum Segment {
 }
 
 /// A destination's path, with its placeholders found.
+#[derive(Clone)]
 pub(crate) struct Template {
     stem: Vec<Segment>,
     /// With its dot, and any compression's.
@@ -114,14 +115,29 @@ impl Template {
         format!("{}-{}-*{}", self.any_stem(table), writer(table), self.extension)
     }
 
+    /// The same for the files that it has appended in a folder of its own.
+    pub(crate) fn all_added_parts(&self, table: &TableDelivery) -> String {
+        format!("{}/**/{}*", self.any_stem(table), added_part_start(table))
+    }
+
     /// A glob for the path of any version, less its extension.
-    pub(crate) fn any_stem(&self, table: &TableDelivery) -> String {
+    fn any_stem(&self, table: &TableDelivery) -> String {
         let stem = self.stem.iter().map(|segment| match segment {
             Segment::Version | Segment::Time => "?*".to_owned(),
             _ => globset::escape(&segment.fill(table)),
         });
         stem.collect()
     }
+}
+
+/// The rows that an `append` adds.
+pub(crate) fn added_rows(table: &TableDelivery) -> &Rows {
+    if let Content::Added(rows) = table.content() { rows } else { table.rows() }
+}
+
+/// What the name of each file starts with that a table appends in a folder of its own.
+pub(crate) fn added_part_start(table: &TableDelivery) -> String {
+    format!("part-{}-", writer(table))
 }
 
 /// Names an `append` by its table, and by the version that its rows follow.
@@ -139,7 +155,7 @@ pub(crate) fn would_double(table: &TableDelivery, earlier: &File) -> Error {
 }
 
 /// Tells apart the tables of different collections that append to one folder.
-pub(crate) fn writer(table: &TableDelivery) -> String {
+fn writer(table: &TableDelivery) -> String {
     format!("{:08x}", xxh3_64(table.table().to_string().as_bytes()) >> 32)
 }
 

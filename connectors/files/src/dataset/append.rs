@@ -4,13 +4,13 @@
 //! attempt by their names, and replaces or removes each.
 
 use itertools::Itertools;
-use tablecast_core::{Content, Delivery, Result, Rows, TableDelivery};
+use tablecast_core::{Delivery, Result, Rows};
 
 use super::{Dataset, Output, manifest::Manifest, series::folder_of};
 use crate::{
     file::File,
     glob,
-    target::{append_id, would_double, writer},
+    target::{added_rows, append_id, would_double},
 };
 
 pub(super) struct Append<'a> {
@@ -22,15 +22,9 @@ pub(super) struct Append<'a> {
     attempted: Vec<File>,
 }
 
-/// What the name of each file that a table appends starts with.
-pub(super) fn name_start(table: &TableDelivery) -> String {
-    format!("part-{}-", writer(table))
-}
-
 /// Every file that the table has appended, in any version's folder.
 pub(super) async fn all_files(dataset: &Dataset<'_>) -> Result<Vec<File>> {
-    let (stem, name) = (dataset.template.any_stem(dataset.table), name_start(dataset.table));
-    glob::matching(&dataset.storage, &format!("{stem}/**/{name}*")).await
+    glob::matching(&dataset.storage, &dataset.template.all_added_parts(dataset.table)).await
 }
 
 impl<'a> Append<'a> {
@@ -49,8 +43,7 @@ impl<'a> Append<'a> {
                 return Err(would_double(table, file));
             }
         }
-        let rows = if let Content::Added(rows) = table.content() { rows } else { table.rows() };
-        Ok(Self { dataset, rows, stem, earlier, attempted })
+        Ok(Self { dataset, rows: added_rows(table), stem, earlier, attempted })
     }
 
     pub(super) fn plan(&self) -> Option<String> {

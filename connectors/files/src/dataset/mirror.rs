@@ -20,7 +20,7 @@ use tablecast_core::{Delivery, Error, Mode, Notices, Result, Schema};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
-    Dataset, Output, append,
+    Dataset, Output,
     manifest::{Entry, Manifest, stamp},
     series::Series,
 };
@@ -31,6 +31,7 @@ use crate::{
     local::is_draft,
     partition::{Digest, Key},
     source::some_of,
+    target::added_part_start,
 };
 
 const STEM: &str = "part";
@@ -64,7 +65,7 @@ impl<'a> Mirror<'a> {
     pub(super) async fn open(dataset: &'a Dataset<'a>) -> Result<Self> {
         let manifest = Manifest::read(&dataset.storage, &dataset.folder).await?;
         let listing = Listing::of(dataset, &manifest).await?;
-        let appended = append::name_start(dataset.table);
+        let appended = added_part_start(dataset.table);
         if let Some(file) = listing.foreign.iter().find(|it| it.name().starts_with(&appended)) {
             return Err(Error::config("the folder has appended rows, which would be doubled")
                 .file(file)

@@ -220,11 +220,13 @@ async fn an_append_that_is_killed_or_repeated_doubles_nothing() {
 
 #[tokio::test]
 async fn an_append_does_not_start_beside_the_same_rows_in_another_form() {
-    let (flat, mirrored) = (Folder::new(), Folder::new());
+    let [flat, mirrored, partitioned] = [(); 3].map(|()| Folder::new());
     LocalFileDestination::new(flat.path("out")).deliver(added("a1", None)).await.unwrap();
     mirror(&by_k(&mirrored), &rows("a1")).await.unwrap();
-    for folder in [flat, mirrored] {
-        let error = by_k(&folder).deliver(added("a1", None)).await.unwrap_err();
+    by_k(&partitioned).deliver(added("a1", None)).await.unwrap();
+    let unpartitioned = LocalFileDestination::new(partitioned.path("out"));
+    for destination in [by_k(&flat), by_k(&mirrored), unpartitioned] {
+        let error = destination.deliver(added("a1", None)).await.unwrap_err();
         assert!(error.message().contains("double"), "{error}");
     }
 }
