@@ -9,6 +9,7 @@ use std::{
 
 use bytes::Bytes;
 use futures::TryStreamExt;
+use itertools::Itertools;
 use object_store::{GetOptions, GetResult, GetResultPayload, ObjectMeta, ObjectStore, path::Path};
 use tablecast_core::{Error, Result};
 use tokio_util::io::{StreamReader, SyncIoBridge};
@@ -97,6 +98,13 @@ impl fmt::Display for File {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.storage.prefix(), self.path())
     }
+}
+
+/// Names the first few files, and counts the rest.
+pub(crate) fn some_of(files: &[impl fmt::Display]) -> String {
+    let (named, rest) = files.split_at(files.len().min(3));
+    let named = named.iter().map(|file| format!("`{file}`")).join(", ");
+    if rest.is_empty() { named } else { format!("{named} and {} more", rest.len()) }
 }
 
 /// Keeps a file that is cut short while it is open from passing for a whole one.

@@ -25,6 +25,7 @@ mod format;
 #[cfg(test)]
 mod fuzz;
 mod glob;
+mod input;
 mod join;
 mod local;
 mod options;

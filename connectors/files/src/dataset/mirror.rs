@@ -25,12 +25,11 @@ use super::{
     series::Series,
 };
 use crate::{
-    file::File,
+    file::{File, some_of},
     format::FileName,
     glob,
     local::is_draft,
     partition::{Digest, Key},
-    source::some_of,
     target::added_part_start,
 };
 

@@ -26,7 +26,8 @@ pub(crate) fn is_table(folder: &str, found: &Found, options: &SourceOptions) -> 
 /// The source of the table at `path`, which it calls `name`.
 pub(crate) fn source(
     storage: &Arc<dyn Storage>,
-    (path, name): (&str, String),
+    path: &str,
+    name: String,
     options: &SourceOptions,
 ) -> Result<Box<dyn Source>> {
     refuse_any([
