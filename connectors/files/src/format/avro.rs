@@ -24,7 +24,7 @@ pub(super) async fn survey(file: &File) -> Result<Survey> {
         );
     }
     blocking::run(move || {
-        let has_rows = reader.next().is_some();
+        let has_rows = stated::guard(|| Ok(reader.next().is_some()))?;
         Ok(Survey::new(stated::findings(&reader.schema(), types, has_rows), AvroDecoder))
     })
     .await
@@ -33,12 +33,13 @@ pub(super) async fn survey(file: &File) -> Result<Survey> {
 async fn open(file: &File) -> Result<(Avro, Vec<ColumnType>)> {
     let bytes = BufReader::new(file.reader().await?);
     blocking::run(move || {
-        let reader =
+        let reader = stated::guard(|| {
             ReaderBuilder::new().with_batch_size(ROWS_AT_ONCE).build(bytes).map_err(|error| {
                 Error::data(error)
                     .context("reading Avro's header")
                     .hint("check the file's format, and that it was copied whole")
-            })?;
+            })
+        })?;
         let types =
             reader.schema().fields().iter().map(|it| column_type(it)).collect::<Result<_>>()?;
         Ok((reader, types))

@@ -12,7 +12,7 @@ use parquet::{
 };
 use tablecast_core::{BATCH_ROWS, Error, Result};
 
-use crate::{blocking, file::File};
+use crate::{blocking, file::File, format::stated};
 
 const JULIAN_DAY_OF_1970: i128 = 2_440_588;
 const NANOS_IN_A_DAY: i128 = 86_400_000_000_000;
@@ -34,7 +34,7 @@ pub(super) async fn choose_units(
         let mut fields = metadata.schema().fields().to_vec();
         for leaf in leaves {
             let field = &mut fields[metadata.parquet_schema().get_column_root_idx(leaf)];
-            let ty = match (field.data_type(), units(&reader, leaf)?) {
+            let ty = match (field.data_type(), stated::guard(|| units(&reader, leaf))?) {
                 (_, Units { nanos: true, .. }) => continue,
                 (DataType::Timestamp(_, zone), Units { micros: true, .. }) => {
                     DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
