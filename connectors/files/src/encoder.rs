@@ -25,15 +25,19 @@ impl<'a> Encoder<'a> {
             (table.name().to_owned(), table.schema().clone(), notices.clone());
         let (is_json, allows_nulls) = (self.format.is_json(), self.options.json_null_as_null);
         let check = move |batch: &RecordBatch| {
-            for (column, rows) in json_nulls(batch, &schema).filter(|_| is_json) {
-                if let (Some(row), false) = (rows.first(), allows_nulls) {
-                    return Err(Error::data("in JSON, a `null` value can't be told from NULL")
-                        .column(column)
-                        .row(*row)
-                        .hint("set the destination's `json_null_as_null` to write both alike"));
+            if is_json {
+                for (column, rows) in json_nulls(batch, &schema) {
+                    if let (Some(row), false) = (rows.first(), allows_nulls) {
+                        return Err(Error::data("in JSON, a `null` value can't be told from NULL")
+                            .column(column)
+                            .row(*row)
+                            .hint(
+                                "set the destination's `json_null_as_null` to write both alike",
+                            ));
+                    }
+                    let loss = Loss::new(&name, column, "were JSON's `null` and became NULL");
+                    notices.count(loss, rows.len() as u64);
                 }
-                let loss = Loss::new(&name, column, "were JSON's `null` and became NULL");
-                notices.count(loss, rows.len() as u64);
             }
             schema.refuse_infinity(batch)
         };

@@ -18,7 +18,12 @@ pub(crate) fn is_pattern(path: &str) -> bool {
 /// Splits a path after the last `/` that no wildcard or placeholder precedes.
 pub(crate) fn split_folder(path: &str) -> (&str, &str) {
     let literal = &path[..path.find(WILDCARDS).unwrap_or(path.len())];
-    path.split_at(literal.rfind('/').map_or(0, |slash| slash + 1))
+    path.split_at(folder_of(literal).len())
+}
+
+/// A path up to and with its last `/`.
+pub(crate) fn folder_of(path: &str) -> &str {
+    &path[..path.rfind('/').map_or(0, |slash| slash + 1)]
 }
 
 pub(crate) fn parse_path(path: &str) -> Result<Path> {

@@ -52,7 +52,7 @@ impl PathColumn {
                 continue;
             }
             let value = Some(value).filter(|it| it != NULL_FOLDER);
-            let mut evidence = Evidence::new(options.date_order.is_some());
+            let mut evidence = Evidence::new(reading.short_years());
             if let Some(value) = value.as_ref().filter(|it| !it.is_empty()) {
                 evidence.field(value.as_bytes(), |_| false);
             }

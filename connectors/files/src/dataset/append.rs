@@ -6,10 +6,10 @@
 use itertools::Itertools;
 use tablecast_core::{Delivery, Result, Rows};
 
-use super::{Dataset, Output, manifest::Manifest, series::folder_of};
+use super::{Dataset, Output, manifest::Manifest};
 use crate::{
     file::File,
-    glob,
+    glob::{self, folder_of},
     target::{added_rows, append_id, would_double},
 };
 

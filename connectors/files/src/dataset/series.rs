@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::glob::folder_of;
+
 /// Paths that differ only in their number, such as `month=1/part-00000.csv` and
 /// `month=1/part-00001.csv`. It is spelled `month=1/part-*.csv`, from the table's folder.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -27,9 +29,4 @@ impl Series {
     pub(super) fn folder(&self) -> &str {
         folder_of(&self.0)
     }
-}
-
-/// A path up to and with its last `/`.
-pub(super) fn folder_of(path: &str) -> &str {
-    &path[..path.rfind('/').map_or(0, |slash| slash + 1)]
 }

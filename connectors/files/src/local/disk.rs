@@ -58,8 +58,7 @@ impl Storage for Disk {
     }
 
     fn parent(&self) -> Option<Arc<dyn Storage>> {
-        let own = self.written.trim_end_matches('/');
-        let written = own[..own.rfind('/').map_or(0, |slash| slash + 1)].to_owned();
+        let written = glob::folder_of(self.written.trim_end_matches('/')).to_owned();
         Some(Arc::new(Self { root: self.root.join(".."), written }))
     }
 

@@ -169,7 +169,7 @@ impl<'a> Grid<'a> {
     }
 
     /// Fails with the first fault, if there is one.
-    pub(crate) fn refuse_faults(&mut self) -> Result<()> {
+    pub(crate) fn refuse_faults(&self) -> Result<()> {
         match self.faults.iter().min_by_key(|fault| fault.span.start) {
             Some(fault) => Err(fault.error.clone().line(self.chunk.line_at(fault.span.start))),
             None => Ok(()),

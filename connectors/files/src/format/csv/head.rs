@@ -1,6 +1,9 @@
 //! The top of a table in text: its dialect, the names of its columns, and where its rows begin.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+};
 
 use memchr::memrchr2;
 use tablecast_core::{Error, Result};
@@ -29,8 +32,13 @@ pub(crate) enum Origin {
 
 pub(super) struct Head {
     pub(super) layout: Layout,
-    /// A name for each field, and whether the file or the user gave it.
-    pub(super) names: Vec<(String, bool)>,
+    pub(super) names: Vec<FieldName>,
+}
+
+pub(super) struct FieldName {
+    pub(super) name: String,
+    /// Whether the field is a column even if it has no value, as one that the header names is.
+    pub(super) is_given: bool,
 }
 
 impl Head {
@@ -78,25 +86,25 @@ impl Head {
             layout.allow_for_trailing_delimiters(top, below);
         }
         given.resize(layout.width, String::new());
-        let names = distinct(&given);
-        for (field, name) in
-            given.iter().zip(&names).filter(|(it, name)| it != name && !it.is_empty())
-        {
-            reading.notices.say(format!("a further column `{field}` is named `{name}`"));
-        }
         // With no header, only the last fields can be the mere result of trailing delimiters.
         let used = if has_header { 0 } else { top.used().max(1) };
-        let first_used = if let Origin::Sheet { .. } = origin {
-            top.fields.iter().take_while(|it| it.is_blank()).count()
-        } else {
-            0
+        let first_used = match origin {
+            Origin::Sheet { .. } => top.fields.iter().take_while(|it| it.is_blank()).count(),
+            Origin::File { .. } => 0,
         };
-        let is_given = given
-            .iter()
-            .enumerate()
-            .map(|(at, it)| !it.is_empty() || (first_used..used).contains(&at));
-        Ok(Some(Self { layout, names: names.into_iter().zip(is_given).collect() }))
+        Ok(Some(Self { layout, names: field_names(&given, first_used..used, reading) }))
     }
+}
+
+/// `given` is empty for a field with no name. Those that are `used` count as given all the same.
+fn field_names(given: &[String], used: Range<usize>, reading: &Reading) -> Vec<FieldName> {
+    let name = |(at, (field, name)): (usize, (&String, String))| {
+        if !field.is_empty() && *field != name {
+            reading.notices.say(format!("a further column `{field}` is named `{name}`"));
+        }
+        FieldName { name, is_given: !field.is_empty() || used.contains(&at) }
+    };
+    given.iter().zip(distinct(given)).enumerate().map(name).collect()
 }
 
 /// Passes over the lines that hold no part of the table, and finds how the rest is written.

@@ -45,16 +45,16 @@ impl Table {
         let Some(Head { layout, names }) = head else { return Ok(None) };
         let start = text.taken();
         let given: Vec<_> =
-            names.iter().map(|(name, is_given)| is_given.then_some(name.as_str())).collect();
+            names.iter().map(|it| it.is_given.then_some(it.name.as_str())).collect();
         let evidence = text::gather(text, layout, &given, reading).await?;
         // A column with neither a name nor a value is only the result of stray delimiters.
         let is_bare = given.iter().all(Option::is_none);
         let columns = names.into_iter().zip(evidence).enumerate();
         let (places, columns) = columns
-            .filter(|(place, ((_, is_given), evidence))| {
-                *is_given || !evidence.is_empty() || is_bare && *place == 0
+            .filter(|(place, (field, evidence))| {
+                field.is_given || !evidence.is_empty() || is_bare && *place == 0
             })
-            .map(|(place, ((name, _), evidence))| (place, (name, Finding::Inferred(evidence))))
+            .map(|(place, (field, evidence))| (place, (field.name, Finding::Inferred(evidence))))
             .unzip();
         Ok(Some((columns, Self { layout, start, places })))
     }

@@ -5,7 +5,6 @@ mod sizes;
 use std::{
     io::{BufReader, Read, Seek},
     mem,
-    sync::Arc,
 };
 
 use arrow::{
@@ -83,7 +82,7 @@ impl Decoder for IpcDecoder {
 
 pub(super) fn encode(schema: &Schema, batches: Batches) -> Result<ByteStream> {
     let arrow = fields::stored_schema(schema)?;
-    let (writer, arrow) = (FileWriter::try_new(Vec::new(), &arrow)?, Arc::clone(&arrow));
+    let writer = FileWriter::try_new(Vec::new(), &arrow)?;
     Ok(blocking::encode(
         writer,
         batches.map(move |batch| fields::stored(&batch?, &arrow)).boxed(),
