@@ -45,7 +45,11 @@ enum Write<'a> {
 }
 
 /// The files that a commit adds and removes.
-type Files = (Vec<Add>, Vec<File>);
+#[derive(Default)]
+struct Files {
+    added: Vec<Add>,
+    removed: Vec<File>,
+}
 
 impl<'a> Plan<'a> {
     pub(super) async fn new(
@@ -91,8 +95,10 @@ impl<'a> Plan<'a> {
     }
 
     pub(super) async fn carry_out(self) -> Result<()> {
-        let (added, removed) = match (&self.write, &self.target) {
-            (Write::Append(rows), _) => (self.write(self.stored(&[rows])).await?, Vec::new()),
+        let Files { added, removed } = match (&self.write, &self.target) {
+            (Write::Append(rows), _) => {
+                Files { added: self.write(self.stored(&[rows])).await?, removed: Vec::new() }
+            }
             (Write::Merge { removed, added }, Some(target)) => {
                 self.merge(target, removed, added).await?
             }
@@ -133,7 +139,7 @@ impl<'a> Plan<'a> {
             Some(target) => Scan::new(target, None)?.files().await?,
             None => Vec::new(),
         };
-        Ok((self.write(self.stored(&[self.table.rows()])).await?, removed))
+        Ok(Files { added: self.write(self.stored(&[self.table.rows()])).await?, removed })
     }
 
     async fn merge(&self, target: &Table, removed: &[&Rows], added: &[&Rows]) -> Result<Files> {
@@ -145,7 +151,7 @@ impl<'a> Plan<'a> {
             return self.overwrite().await;
         }
         let scan = Scan::new(target, None)?;
-        let (mut adds, mut removes, mut new_rows) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut files, mut new_rows) = (Files::default(), Vec::new());
         for file in scan.files().await? {
             let Some(gone) = found.remove(&file.add.path) else { continue };
             let (from, to) = (scan.schema.clone(), self.layout.schema.clone());
@@ -153,13 +159,13 @@ impl<'a> Plan<'a> {
             let kept = kept.map(move |batch| types::convert(&batch?, &from, &to)).boxed();
             match file.add.size {
                 ..SMALL_FILE_BYTES => new_rows.push(kept),
-                _ => adds.extend(self.write(kept).await?),
+                _ => files.added.extend(self.write(kept).await?),
             }
-            removes.push(file);
+            files.removed.push(file);
         }
         new_rows.push(self.stored(added));
-        adds.extend(self.write(stream::iter(new_rows).flatten().boxed()).await?);
-        Ok((adds, removes))
+        files.added.extend(self.write(stream::iter(new_rows).flatten().boxed()).await?);
+        Ok(files)
     }
 
     fn stored(&self, sets: &[&Rows]) -> Batches {
