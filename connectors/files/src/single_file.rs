@@ -85,7 +85,11 @@ async fn stale(
     let (mut attempted, earlier): (Vec<_>, _) =
         added.into_iter().partition(|file| file.name().ends_with(&suffix));
     if is_first {
-        let parts = glob::matching(storage, &template.all_added_parts(table)).await?;
+        // With a version in the path, the search would go through every folder beside the files.
+        let parts = match template.varies_by_version() {
+            true => Vec::new(),
+            false => glob::matching(storage, &template.all_added_parts(table)).await?,
+        };
         if let Some(file) = earlier.first().or(parts.first()) {
             return Err(would_double(table, file));
         }
