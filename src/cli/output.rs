@@ -1,4 +1,7 @@
 //! Prints rows on stdout as they come.
+//!
+//! CSV is put together here, since `csv::Writer` quotes every field by one rule and so can't write
+//! empty text as `""` beside NULL as nothing.
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -148,7 +151,6 @@ fn csv_rows(batch: &RecordBatch, schema: &Schema, out: &mut String) -> Result<()
     Ok(())
 }
 
-// The csv crate can't quote empty text and leave NULL bare in one row.
 fn csv_field(text: &str, out: &mut String) {
     if text.is_empty() || text.contains([',', '"', '\r', '\n']) {
         out.extend(["\"", &text.replace('"', "\"\""), "\""]);

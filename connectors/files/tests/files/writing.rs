@@ -108,6 +108,16 @@ async fn a_repeated_append_doubles_nothing() {
 }
 
 #[tokio::test]
+async fn csv_quotes_only_what_needs_it() {
+    let texts = [None, Some(""), Some("a,b"), Some("a;b"), Some("\"\""), Some("a\rb")];
+    let table = table("t", &[("v", "text", &texts), ("2026", "text", &[None; 6])]);
+    let folder = Folder::new();
+    mirror(&LocalFileDestination::new(folder.path("t.csv")).delimiter(';'), &table).await.unwrap();
+    let lines = [r#"v;"2026""#, ";", r#""";"#, "a,b;", r#""a;b";"#, r#""""""";"#, "\"a\rb\";"];
+    assert_eq!(folder.text("t.csv"), lines.join("\n") + "\n");
+}
+
+#[tokio::test]
 async fn csv_for_spreadsheets_keeps_text_as_text() {
     let texts = ["=1+1", "@x", "007", "1/2", "2026-03-01", "TRUE", "MARCH1", "plain"].map(Some);
     let table = table("t", &[("=v", "text", &texts), ("n", "int64", &[Some("-1"); 8])]);

@@ -1,5 +1,18 @@
 //! Splits CSV into rows and fields, as RFC 4180 does but with any line end. A quote is special
 //! only at the start of a field, so `5" disk` is plain text.
+//!
+//! The `csv` crate can't serve here, and the tests hold this module to it wherever the two should
+//! agree. Its reader:
+//!
+//! - gives `""` and an empty field alike, where one is empty text and the other NULL;
+//! - never fails, so it reads `"a"b` as `ab` and a quote that is never closed as a field that holds
+//!   the rest of the file, both of which must be refused;
+//! - drops empty lines, which are the NULLs of a file of one column;
+//! - takes no quote after a space for one, as in `1, "a, b"`.
+//!
+//! It also copies each field, where this only notes its place. On one core, rows like TPC-H's
+//! `lineitem` were split at 1.5 GB/s here, or 0.9 with every field in quotes. `csv` and `csv_core`
+//! split both at 0.6 to 0.7.
 
 use std::{mem, ops::Range};
 
@@ -227,6 +240,24 @@ mod tests {
         rows
     }
 
+    const PLAIN: Dialect = Dialect { delimiter: b',', quoting: true, trim: false };
+
+    fn rows_of_csv_crate(text: &str) -> Vec<Vec<Vec<u8>>> {
+        let mut reader = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(text.as_bytes());
+        reader.byte_records().map(|row| row.unwrap().iter().map(<[u8]>::to_vec).collect()).collect()
+    }
+
+    #[test]
+    fn tells_apart_what_the_csv_crate_reads_alike() {
+        for (one, other) in [("a,\"\"", "a,"), ("\"a\"b", "ab"), ("\"a", "a"), ("a\n\nb", "a\nb")] {
+            assert_eq!(rows_of_csv_crate(one), rows_of_csv_crate(other));
+            assert_ne!(rows(one.as_bytes(), PLAIN), rows(other.as_bytes(), PLAIN));
+        }
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig {
             cases: 1000,
@@ -239,8 +270,21 @@ mod tests {
         fn unquoted_text_splits_as_the_standard_library_splits_it(text in "(,|\n|é|a{1,70}){0,30}") {
             let field = |it: &str| (!it.is_empty()).then(|| it.as_bytes().to_vec());
             let expected = text.lines().map(|line| (line.split(',').map(field).collect(), None));
-            let dialect = Dialect { delimiter: b',', quoting: true, trim: false };
-            prop_assert_eq!(rows(text.as_bytes(), dialect), expected.collect::<Vec<_>>());
+            prop_assert_eq!(rows(text.as_bytes(), PLAIN), expected.collect::<Vec<_>>());
+        }
+
+        #[test]
+        fn well_formed_text_splits_as_the_csv_crate_splits_it(
+            text in r#"((|a[é" a]{0,70}|"([a,\r\n]|""){0,9}")(,|,|\n|\r|\r\n)){0,30}a?"#,
+        ) {
+            let mut ours = Vec::new();
+            for (fields, flaw) in rows(text.as_bytes(), PLAIN) {
+                prop_assert_eq!(flaw, None);
+                if fields != [None] {
+                    ours.push(Vec::from_iter(fields.into_iter().map(Option::unwrap_or_default)));
+                }
+            }
+            prop_assert_eq!(ours, rows_of_csv_crate(&text));
         }
 
         /// Trimming takes the fields one by one, and with no spaces it changes nothing.

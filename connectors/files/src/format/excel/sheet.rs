@@ -3,9 +3,8 @@
 
 use std::{
     collections::HashSet,
-    fmt::Write as _,
     fs::File,
-    io::{BufReader, Seek, Write},
+    io::{self, BufReader, Seek, Write},
     ops::Range,
 };
 
@@ -60,7 +59,7 @@ impl Sheet {
     ) -> Result<Option<Self>> {
         let mut cells = workbook.worksheet_cells_reader(name)?;
         let mut sheet = Self { csv: tempfile::tempfile()?, used: None };
-        let (mut out, mut last, mut at) = (String::new(), None, (0, 0));
+        let (mut out, mut last, mut at) = (Vec::new(), None, (0, 0));
         while let Some(cell) = cells.next_cell_with_formula()? {
             let (row, column) = cell.pos;
             if row >= MAX_ROWS || column >= MAX_COLUMNS || last.replace(cell.pos) >= Some(cell.pos)
@@ -70,7 +69,7 @@ impl Sheet {
                     .hint(RESAVE));
             }
             if row > at.0 {
-                out.extend((at.0..row).map(|_| '\n'));
+                out.extend((at.0..row).map(|_| b'\n'));
                 at = (row, 0);
             }
             match (&cell.value, cell.formula) {
@@ -80,7 +79,7 @@ impl Sheet {
                         .line(u64::from(row) + 1)
                         .hint(RESAVE));
                 }
-                _ => out.extend((at.1..column).map(|_| ',')),
+                _ => out.extend((at.1..column).map(|_| b',')),
             }
             at.1 = column;
             match (&cell.value, overflows) {
@@ -93,11 +92,12 @@ impl Sheet {
             let used = sheet.used.get_or_insert(column..column);
             *used = used.start.min(column)..used.end.max(column + 1);
             if out.len() > CHUNK_BYTES {
-                sheet.csv.write_all(std::mem::take(&mut out).as_bytes())?;
+                sheet.csv.write_all(&out)?;
+                out.clear();
             }
         }
-        out.push('\n');
-        sheet.csv.write_all(out.as_bytes())?;
+        out.push(b'\n');
+        sheet.csv.write_all(&out)?;
         sheet.csv.rewind()?;
         Ok(Some(sheet))
     }
@@ -119,7 +119,7 @@ impl Sheet {
 
 const RESAVE: &str = "open the workbook in a spreadsheet, and save it again";
 
-fn write_value(value: &DataRef<'_>, out: &mut String) -> std::fmt::Result {
+fn write_value(value: &DataRef<'_>, out: &mut Vec<u8>) -> io::Result<()> {
     match value {
         DataRef::Empty => {}
         DataRef::SharedString(text) => push_quoted(text, out),
@@ -136,18 +136,18 @@ fn write_value(value: &DataRef<'_>, out: &mut String) -> std::fmt::Result {
 }
 
 /// A number that nobody could have typed came from arithmetic, and its exponent makes it a float.
-fn write_number(value: f64, out: &mut String) -> std::fmt::Result {
+fn write_number(value: f64, out: &mut Vec<u8>) -> io::Result<()> {
     let plain = value.to_string();
     let was_typed = significant_digits(&plain) <= DIGITS && plain.len() <= 38;
     let is_whole = value.fract() == 0.0 && plain.len() <= 18;
-    if was_typed || is_whole { out.write_str(&plain) } else { write!(out, "{value:e}") }
+    if was_typed || is_whole { out.write_all(plain.as_bytes()) } else { write!(out, "{value:e}") }
 }
 
-fn write_duration(days: f64, out: &mut String) -> std::fmt::Result {
+fn write_duration(days: f64, out: &mut Vec<u8>) -> io::Result<()> {
     write!(out, "PT{:.3}S", days * 86_400.0)
 }
 
-fn write_time(value: &ExcelDateTime, out: &mut String) -> std::fmt::Result {
+fn write_time(value: &ExcelDateTime, out: &mut Vec<u8>) -> io::Result<()> {
     /// The day after 9999-12-31, where Excel's calendar ends.
     const END: f64 = 2_958_466.0;
     let days = value.as_f64();
