@@ -18,7 +18,12 @@ pub(crate) fn is_pattern(path: &str) -> bool {
 /// Splits a path after the last `/` that no wildcard or placeholder precedes.
 pub(crate) fn split_folder(path: &str) -> (&str, &str) {
     let literal = &path[..path.find(WILDCARDS).unwrap_or(path.len())];
-    path.split_at(literal.rfind('/').map_or(0, |slash| slash + 1))
+    path.split_at(folder_of(literal).len())
+}
+
+/// A path up to and with its last `/`.
+pub(crate) fn folder_of(path: &str) -> &str {
+    &path[..path.rfind('/').map_or(0, |slash| slash + 1)]
 }
 
 pub(crate) fn parse_path(path: &str) -> Result<Path> {
@@ -75,6 +80,8 @@ async fn list(
     is_wanted: impl Fn(&str) -> bool,
 ) -> Result<Found> {
     let (store, prefix) = (storage.store().await?, parse_path(folder)?);
+    // A store's paths have no leading `/`, although `s3://bucket//inbox` gives one.
+    let folder = folder.trim_start_matches('/');
     let listed = if deep {
         store.list(Some(&prefix)).try_collect().await.map(|objects| (objects, Vec::new()))
     } else {

@@ -25,12 +25,15 @@ mod format;
 #[cfg(test)]
 mod fuzz;
 mod glob;
+mod input;
 mod join;
 mod local;
 mod options;
 mod partition;
 mod path_columns;
+mod read_back;
 mod reading;
+mod single_file;
 mod source;
 mod storage;
 mod table_formats;

@@ -20,17 +20,17 @@ use tablecast_core::{Delivery, Error, Mode, Notices, Result, Schema};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
-    Dataset, Output, append,
+    Dataset, Output,
     manifest::{Entry, Manifest, stamp},
     series::Series,
 };
 use crate::{
-    file::File,
+    file::{File, some_of},
     format::FileName,
     glob,
     local::is_draft,
     partition::{Digest, Key},
-    source::some_of,
+    target::added_part_start,
 };
 
 const STEM: &str = "part";
@@ -64,7 +64,7 @@ impl<'a> Mirror<'a> {
     pub(super) async fn open(dataset: &'a Dataset<'a>) -> Result<Self> {
         let manifest = Manifest::read(&dataset.storage, &dataset.folder).await?;
         let listing = Listing::of(dataset, &manifest).await?;
-        let appended = append::name_start(dataset.table);
+        let appended = added_part_start(dataset.table);
         if let Some(file) = listing.foreign.iter().find(|it| it.name().starts_with(&appended)) {
             return Err(Error::config("the folder has appended rows, which would be doubled")
                 .file(file)
