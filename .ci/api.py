@@ -21,7 +21,8 @@ INTERNAL = {"tablecast_engine", "tablecast_server", "tablecast_sql"}
 ALIASED = {"struct.SqlSource.html", "struct.SqlDestination.html"}
 
 METHODS = "#implementations-list h4.code-header, .methods h4.code-header"
-FIELDS = "span.structfield > code"
+REQUIRED = "[id^=required-] + .methods h4.code-header > a:first-of-type"
+FIELDS = "span.structfield > code, .sub-variant-field code"
 VARIANTS = "section.variant > h3.code-header"
 TRAITS = "#trait-implementations-list h3.code-header"
 AUTO_TRAITS = "#synthetic-implementations-list h3.code-header"
@@ -42,10 +43,10 @@ def texts(page: Tag, selector: str) -> list[str]:
 def promises(page: Tag, kind: str) -> Iterator[str]:
     """What one item's page says of it."""
     declared = text(page.select("pre.item-decl")[0])
-    is_open = "#[non_exhaustive]" in declared or "/* private fields */" in declared
+    is_open = declared.startswith("#[non_exhaustive]") or "/* private fields */" in declared
     if kind == "trait":
         yield declared.partition(" {")[0]
-        required = page.select("#required-methods + .methods h4.code-header > a.fn")
+        required = page.select(REQUIRED)
         yield "requires " + ", ".join(sorted(it.get_text() for it in required))
     elif kind in ("struct", "enum") and is_open:
         yield from texts(page, f"{FIELDS}, {VARIANTS}")

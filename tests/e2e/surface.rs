@@ -48,8 +48,9 @@ fn project() -> Sandbox {
 fn commands_and_flags() {
     let mut found = Lines::new();
     for (command, help) in helps(&mut Sandbox::new(), "") {
-        let heading = if command.is_empty() { "Global options:" } else { "Options:" };
-        let flags = listed_under(&help, heading, r"^ {2,6}(-[\w-]+(?:, --[\w-]+)?)");
+        let under = |heading| listed_under(&help, heading, r"^ {2,6}(-[\w-]+(?:, --[\w-]+)?)");
+        let mut flags = under("Options:");
+        flags.extend(under("Global options:").into_iter().filter(|_| command.is_empty()));
         // Every command has `--help`, so each is listed.
         found.extend(flags.iter().map(|flag| format!("{command} {flag}").trim_start().to_owned()));
     }
@@ -89,18 +90,18 @@ fn routes_and_their_fields() {
 #[test]
 fn columns_of_output() {
     let (mut sandbox, mut found) = (project(), Lines::new());
-    let mut add = |sandbox: &mut Sandbox, command: &str| {
-        let (_, csv) = sandbox.run(&format!("{command} --format csv"));
+    let mut add = |sandbox: &mut Sandbox, status, command: &str| {
+        let csv = sandbox.exits(status, &format!("{command} --format csv"));
         let header = csv.lines().next().into_iter().flat_map(|it| it.split(','));
         found.extend(header.map(|column| format!("{command}: {column}")));
     };
     let listings = ["plan", "run", "graph", "runs", "status", "tables", "verify"];
     for command in listings.into_iter().chain(["versions users", "schema users", "diff users@1"]) {
-        add(&mut sandbox, command);
+        add(&mut sandbox, 0, command);
     }
     // It lists only what is damaged.
     sandbox.files(".tablecast/data").into_iter().try_for_each(fs_err::remove_file).unwrap();
-    add(&mut sandbox, "store check");
+    add(&mut sandbox, 1, "store check");
     assert_only_grows("columns.txt", &found);
 }
 

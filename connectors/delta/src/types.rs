@@ -38,10 +38,7 @@ pub(crate) fn stored(ty: &ColumnType) -> ColumnType {
 pub(crate) fn field(column: &Column) -> Result<StructField> {
     let ty = stored(column.ty());
     let data_type = data_type(&ty).map_err(|error| error.column(column.name()))?;
-    // A label or a member's name may have a comma, and the type's text then means another.
-    let text = column.ty().to_string();
-    let is_exact = text.parse::<ColumnType>().is_ok_and(|it| it == *column.ty());
-    let original = (ty != *column.ty() && is_exact).then_some((ORIGINAL_TYPE, text));
+    let original = (ty != *column.ty()).then(|| (ORIGINAL_TYPE, column.ty().to_string()));
     Ok(StructField::nullable(column.name(), data_type).with_metadata(original))
 }
 

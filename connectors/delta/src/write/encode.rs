@@ -29,7 +29,7 @@ const FILE_BYTES: usize = 32 << 20;
 const FILE_ROWS: i64 = 1 << 20;
 
 /// What a row group takes in memory before it is encoded.
-const GROUP_BYTES: usize = 12 << 20;
+const GROUP_BYTES: usize = 8 << 20;
 const MAX_GROUPS_IN_FLIGHT: usize = 5;
 
 /// A column whose values seldom repeat stops paying for a dictionary early.
@@ -54,12 +54,14 @@ pub(super) fn files(schema: Schema, rows: Batches) -> BoxStream<'static, Result<
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let in_flight = MAX_GROUPS_IN_FLIGHT.min(cores + 1);
         let mut encoded = groups(rows).map_ok(start).try_buffered(in_flight);
-        let mut file = writer(Vec::new(), &arrow)?;
+        // A buffer that grew by doubling would leave as much again with the allocator.
+        let new_file = || writer(Vec::with_capacity(FILE_BYTES + GROUP_BYTES), &arrow);
+        let mut file = new_file()?;
         while let Some(columns) = encoded.try_next().await? {
             append(&mut file, columns)?;
             let rows: i64 = file.flushed_row_groups().iter().map(|it| it.num_rows()).sum();
             if file.bytes_written() >= FILE_BYTES || rows >= FILE_ROWS {
-                yield finish(mem::replace(&mut file, writer(Vec::new(), &arrow)?), &schema)?;
+                yield finish(mem::replace(&mut file, new_file()?), &schema)?;
             }
         }
         if !file.flushed_row_groups().is_empty() {

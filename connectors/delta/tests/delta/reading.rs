@@ -36,13 +36,16 @@ async fn a_version_is_read_once_but_not_taken_for_another_tables() {
 }
 
 #[tokio::test]
-async fn an_enum_with_a_comma_in_a_label_comes_back_as_text() {
+async fn an_enum_with_a_comma_in_a_label_comes_back() {
     let schema = Schema::new([Column::new("e", ColumnType::Enum(vec!["a, b".into()]))]).unwrap();
     let table =
         TableDelivery::new("main/t".parse().unwrap(), schema.clone(), rows(&schema, &["a, b"]));
     let lake = Lake::new();
     lake.deliver(Mode::Mirror, &table).await.unwrap();
-    assert_eq!(read(&lake.source()).await.unwrap(), ("e text".into(), vec!["a, b".into()]));
+    assert_eq!(
+        read(&lake.source()).await.unwrap(),
+        (r#"e enum["a, b"]"#.into(), vec!["a, b".into()])
+    );
 }
 
 #[tokio::test]
