@@ -157,10 +157,17 @@ fn hide_secret(value: &mut Value, name: &str) {
 
 /// An address as it was written, but with a variable for its password and each secret in its query.
 pub(super) fn with_variables(address: &str) -> String {
-    let login = address.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
-    let address = match login.and_then(|(login, _)| login.split_once(':')) {
-        Some((_, password)) if !is_variable(password) => {
+    let (scheme, rest) = address.split_once("://").unwrap_or_default();
+    // A database's password may hold `/` and `?`, and a web address's user may be a token.
+    let is_web = scheme.starts_with("http");
+    let before_path = if is_web { rest.split(['/', '?']).next().unwrap_or(rest) } else { rest };
+    let login = before_path.rsplit_once('@').map(|(login, _)| (login, login.split_once(':')));
+    let address = match login {
+        Some((_, Some((_, password)))) if !is_variable(password) => {
             address.replace(&format!(":{password}@"), ":${PASSWORD}@")
+        }
+        Some((user, None)) if is_web && !is_variable(user) => {
+            address.replace(&format!("//{user}@"), "//${API_USER}@")
         }
         _ => address.to_owned(),
     };
@@ -222,6 +229,8 @@ mod tests {
             ("postgres://me:p@ss?w@${HOST}/db", "postgres://me:${PASSWORD}@${HOST}/db"),
             ("https://${HOST}/a?n=2&api-key=k3y", "https://${HOST}/a?n=2&api-key=${API_KEY}"),
             ("https://me:${PW}@host:81/a?key=${K}", "https://me:${PW}@host:81/a?key=${K}"),
+            ("https://t0ken@${HOST}/a", "https://${API_USER}@${HOST}/a"),
+            ("https://${HOST}:81/a?to=a@b.com", "https://${HOST}:81/a?to=a@b.com"),
             ("${FOLDER}/day?.csv", "${FOLDER}/day?.csv"),
         ] {
             assert_eq!(with_variables(written), shown);

@@ -117,3 +117,15 @@ fn a_renamed_column_is_noticed_though_its_rule_matches_another_table() {
     assert!(said.contains("the new column `note`, which no rule hides"), "{said}");
     assert!(!sandbox.store_has("555-01"));
 }
+
+#[test]
+fn a_repair_does_not_store_an_excluded_column_under_its_new_name() {
+    let (sandbox, source, _target) = Database::pair(Product::Sqlite, PEOPLE);
+    let sync = "sync ${SOURCE} ${TARGET} -s 'exclude_columns=*phone'";
+    sandbox.says(0, sync);
+    source.execute("alter table people rename column phone to mobile");
+    assert!(sandbox.says(1, sync).contains("may be the new `mobile`"));
+    let said = sandbox.says(2, &format!("{sync} --verify --source --repair"));
+    assert!(said.contains("may be the new `mobile`"), "{said}");
+    assert!(!sandbox.store_has("555-01"));
+}

@@ -52,20 +52,13 @@ impl Engine {
         let mut publisher = PublishJob::new(&mut job, publishing);
         // A source that can't be reached is the run's to report.
         let Ok(Some(offers)) = publisher.offers().await else { return Ok(None) };
-        let is_in_doubt = offers
-            .iter()
-            .any(|(name, offer)| offer.schema().is_none_or(is_keyless) && made_of(name).is_some());
-        if !is_in_doubt {
-            return Ok(None);
-        }
-        // Some sources only show their keys once a read is started.
-        let Ok(offered) = publisher.offered().await else { return Ok(None) };
+        // Some sources only show their keys in a read, which would cost as much as the run.
         let (keyless, others): (Vec<_>, Vec<_>) =
-            offered.iter().partition(|it| it.columns.as_ref().is_some_and(is_keyless));
+            offers.iter().partition(|(_, offer)| offer.schema().is_some_and(is_keyless));
         // A body may pass on the key of any of the source's tables.
         if node.program.is_some() && !others.is_empty() {
             return Ok(None);
         }
-        Ok(keyless.iter().filter_map(|it| made_of(&it.name)).min())
+        Ok(keyless.iter().filter_map(|(name, _)| made_of(name)).min())
     }
 }

@@ -155,7 +155,7 @@ async fn repair(engine: &Engine, id: NodeId, found: &[(Name, Verdict)]) -> Resul
     let node = &engine.graph.nodes[id];
     match &node.work {
         Work::Deliver(delivering) => targets::repair(engine, id, delivering, found).await,
-        Work::Publish(_) => sources::repair(engine, node, found).await,
+        Work::Publish(publishing) => sources::repair(engine, id, publishing, found).await,
         _ => transformers::repair(engine, id).await,
     }
 }

@@ -16,7 +16,7 @@ use super::{Verdict, Verdicts, rows::judge_stream};
 use crate::{
     Cycle, Engine, Selection,
     function::{Publishing, Work},
-    graph::{Graph, Node, NodeId},
+    graph::{Graph, NodeId},
     job::{PublishJob, RunReason},
 };
 
@@ -60,10 +60,11 @@ pub(super) async fn compare(
 /// Runs a publisher from the start, unless an `append` table would lose rows or has passed them on.
 pub(super) async fn repair(
     engine: &Engine,
-    node: &Node,
+    id: NodeId,
+    publishing: &Publishing,
     found: &[(Name, Verdict)],
 ) -> Result<Option<Cycle>> {
-    let view = engine.view().await?;
+    let (node, view) = (&engine.graph.nodes[id], engine.view().await?);
     let would_harm = |(table, verdict): &(Name, Verdict)| match verdict {
         Verdict::Differs { extra, .. } => {
             view.head(table).is_some_and(|it| it.kind() == Kind::Append)
@@ -74,6 +75,11 @@ pub(super) async fn repair(
     if found.iter().any(would_harm) {
         return Ok(None);
     }
+    // Starting over would get past what a run refuses, such as a hidden column under a new name.
+    let mut job = engine.dry_job(id, RunReason::Asked, &view).await?;
+    let offers = PublishJob::new(&mut job, publishing).offers().await;
+    offers.map_err(|error| engine.explain(node, error))?;
+    drop(job);
     engine.run(Selection::of([node.name.to_string()]).full(true)).await.map(Some)
 }
 

@@ -106,7 +106,8 @@ async fn a_key_that_only_a_read_shows_or_that_a_query_passes_on_serves_an_upsert
             };
             main_collection().add(publisher).add(sink.subscriber(Mode::Upsert))
         };
-        let error = open(project(KeyInRead(&[]))).await.run(Selection::all()).await.unwrap_err();
+        let cycle = open(project(KeyInRead(&[]))).await.run(Selection::all()).await.unwrap();
+        let error = cycle.errors().next().unwrap();
         assert!(error.message().contains("needs a key"), "{error}");
         run(&open(project(KeyInRead(&["id"]))).await).await;
         assert_eq!(sink.rows("t"), [expected]);

@@ -18,9 +18,10 @@ use crate::Config;
 /// Any setting may have come from a variable, so logs lose every text of at least this length.
 const HIDDEN_BYTES: usize = 4;
 
-/// The user and password of a URL.
-static LOGIN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?<user>://[^:/?@\s]*):[^/?\s]*@").expect("it is valid"));
+/// The user and password of a URL. A password may hold `/` or `?`, unless it then looks like a port.
+static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?<user>://[^:/?@\s]*):([^/?\s]*|\d*[^\d/?@\s][^@\s]*)@").expect("it is valid")
+});
 
 /// A parameter of a URL or of a connection string.
 static PARAMETER: LazyLock<Regex> =

@@ -3,9 +3,11 @@
 //!
 //! Each `format-N/` is a project after `make.sh` ran it, with its store, its sources and its target.
 //! `rules-0/` is one after `make-rules-0.sh`, whose SQL that release answered wrongly.
+//! `second-release/` is one after `make-second-release.sh`, with what that release added.
 
 mod program;
 mod rules;
+mod second;
 
 use crate::sandbox::Sandbox;
 
@@ -24,8 +26,14 @@ fn every_version_of_each_format_reads_as_it_was_written() {
 }
 
 fn reads_as_it_was_written(mut sandbox: Sandbox) {
+    assert_eq!(versions(&mut sandbox, &TABLES), sandbox.read("versions.txt"));
+    sandbox.ok("store check");
+}
+
+/// The rows of every version of these tables, as `versions.txt` has them.
+fn versions(sandbox: &mut Sandbox, tables: &[&str]) -> String {
     let mut read = String::new();
-    for table in TABLES {
+    for table in tables {
         for version in sandbox.ok(&format!("versions {table} --format csv")).lines().skip(1) {
             let name = format!("{table}@{}", version.split(',').next().unwrap());
             read += &format!(
@@ -34,8 +42,7 @@ fn reads_as_it_was_written(mut sandbox: Sandbox) {
             );
         }
     }
-    assert_eq!(read, sandbox.read("versions.txt"));
-    sandbox.ok("store check");
+    read
 }
 
 #[test]

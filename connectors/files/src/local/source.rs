@@ -25,7 +25,7 @@ macro_rules! setters {
             }
         )*
         $(
-            #[doc = concat!("Sets [`SourceOptions::", stringify!($text), "`].")]
+            #[doc = concat!("Sets `", stringify!($text), "` of [`SourceOptions`].")]
             pub fn $text(mut self, $text: impl Into<String>) -> Self {
                 self.0.options.$text = Some($text.into());
                 self

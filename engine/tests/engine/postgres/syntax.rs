@@ -60,6 +60,13 @@ async fn no_part_of_what_is_written_is_passed_over() {
 }
 
 #[tokio::test]
+async fn a_precision_that_rounds_nothing_is_taken() {
+    let engine = open(main_collection()).await;
+    let query = "select interval '1 2:03:04.5' day to second(3) = interval '1 day 7384.5 seconds'";
+    assert_eq!(select(&engine, query).await, "true");
+}
+
+#[tokio::test]
 async fn what_is_written_out_several_times_is_refused_when_it_nests_deeply() {
     let engine = open(main_collection()).await;
     let nested = |depth, wrap: fn(String) -> String| {

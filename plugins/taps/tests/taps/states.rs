@@ -148,6 +148,7 @@ async fn a_state_is_good_for_other_credentials() {
     for config in [
         json!({ "api_token": "X", "credentials": { "client_secret": { "$secret": "X" } } }),
         json!({ "url": { "$secret": "postgres://me:X@db:5432/shop?sslpassword=X&a=1" } }),
+        json!({ "url": "postgres://me:a/X@db/shop" }),
         json!({ "dsn": "Server=db;Pwd=X;", "additional_auth_tokens": ["X"] }),
         json!({ "identity": "-----BEGIN PRIVATE KEY-----\nX" }),
     ] {

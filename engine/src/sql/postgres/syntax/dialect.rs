@@ -148,7 +148,11 @@ fn is_word(token: &Token, word: &str) -> bool {
 fn either_way(between: Expr) -> Result<Expr, ParserError> {
     /// This writes its operands twice, so each level of nesting doubles the tree.
     const MAX_NESTED: usize = 16;
-    if count_exprs(&between, |it| matches!(it, Expr::Between { .. })) > MAX_NESTED {
+    let is_earlier = |expr: &Expr| {
+        let Expr::BinaryOp { left, right, .. } = expr else { return false };
+        matches!((&**left, &**right), (Expr::Between { low, .. }, Expr::Between { high, .. }) if low == high)
+    };
+    if count_exprs(&between, is_earlier) > MAX_NESTED {
         return Err(ParserError::ParserError("`between symmetric` is nested too deeply".into()));
     }
     let Expr::Between { expr, negated, low, high } = between.clone() else { return Ok(between) };

@@ -29,10 +29,8 @@ pub(super) fn misread_text(written: &Interval) -> ControlFlow<Error, Option<Stri
     let Expr::Value(value) = &*written.value else { return ControlFlow::Continue(None) };
     let value = value.value.clone().into_string().unwrap_or_else(|| value.to_string());
     let is_whole = value.trim().parse::<i64>().is_ok();
-    let has_precision =
-        written.leading_precision.or(written.fractional_seconds_precision).is_some();
     let text = match (&written.leading_field, &written.last_field) {
-        _ if has_precision => return refuse_qualifier(),
+        _ if written.leading_precision.is_some() => return refuse_qualifier(),
         (Some(Year), Some(Month)) if is_whole => format!("{value} months"),
         (None, _) | (Some(Year), Some(Month)) | (Some(Day | Hour), Some(Second)) => value,
         (Some(unit), None) if is_whole || *unit == Second => format!("{value} {unit}"),
@@ -47,15 +45,18 @@ pub(super) fn misread_text(written: &Interval) -> ControlFlow<Error, Option<Stri
         &Kind::Interval.carried_by(Arrow::Interval(MonthDayNano)),
     );
     let ours = ours.ok().and_then(|it| ScalarValue::try_from_array(&it, 0).ok());
-    // Postgres would drop what is finer than the last field.
-    if let (Some(Month), Some(ScalarValue::IntervalMonthDayNano(Some(it)))) =
-        (&written.last_field, &ours)
-        && (it.days, it.nanoseconds) != (0, 0)
-    {
-        return refuse_qualifier();
+    // Postgres would drop what is finer than the last field, and round to a precision.
+    if let Some(ScalarValue::IntervalMonthDayNano(Some(it))) = &ours {
+        let is_cut = written.last_field == Some(Month) && (it.days, it.nanoseconds) != (0, 0);
+        let digits = written.fractional_seconds_precision.map_or(9, |it| it.min(9) as u32);
+        if is_cut || it.nanoseconds % 10_i64.pow(9 - digits) != 0 {
+            return refuse_qualifier();
+        }
     }
+    let is_qualified =
+        written.last_field.is_some() || written.fractional_seconds_precision.is_some();
     let agree = arrow.is_ok_and(|it| ours == Some(ScalarValue::IntervalMonthDayNano(Some(it))));
-    ControlFlow::Continue((!agree || written.last_field.is_some()).then_some(text))
+    ControlFlow::Continue((!agree || is_qualified).then_some(text))
 }
 
 fn refuse_qualifier<T>() -> ControlFlow<Error, T> {
