@@ -15,6 +15,7 @@ from pathlib import Path
 from bs4 import BeautifulSoup, Tag
 
 LISTING = Path(__file__).parent.parent / "tests/surface/rust.txt"
+PRELUDE = "tablecast::prelude"
 
 # These are promised only as far as the others re-export them or name them in an alias.
 INTERNAL = {"tablecast_engine", "tablecast_server", "tablecast_sql"}
@@ -43,7 +44,9 @@ def texts(page: Tag, selector: str) -> list[str]:
 def promises(page: Tag, kind: str) -> Iterator[str]:
     """What one item's page says of it."""
     declared = text(page.select("pre.item-decl")[0])
-    is_open = declared.startswith("#[non_exhaustive]") or "/* private fields */" in declared
+    is_open = (
+        declared.startswith("#[non_exhaustive]") or "/* private fields */" in declared
+    )
     if kind == "trait":
         yield declared.partition(" {")[0]
         required = page.select(REQUIRED)
@@ -52,7 +55,8 @@ def promises(page: Tag, kind: str) -> Iterator[str]:
         yield from texts(page, f"{FIELDS}, {VARIANTS}")
     else:
         yield declared
-    yield from texts(page, f"{METHODS}, {TRAITS}")
+    yield from texts(page, METHODS)
+    yield from (it for it in texts(page, TRAITS) if "StructuralPartialEq" not in it)
     for line in texts(page, AUTO_TRAITS):
         if re.search(r"(?<!!)\b(Send|Sync) for", line):
             yield line
@@ -64,8 +68,12 @@ def listed(docs: Path, crate: str) -> Iterator[str]:
             continue
         module = "::".join(path.parent.relative_to(docs).parts)
         kind, _, name = path.stem.partition(".")
-        # The prelude's own pages are of DataFusion's.
-        if kind == "all" or (name and module == "tablecast::prelude"):
+        if module.startswith(PRELUDE) and name:
+            # Its items are listed where they are defined, and many are DataFusion's.
+            if module == PRELUDE and len(list(docs.glob(f"*/**/{path.name}"))) > 1:
+                yield f"{module}::{name}"
+            continue
+        if kind == "all" or module.startswith(f"{PRELUDE}::"):
             continue
         page = BeautifulSoup(path.read_text(), "html.parser")
         if page.title and page.title.get_text() == "Redirection":

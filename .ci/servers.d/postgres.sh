@@ -3,6 +3,9 @@
 
 postgres_port=${TABLECAST_TEST_POSTGRES_PORT:-15432}
 postgres_password=dummy-password
+# The same as Postgres stores it, but hashed twice. The usual 4,096 times take a debug build 60 ms.
+# shellcheck disable=SC2016
+postgres_verifier='SCRAM-SHA-256$2:dGFibGVjYXN0LXNhbHQtMQ==$ShaoTQVLrPtQIEKAGnr792TltS7nedwKkc6vAnjl0SY=:4CjvajA2O7X6Ref447vbwM4n/vCJBa++EM3nUcUiJ4M='
 # Where its programs are, if they aren't Debian's.
 postgres_folder=
 
@@ -18,7 +21,7 @@ postgres_ctl() {
 postgres_create() {
     mkdir -p "$1"
     make_certificates "$1"
-    echo "$postgres_password" >"$1/password"
+    echo "$postgres_verifier" >"$1/password"
     give_to postgres "$1"
     as_owner postgres "$(postgres_programs)/initdb" --pgdata "$1/data" --no-sync \
         --username tablecast --pwfile "$1/password" --auth scram-sha-256 \

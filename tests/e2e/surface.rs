@@ -72,7 +72,8 @@ fn routes_and_their_fields() {
     for (path, methods) in members(&api["paths"]) {
         for (method, operation) in members(methods) {
             let route = format!("{} {path}", method.to_uppercase());
-            for parameter in operation["parameters"].as_array().into_iter().flatten() {
+            let parameters = operation["parameters"].as_array().into_iter().flatten();
+            for parameter in parameters.filter(|it| it["in"] == "query") {
                 fields.found.insert(format!("{route} ?{}", parameter["name"].as_str().unwrap()));
             }
             let answers = members(&operation["responses"]).filter(|it| it.0.starts_with('2'));

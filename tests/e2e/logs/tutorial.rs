@@ -37,7 +37,7 @@ fn every_step_does_what_the_page_says() {
             "text" => assert_eq!(printed, block, "{script}"),
             _ => {
                 let name = &file.captures(prose).expect("the page names the file")[1];
-                let adds = prose.contains("the end of");
+                let adds = prose.contains("the end of `");
                 let earlier = if adds { sandbox.read(name) } else { String::new() };
                 sandbox.write(name, earlier + block);
             }

@@ -109,7 +109,7 @@ async fn its_program_runs() -> Result<()> {
     assert_eq!((*numbers.0.lock().unwrap(), &*sandbox.read("out/total.csv")), (4, "n\n10\n"));
 
     engine.pause("sum").await?;
-    let cycle = engine.run(Selection::of(["sum"]).only(true)).await?;
+    let cycle = engine.run(Selection::downstream_of("math/numbers".parse()?)).await?;
     assert!(matches!(cycle.outcomes()[0].status, Status::Paused));
     engine.resume("sum").await?;
     let cycle = engine.run(Selection::of(["sum"])).await?;
