@@ -19,11 +19,11 @@ pub(crate) enum Halt {
     },
 }
 
-impl From<Halt> for Status {
-    fn from(halt: Halt) -> Self {
-        match halt {
-            Halt::Paused => Self::Paused,
-            Halt::Cancelled { .. } => Self::Cancelled,
+impl Halt {
+    pub(crate) fn status(self) -> Status {
+        match self {
+            Self::Paused => Status::Paused,
+            Self::Cancelled { .. } => Status::Cancelled,
         }
     }
 }

@@ -57,14 +57,18 @@ pub(crate) enum Rule {
 }
 
 impl Check {
+    fn of(rule: Rule) -> Self {
+        Self { rule, on_failure: OnFailure::default(), file: None }
+    }
+
     /// None of these columns is NULL.
     pub fn not_null(columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Rule::NotNull(columns.into_iter().map_into().collect()).into()
+        Self::of(Rule::NotNull(columns.into_iter().map_into().collect()))
     }
 
     /// No two of the table's rows have the same values in these columns. The first passes.
     pub fn unique(columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Rule::Unique(columns.into_iter().map_into().collect()).into()
+        Self::of(Rule::Unique(columns.into_iter().map_into().collect()))
     }
 
     /// The column has one of these values.
@@ -73,12 +77,12 @@ impl Check {
         values: impl IntoIterator<Item = impl ToString>,
     ) -> Self {
         let values = values.into_iter().map(|value| value.to_string()).collect();
-        Rule::Accepted { column: column.into(), values }.into()
+        Self::of(Rule::Accepted { column: column.into(), values })
     }
 
     /// A SQL condition on the row's columns isn't false.
     pub fn condition(sql: impl Into<String>) -> Self {
-        Rule::Condition(sql.into()).into()
+        Self::of(Rule::Condition(sql.into()))
     }
 
     /// These columns have the values that the columns `to` have in some row of `table`.
@@ -89,24 +93,24 @@ impl Check {
     ) -> Self {
         let (columns, to) =
             (columns.into_iter().map_into().collect(), to.into_iter().map_into().collect());
-        Rule::References { columns, table: table.into(), to }.into()
+        Self::of(Rule::References { columns, table: table.into(), to })
     }
 
     /// No run lowers the table's row count by more than this share of it, from 0 to 1. To
     /// quarantine is to set aside all the run's rows, and keep the table as it was.
     pub fn max_shrink(share: f64) -> Self {
-        Rule::MaxShrink(share).into()
+        Self::of(Rule::MaxShrink(share))
     }
 
     /// Quarantines the rows that the source can't read, and checks nothing else.
     pub fn readable() -> Self {
-        Self::from(Rule::Readable).on_failure(OnFailure::Quarantine)
+        Self::of(Rule::Readable).on_failure(OnFailure::Quarantine)
     }
 
     /// A query returns no rows. It sees its own table as the run would leave it, and may read any
     /// other that isn't downstream of that.
     pub fn query(sql: impl Into<String>) -> Self {
-        Rule::Query(sql.into()).into()
+        Self::of(Rule::Query(sql.into()))
     }
 
     /// Names the file that its query was read from, which is then what errors call it.
@@ -153,12 +157,6 @@ impl Check {
 
     pub(crate) fn quarantines(&self) -> bool {
         self.on_failure == OnFailure::Quarantine
-    }
-}
-
-impl From<Rule> for Check {
-    fn from(rule: Rule) -> Self {
-        Self { rule, on_failure: OnFailure::default(), file: None }
     }
 }
 

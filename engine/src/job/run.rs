@@ -109,7 +109,7 @@ impl Turn<'_> {
         let mut progress = engine.store.progress(function).await?;
         engine.refuse_outdated(node, &progress)?;
         if let Some(halt) = self.halt(&progress).await? {
-            return Ok((halt.into(), Vec::new()));
+            return Ok((halt.status(), Vec::new()));
         }
         let backoff = ExponentialBuilder::new()
             .with_min_delay(FIRST_RETRY)
