@@ -159,17 +159,22 @@ fn hide_secret(value: &mut Value, name: &str) {
 pub(super) fn with_variables(address: &str) -> String {
     let (scheme, rest) = address.split_once("://").unwrap_or_default();
     // A database's password may hold `/` and `?`, and a web address's user may be a token.
-    let is_web = scheme.starts_with("http");
+    let is_web = scheme.to_lowercase().starts_with("http");
     let before_path = if is_web { rest.split(['/', '?']).next().unwrap_or(rest) } else { rest };
-    let login = before_path.rsplit_once('@').map(|(login, _)| (login, login.split_once(':')));
-    let address = match login {
-        Some((_, Some((_, password)))) if !is_variable(password) => {
-            address.replace(&format!(":{password}@"), ":${PASSWORD}@")
+    let hidden = |text: &str, name| match text.is_empty() || is_variable(text) {
+        true => text.to_owned(),
+        false => variable(name),
+    };
+    let address = match before_path.rsplit_once('@') {
+        Some((login, _)) => {
+            let mut parts = login.splitn(2, ':').enumerate().map(|(place, part)| match place {
+                0 if is_web => hidden(part, "api_user"),
+                0 => part.to_owned(),
+                _ => hidden(part, "password"),
+            });
+            format!("{scheme}://{}{}", parts.join(":"), &rest[login.len()..])
         }
-        Some((user, None)) if is_web && !is_variable(user) => {
-            address.replace(&format!("//{user}@"), "//${API_USER}@")
-        }
-        _ => address.to_owned(),
+        None => address.to_owned(),
     };
     let Some((place, query)) = address.split_once('?') else { return address };
     let pairs = query.split('&').map(|pair| match pair.split_once('=') {
@@ -228,7 +233,9 @@ mod tests {
         for (written, shown) in [
             ("postgres://me:p@ss?w@${HOST}/db", "postgres://me:${PASSWORD}@${HOST}/db"),
             ("https://${HOST}/a?n=2&api-key=k3y", "https://${HOST}/a?n=2&api-key=${API_KEY}"),
-            ("https://me:${PW}@host:81/a?key=${K}", "https://me:${PW}@host:81/a?key=${K}"),
+            ("https://${U}:${PW}@host:81/a?key=${K}", "https://${U}:${PW}@host:81/a?key=${K}"),
+            ("https://t0ken:@${HOST}/a", "https://${API_USER}:@${HOST}/a"),
+            ("HTTPS://t0ken:x@${HOST}/a", "HTTPS://${API_USER}:${PASSWORD}@${HOST}/a"),
             ("https://t0ken@${HOST}/a", "https://${API_USER}@${HOST}/a"),
             ("https://${HOST}:81/a?to=a@b.com", "https://${HOST}:81/a?to=a@b.com"),
             ("${FOLDER}/day?.csv", "${FOLDER}/day?.csv"),

@@ -10,7 +10,6 @@ use tablecast_core::{
     Result, Secret,
     internal::{KnownSecrets, names_a_secret},
 };
-use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Config;
@@ -20,7 +19,8 @@ const HIDDEN_BYTES: usize = 4;
 
 /// The user and password of a URL. A password may hold `/` or `?`, unless it then looks like a port.
 static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?<user>://[^:/?@\s]*):([^/?\s]*|\d*[^\d/?@\s][^@\s]*)@").expect("it is valid")
+    Regex::new(r"(?<user>://[^:/?@\s\[]*):(?<password>[^/?\s]*|\d*[^\d/?@\s,;][^@\s]*)@")
+        .expect("it is valid")
 });
 
 /// A parameter of a URL or of a connection string.
@@ -66,8 +66,8 @@ impl Settings {
             for line in text.lines().filter(|line| line.len() >= HIDDEN_BYTES) {
                 self.hidden.add(line);
             }
-            if let Some(password) = Url::parse(&text).ok().as_ref().and_then(Url::password) {
-                let password = percent_decode_str(password).decode_utf8_lossy();
+            for login in LOGIN.captures_iter(&text) {
+                let password = percent_decode_str(&login["password"]).decode_utf8_lossy();
                 self.add_secret(format!("{path} password"), password.into());
             }
             if names_a_secret(name) || self.given.contains(&text) {

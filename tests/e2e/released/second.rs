@@ -40,6 +40,11 @@ fn its_project_reads_as_it_was_written_and_goes_on() {
     let revenue = sandbox.query("select * from revenue order by region");
     assert_eq!(revenue, ["north,1,25.00", "south,2,110.00"]);
     assert_eq!(sandbox.query("select from__city from visits"), ["Lund", "Xian", "Oslo"]);
+
+    // Each release computes a model in full once, and from then on follows the changes.
+    Session::open(Product::Sqlite, &shop).unwrap().rows("insert into orders values (6, 2, 11, 7)");
+    sandbox.ok("run");
+    assert_eq!(sandbox.query("select max(orders) from revenue"), ["3"]);
     assert!(sandbox.ok("runs revenue -n 1 --format csv").contains("incremental"));
     assert!(sandbox.run("status --format csv").1.contains("shop/paused,paused"));
     sandbox.ok("gc");

@@ -167,6 +167,8 @@ async fn a_state_is_not_good_for_any_other_setting() {
         json!({ "streams": { "X": {} } }),
         json!({ "url": { "$secret": "postgres://me:pw@db/X" } }),
         json!({ "url": "postgres://X:pw@db/shop" }),
+        json!({ "url": "http://[::1]:8080/X?owner=a@example.com" }),
+        json!({ "url": "mongodb://one:27017,two:27017/X?appName=a@b" }),
         json!({ "url": "https://api:8443/rows?token=t&owner=X@example.com" }),
     ] {
         assert!(!outlasts_a_change(&config).await, "{config}");
