@@ -5,6 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde_json::Value;
 use tablecast_core::{Address, Error, ErrorKind, Result, internal::names_a_secret};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
     connectors::{Factory, OptionType, Options, OptionsSchema, Registry, names_secret},
@@ -92,6 +93,15 @@ impl<'a, T: ?Sized> ConnectorArgs<'a, T> {
         let mut options = self.written.clone();
         self.hide_secrets(&mut options, &[]);
         options
+    }
+
+    /// A hash of the options, apart from their secrets.
+    pub(super) fn digest(&self) -> String {
+        let mut options = self.options.clone();
+        self.hide_secrets(&mut options, &[]);
+        let mut options = Value::Object(options);
+        options.sort_all_objects();
+        format!("{:016x}", xxh3_64(options.to_string().as_bytes()))
     }
 
     fn hide_secrets(&self, options: &mut Options, within: &[&str]) {

@@ -2,7 +2,7 @@
 
 use crate::{
     commands::{LATER_USERS, USERS},
-    database::Database,
+    database::{Database, Product, Session},
     sandbox::{Sandbox, assert_transcript},
 };
 
@@ -90,4 +90,34 @@ fn a_table_or_a_query_takes_a_new_name() {
     assert_eq!(shop.digest(r#"de."Bestellungen""#), shop.digest("orders"));
     sandbox.ok("sync ${SHOP} out/ --table total -s 'query=select sum(id) as n from orders'");
     assert_eq!(sandbox.read("out/total.csv"), "n\n6\n");
+}
+
+#[test]
+fn a_history_gets_no_rows_that_another_sync_read() {
+    let sync = "sync sqlite://shop.db sqlite://out.db --table people";
+    let masked = &format!("{sync} -s mask.ssn.constant=hidden -d rename.people=shown");
+    let history = &format!("{masked} --mode history");
+    let plain = &format!("{sync} -d rename.people=private");
+    for (first, second, is_refused) in
+        [(history, plain, true), (plain, history, true), (masked, plain, false)]
+    {
+        let mut sandbox = Sandbox::new();
+        let [mut shop, mut out] = ["shop.db", "out.db"].map(|file| {
+            sandbox.write(file, "");
+            let url = format!("sqlite://{}", sandbox.path(file).display());
+            Session::open(Product::Sqlite, &url).unwrap()
+        });
+        shop.rows("create table people (id integer primary key, ssn text)");
+        shop.rows("insert into people values (1, '111-22')");
+        sandbox.ok(first);
+        if is_refused {
+            assert!(sandbox.says(2, second).contains("a `--name` of its own"));
+            sandbox.ok(&format!("{second} --name second"));
+        } else {
+            sandbox.ok(second);
+        }
+        sandbox.ok(first);
+        assert_eq!(out.rows("select ssn from shown"), ["hidden"]);
+        assert_eq!(out.rows("select ssn from private"), ["111-22"]);
+    }
 }

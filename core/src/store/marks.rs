@@ -26,6 +26,18 @@ pub struct Marks {
     pub failing_since: Option<DateTime<Utc>>,
     /// Those of its tables that an alert has called too old.
     pub overdue: BTreeSet<Name>,
+    /// The `sync` commands that share it, by a hash of their destination's options.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub syncs: BTreeMap<String, SyncMark>,
+}
+
+/// How a `sync` command last ran.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SyncMark {
+    /// A hash of its source's options.
+    pub source: String,
+    /// Whether its target gets the rows of every version, and not just of the newest.
+    pub replays: bool,
 }
 
 /// The triggers that a cancelled function has had already, and that don't start it again.

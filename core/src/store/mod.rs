@@ -52,7 +52,7 @@ pub(crate) mod internal {
         catalog::{Position, Slots},
         files::{RemoteFiles, ScanSpec, WriteSpec, WrittenFile, as_integers},
         locks::Hold,
-        marks::{Cancellation, Marks},
+        marks::{Cancellation, Marks, SyncMark},
         open::DEFAULT_LEASE,
         progress::{Deliveries, Progress, Start},
         read::{Changes, Lookup, Mismatch, ROWS_PER_LOOKUP, Turnover, View, prune},

@@ -46,7 +46,7 @@ fn plan_lists_all_that_the_server_lacks(server: Server) {
             &format!(r#"grant select on "public"."t" to {user};"#),
             "alter table public.bare replica identity full;",
             &format!(
-                r#"create publication "tablecast" for table only public.bare, only public.t{};  -- then use it: `-s publication=tablecast`"#,
+                r#"create publication "tablecast" for table only public.bare, only public.t{};  -- then set the source's `publication` to it"#,
                 if server == Server::Postgres18 {
                     " with (publish_generated_columns = stored)"
                 } else {

@@ -177,7 +177,8 @@ impl<'a> ColumnRules<'a> {
             }
         };
         Err(Error::config(format!("{fault}, which no rule hides")).hint(format!(
-            "give it a rule, or take it as it is with `run FUNCTION --full --table {table}`"
+            "give it a rule, or take it as it is with `run FUNCTION --full --table {table}` or \
+             `sync --reread {table}`"
         )))
     }
 

@@ -74,7 +74,7 @@ impl Position {
             Err(Error::config("its mask or the secret has changed since its rows were read")
                 .column(name)
                 .hint(format!(
-                    "read them again with `run FUNCTION --full --table {}`",
+                    "read them again with `run FUNCTION --full --table {0}` or `sync --reread {0}`",
                     relation.name
                 )))
         })

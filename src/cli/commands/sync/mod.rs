@@ -2,6 +2,7 @@
 
 mod follow;
 mod naming;
+mod sharing;
 
 use std::{str::FromStr, sync::Arc, time::Duration};
 
@@ -13,6 +14,7 @@ use tablecast_core::{
 };
 use tablecast_engine::{Collection, Engine, Publisher, Selection, Subscriber};
 
+use self::sharing::Share;
 use super::{
     check::{self, Verify},
     run::{self, parse_period},
@@ -113,10 +115,13 @@ impl Sync {
             true => follow::session(app, format)?,
             false => Session::open(app, format)?,
         };
-        let (name, collection) = self.collection(&workspace)?;
+        let (name, collection, share) = self.collection(&workspace)?;
         let only_looks = self.plan || self.verify || self.stop;
         let if_missing = if only_looks { IfMissing::Pretend } else { IfMissing::Create };
         let engine = workspace.only(collection, if_missing).await?;
+        if self.name.is_none() && (!only_looks || self.repair) {
+            share.claim(engine.store(), &name).await?;
+        }
         let restarts_some = !self.reread.is_empty() && !self.range.is_given();
         let selection = Selection::all().full(self.full || restarts_some).tables(self.reread);
         let selection = self.range.confine(selection);
@@ -135,7 +140,7 @@ impl Sync {
     }
 
     /// The collection that the arguments declare, with its name.
-    fn collection(&self, workspace: &Workspace) -> Result<(String, Collection)> {
+    fn collection(&self, workspace: &Workspace) -> Result<(String, Collection, Share)> {
         let (connectors, variables) = (workspace.connectors(), workspace.variables());
         let mut from = ConnectorArgs::new(&connectors.sources, "-s", &self.source, &variables)?;
         let mut to =
@@ -148,6 +153,7 @@ impl Sync {
                 naming::collection(from.address(), to.address(), &self.tables, workspace.folder())?
             }
         };
+        let share = Share::new(from.digest(), to.digest(), self.mode);
         self.set_options(&mut from, &mut to)?;
         let selects = selects_tables(&from);
         let keeps_schemas = from.is_on("keep_schemas")
@@ -165,7 +171,7 @@ impl Sync {
         options.key = Some(self.key.clone()).filter(|key| !key.is_empty());
         options.keep = self.keep.map(Keep::Age);
         let collection = Collection::new(&name).table("*", options).add(publisher).add(subscriber);
-        Ok((name, collection))
+        Ok((name, collection, share))
     }
 
     /// Sets the connectors' options that flags stand for.

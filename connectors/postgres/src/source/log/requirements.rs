@@ -169,7 +169,7 @@ fn of_own_publication(
         let create = publication::create("tablecast", members, server.version);
         lacks.add(
             format!("only their owner may publish {}", listed(&missing)),
-            format!("{create};  -- then use it: `-s publication=tablecast`"),
+            format!("{create};  -- then set the source's `publication` to it"),
         );
     } else if found.is_none() && !server.may_create {
         let grant = format!("grant create on database {database} to {user};");
