@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tablecast_core::{Address, Error, ErrorKind, Result, internal::names_a_secret};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -21,6 +21,8 @@ pub(super) struct ConnectorArgs<'a, T: ?Sized> {
     variables: &'a Variables,
     schema: OptionsSchema,
     address: Address,
+    /// The address's query, with a variable for each secret.
+    query: Option<String>,
     options: Options,
     /// The options that were set by `KEY=VALUE`, with their `${VARIABLE}`s left as they are.
     written: Options,
@@ -33,10 +35,21 @@ impl<'a, T: ?Sized> ConnectorArgs<'a, T> {
         url: &str,
         variables: &'a Variables,
     ) -> Result<Self> {
-        let address = Address::new(variables.expand(url)?);
+        let url = variables.expand(url)?;
+        let query = with_variables(&url).split_once('?').map(|(_, query)| query.to_owned());
+        let address = Address::new(url);
         let factory = registry.find(&address)?;
         let (schema, options) = (factory.options_schema(), Options::new());
-        Ok(Self { flag, factory, variables, schema, address, options, written: Options::new() })
+        Ok(Self {
+            flag,
+            factory,
+            variables,
+            schema,
+            address,
+            query,
+            options,
+            written: Options::new(),
+        })
     }
 
     pub(super) fn address(&self) -> &Address {
@@ -91,26 +104,30 @@ impl<'a, T: ?Sized> ConnectorArgs<'a, T> {
     /// The options that were given, for a project file. A variable stands for each secret.
     pub(super) fn written(&self) -> Options {
         let mut options = self.written.clone();
-        self.hide_secrets(&mut options, &[]);
+        self.for_each_secret(&mut options, &[], hide_secret);
         options
     }
 
-    /// A hash of the options, apart from their secrets.
+    /// A hash of the options and the address's query, apart from what signs in.
     pub(super) fn digest(&self) -> String {
         let mut options = self.options.clone();
-        self.hide_secrets(&mut options, &[]);
-        let mut options = Value::Object(options);
-        options.sort_all_objects();
-        format!("{:016x}", xxh3_64(options.to_string().as_bytes()))
+        self.for_each_secret(&mut options, &[], |value, _| match value {
+            // A table of secrets, such as a tap's config, may also choose the rows.
+            Value::Object(_) => drop_credentials(value),
+            _ => *value = Value::Null,
+        });
+        let mut all = json!([options, self.query]);
+        all.sort_all_objects();
+        format!("{:016x}", xxh3_64(all.to_string().as_bytes()))
     }
 
-    fn hide_secrets(&self, options: &mut Options, within: &[&str]) {
+    fn for_each_secret(&self, options: &mut Options, within: &[&str], visit: fn(&mut Value, &str)) {
         for (key, value) in options {
             let path = [within, &[key.as_str()]].concat();
             if self.schema.type_of(&path) == Some(OptionType::Secret) {
-                hide_secret(value, &path.join("_"));
+                visit(value, &path.join("_"));
             } else if let Some(inner) = value.as_object_mut() {
-                self.hide_secrets(inner, &path);
+                self.for_each_secret(inner, &path, visit);
             }
         }
     }
@@ -160,6 +177,18 @@ fn hide_secret(value: &mut Value, name: &str) {
         }
         Value::Object(members) if !is_named => {
             members.iter_mut().for_each(|(key, it)| hide_secret(it, &format!("{name}_{key}")));
+        }
+        _ => {}
+    }
+}
+
+fn drop_credentials(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = with_variables(text),
+        Value::Array(items) => items.iter_mut().for_each(drop_credentials),
+        Value::Object(members) => {
+            members.retain(|name, _| !names_a_secret(name));
+            members.values_mut().for_each(drop_credentials);
         }
         _ => {}
     }
@@ -237,6 +266,13 @@ fn insert(options: &mut Options, path: &[&str], value: Value) -> Option<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_config_keeps_what_chooses_rows_and_loses_what_signs_in() {
+        let mut config = json!({ "shop": "a", "token": "t", "dbs": ["postgres://me:pw@db/a"] });
+        drop_credentials(&mut config);
+        assert_eq!(config, json!({ "shop": "a", "dbs": ["postgres://me:${PASSWORD}@db/a"] }));
+    }
 
     #[test]
     fn an_address_keeps_its_variables_and_loses_its_secrets() {

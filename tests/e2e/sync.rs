@@ -109,6 +109,8 @@ fn a_history_gets_no_rows_that_another_sync_read() {
         });
         shop.rows("create table people (id integer primary key, ssn text)");
         shop.rows("insert into people values (1, '111-22')");
+        let typo = format!("{sync} -s table.people.filter=nope -d rename.people=x --mode history");
+        assert_ne!(sandbox.run(&typo).0, Some(0));
         sandbox.ok(first);
         if is_refused {
             assert!(sandbox.says(2, second).contains("a `--name` of its own"));

@@ -10,6 +10,7 @@ use tablecast_core::{
     Result, Secret,
     internal::{KnownSecrets, names_a_secret},
 };
+use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Config;
@@ -66,8 +67,10 @@ impl Settings {
             for line in text.lines().filter(|line| line.len() >= HIDDEN_BYTES) {
                 self.hidden.add(line);
             }
-            for login in LOGIN.captures_iter(&text) {
-                let password = percent_decode_str(&login["password"]).decode_utf8_lossy();
+            let url = Url::parse(&text).ok();
+            let written = || Some(LOGIN.captures(&text)?.name("password")?.as_str());
+            if let Some(password) = url.as_ref().and_then(Url::password).or_else(written) {
+                let password = percent_decode_str(password).decode_utf8_lossy();
                 self.add_secret(format!("{path} password"), password.into());
             }
             if names_a_secret(name) || self.given.contains(&text) {

@@ -25,7 +25,12 @@ impl Share {
         if store.marks(&publisher).await?.syncs.get(&self.target) == Some(&self.mark) {
             return Ok(());
         }
+        let has_read = store.all_progress().await?.contains_key(&publisher);
         let claimed = store.mark(&publisher, |marks| {
+            // A first try that failed has left no version.
+            if !has_read {
+                marks.syncs.clear();
+            }
             if marks.syncs.iter().any(|(target, mark)| self.clashes_with(target, mark)) {
                 return Err(clash(collection));
             }
