@@ -206,12 +206,11 @@ pub(super) fn with_variables(address: &str) -> String {
     };
     let address = match before_path.rsplit_once('@') {
         Some((login, _)) => {
-            let mut parts = login.splitn(2, ':').enumerate().map(|(place, part)| match place {
-                0 if is_web => hidden(part, "api_user"),
-                0 => part.to_owned(),
-                _ => hidden(part, "password"),
-            });
-            format!("{scheme}://{}{}", parts.join(":"), &rest[login.len()..])
+            let (user, password) = login.split_once(':').unzip();
+            let user = user.unwrap_or(login);
+            let user = if is_web { hidden(user, "api_user") } else { user.to_owned() };
+            let password = password.map(|it| format!(":{}", hidden(it, "password")));
+            format!("{scheme}://{user}{}{}", password.unwrap_or_default(), &rest[login.len()..])
         }
         None => address.to_owned(),
     };
