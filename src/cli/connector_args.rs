@@ -21,8 +21,6 @@ pub(super) struct ConnectorArgs<'a, T: ?Sized> {
     variables: &'a Variables,
     schema: OptionsSchema,
     address: Address,
-    /// The address's query, with a variable for each secret.
-    query: Option<String>,
     options: Options,
     /// The options that were set by `KEY=VALUE`, with their `${VARIABLE}`s left as they are.
     written: Options,
@@ -35,21 +33,10 @@ impl<'a, T: ?Sized> ConnectorArgs<'a, T> {
         url: &str,
         variables: &'a Variables,
     ) -> Result<Self> {
-        let url = variables.expand(url)?;
-        let query = with_variables(&url).split_once('?').map(|(_, query)| query.to_owned());
-        let address = Address::new(url);
+        let address = Address::new(variables.expand(url)?);
         let factory = registry.find(&address)?;
         let (schema, options) = (factory.options_schema(), Options::new());
-        Ok(Self {
-            flag,
-            factory,
-            variables,
-            schema,
-            address,
-            query,
-            options,
-            written: Options::new(),
-        })
+        Ok(Self { flag, factory, variables, schema, address, options, written: Options::new() })
     }
 
     pub(super) fn address(&self) -> &Address {
@@ -108,15 +95,21 @@ impl<'a, T: ?Sized> ConnectorArgs<'a, T> {
         options
     }
 
-    /// A hash of the options and the address's query, apart from what signs in.
-    pub(super) fn digest(&self) -> String {
+    /// A hash of the options and of the address's user and query, apart from passwords and keys.
+    pub(super) fn digest(&self, left_out: &[&str]) -> String {
         let mut options = self.options.clone();
-        self.for_each_secret(&mut options, &[], |value, _| match value {
+        options.retain(|key, _| !left_out.contains(&key.as_str()));
+        self.for_each_secret(&mut options, &[], |value, name| match value {
+            // Who signs in may decide which tables and rows there are.
+            _ if name == "user" => {}
             // A table of secrets, such as a tap's config, may also choose the rows.
             Value::Object(_) => drop_credentials(value),
             _ => *value = Value::Null,
         });
-        let mut all = json!([options, self.query]);
+        let address = with_variables(self.address.expose());
+        let user = login(&address).and_then(|it| it.split(':').next());
+        let query = address.split_once('?').map(|(_, query)| query);
+        let mut all = json!([options, user, query]);
         all.sort_all_objects();
         format!("{:016x}", xxh3_64(all.to_string().as_bytes()))
     }
@@ -152,8 +145,9 @@ impl<'a, T: ?Sized> ConnectorArgs<'a, T> {
         })
     }
 
-    pub(super) fn open(self) -> Result<Arc<T>> {
-        self.factory.open(self.address, self.options).map_err(|OptionError { path, error }| {
+    pub(super) fn open(&self) -> Result<Arc<T>> {
+        let opened = self.factory.open(self.address.clone(), self.options.clone());
+        opened.map_err(|OptionError { path, error }| {
             let error = error.with_kind(ErrorKind::Config);
             match path.is_empty() {
                 true => error,
@@ -194,21 +188,31 @@ fn drop_credentials(value: &mut Value) {
     }
 }
 
+fn is_web(address: &str) -> bool {
+    address.to_lowercase().starts_with("http")
+}
+
+/// The `user:password` of an address.
+fn login(address: &str) -> Option<&str> {
+    let (_, rest) = address.split_once("://")?;
+    // A database's password may hold `/` and `?`.
+    let before_path = if is_web(address) { rest.split(['/', '?']).next()? } else { rest };
+    Some(before_path.rsplit_once('@')?.0)
+}
+
 /// An address as it was written, but with a variable for its password and each secret in its query.
 pub(super) fn with_variables(address: &str) -> String {
     let (scheme, rest) = address.split_once("://").unwrap_or_default();
-    // A database's password may hold `/` and `?`, and a web address's user may be a token.
-    let is_web = scheme.to_lowercase().starts_with("http");
-    let before_path = if is_web { rest.split(['/', '?']).next().unwrap_or(rest) } else { rest };
     let hidden = |text: &str, name| match text.is_empty() || is_variable(text) {
         true => text.to_owned(),
         false => variable(name),
     };
-    let address = match before_path.rsplit_once('@') {
-        Some((login, _)) => {
+    let address = match login(address) {
+        Some(login) => {
             let (user, password) = login.split_once(':').unzip();
             let user = user.unwrap_or(login);
-            let user = if is_web { hidden(user, "api_user") } else { user.to_owned() };
+            // A web address's user may be a token.
+            let user = if is_web(address) { hidden(user, "api_user") } else { user.to_owned() };
             let password = password.map(|it| format!(":{}", hidden(it, "password")));
             format!("{scheme}://{user}{}{}", password.unwrap_or_default(), &rest[login.len()..])
         }

@@ -6,6 +6,8 @@ use crate::{
     sandbox::{Sandbox, assert_transcript},
 };
 
+const CLASH: &str = "a `--name` of its own";
+
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("users.csv", USERS);
@@ -92,6 +94,57 @@ fn a_table_or_a_query_takes_a_new_name() {
     assert_eq!(sandbox.read("out/total.csv"), "n\n6\n");
 }
 
+/// A sandbox with the source `shop.db`, and a connection to its target `out.db`.
+fn shop() -> (Sandbox, Session) {
+    let sandbox = Sandbox::new();
+    let [mut shop, out] = ["shop.db", "out.db"].map(|file| {
+        sandbox.write(file, "");
+        let url = format!("sqlite://{}", sandbox.path(file).display());
+        Session::open(Product::Sqlite, &url).unwrap()
+    });
+    shop.rows("create table people (id integer primary key, ssn text)");
+    shop.rows("insert into people values (1, '111-22')");
+    shop.rows("create table towns (id integer primary key)");
+    (sandbox, out)
+}
+
+#[test]
+fn a_mirror_gets_no_table_that_another_sync_read() {
+    let (mut sandbox, mut out) = shop();
+    let sync = "sync sqlite://shop.db sqlite://out.db";
+    sandbox.ok(&format!("{sync} -s select=people -d rename.people=private"));
+    let second = format!("{sync} -s select=towns");
+    assert!(sandbox.says(2, &second).contains(CLASH));
+    sandbox.ok(&format!("{second} --name second"));
+    let tables = "select name from sqlite_schema where type = 'table' and name not glob '_t*'";
+    assert_eq!(out.rows(&format!("{tables} order by 1")), ["private", "towns"]);
+}
+
+#[test]
+fn an_edited_sync_needs_its_name_only_once() {
+    let (mut sandbox, mut out) = shop();
+    let sync = "sync sqlite://shop.db sqlite://out.db";
+    sandbox.ok(&format!("{sync} -s select=people"));
+    sandbox.ok(&format!("{sync} -s select=people -d rename.people=folk"));
+    let edited = format!("{sync} -s select=people,towns -d rename.people=folk");
+    let said = sandbox.says(2, &edited);
+    sandbox.ok(&format!("{edited} {}", said.rsplit('`').nth(1).unwrap()));
+    sandbox.ok(&edited);
+    assert_eq!(out.rows("select count(*) from towns"), ["0"]);
+}
+
+#[test]
+fn mirrors_of_one_file_may_read_it_in_two_ways() {
+    let mut sandbox = sandbox();
+    sandbox.write("n.csv", "n\n1\n2\n");
+    for _ in 0..2 {
+        sandbox.ok("sync n.csv out/ -d format=csv");
+        sandbox.ok("sync n.csv out/ -s skip_footer=1 -d format=jsonl");
+    }
+    assert_eq!(sandbox.read("out/n.csv"), "n\n1\n2\n");
+    assert_eq!(sandbox.read("out/n.jsonl"), "{\"n\":1}\n");
+}
+
 #[test]
 fn a_history_gets_no_rows_that_another_sync_read() {
     let sync = "sync sqlite://shop.db sqlite://out.db --table people";
@@ -101,25 +154,71 @@ fn a_history_gets_no_rows_that_another_sync_read() {
     for (first, second, is_refused) in
         [(history, plain, true), (plain, history, true), (masked, plain, false)]
     {
-        let mut sandbox = Sandbox::new();
-        let [mut shop, mut out] = ["shop.db", "out.db"].map(|file| {
-            sandbox.write(file, "");
-            let url = format!("sqlite://{}", sandbox.path(file).display());
-            Session::open(Product::Sqlite, &url).unwrap()
-        });
-        shop.rows("create table people (id integer primary key, ssn text)");
-        shop.rows("insert into people values (1, '111-22')");
+        let (mut sandbox, mut out) = shop();
         let typo = format!("{sync} -s table.people.filter=nope -d rename.people=x --mode history");
         assert_ne!(sandbox.run(&typo).0, Some(0));
         sandbox.ok(first);
         if is_refused {
-            assert!(sandbox.says(2, second).contains("a `--name` of its own"));
+            assert!(sandbox.says(2, &format!("{second} --plan")).contains(CLASH));
+            assert!(sandbox.says(2, second).contains(CLASH));
             sandbox.ok(&format!("{second} --name second"));
         } else {
+            sandbox.ok(&format!("{second} --plan"));
             sandbox.ok(second);
+            assert!(sandbox.says(2, &format!("{first} --verify --repair")).contains(CLASH));
         }
         sandbox.ok(first);
         assert_eq!(out.rows("select ssn from shown"), ["hidden"]);
         assert_eq!(out.rows("select ssn from private"), ["111-22"]);
     }
+}
+
+/// A database, and the `sync` of each of its two users from and to that database.
+fn two_users(setup_of_each: &str, flags: &str) -> (Database, Sandbox, [(String, String); 2]) {
+    let (shop, mut sandbox) = (Database::postgres(""), sandbox());
+    let syncs = ["ANN", "BOB"].map(|variable| {
+        let user = format!("{}_{variable}", shop.name).to_lowercase();
+        shop.execute(&format!("create role {user} login password 'dummy-password'"));
+        shop.execute(&setup_of_each.replace("USER", &user));
+        sandbox.set(variable, shop.url().replace("tablecast:", &format!("{user}:")));
+        (user, format!("sync ${{{variable}}} ${{{variable}}} {flags}"))
+    });
+    (shop, sandbox, syncs)
+}
+
+#[test]
+#[ignore = "needs Postgres"]
+fn a_target_gets_no_rows_that_another_user_read() {
+    let own_table = "create schema USER authorization USER; set role USER;
+        create table orders (id text primary key); insert into orders values ('USER')";
+    let own_rows = "create schema USER authorization USER;
+        create table if not exists orders (id text primary key); insert into orders values ('USER');
+        alter table orders enable row level security; grant select on orders to USER;
+        create policy USER on orders to USER using (id = current_user)";
+    for (setup, flags) in [
+        (own_table, "--table orders=copy --mode history"),
+        (own_rows, "--table public.orders=copy --cursor id -s visible_rows=true"),
+    ] {
+        let (shop, mut sandbox, [(ann, first), (bob, second)]) = two_users(setup, flags);
+        sandbox.ok(&first);
+        assert!(sandbox.says(2, &second).contains(CLASH));
+        sandbox.ok(&format!("{second} --name second"));
+        sandbox.ok(&first);
+        for user in [ann, bob] {
+            assert_eq!(shop.rows(&format!("select id from {user}.copy")), [user]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Postgres"]
+fn a_history_goes_on_when_its_users_are_replaced() {
+    let setup = "alter role USER superuser; create table if not exists orders (id int primary key)";
+    let (shop, mut sandbox, [(_, old), (_, new)]) =
+        two_users(setup, "--table orders=copy --mode history");
+    for (id, sync) in [&old, &new, &old].into_iter().enumerate() {
+        shop.execute(&format!("insert into orders values ({id})"));
+        sandbox.ok(sync);
+    }
+    assert_eq!(shop.rows("select id from copy order by valid_from"), ["0", "1", "2"]);
 }

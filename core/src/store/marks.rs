@@ -26,7 +26,7 @@ pub struct Marks {
     pub failing_since: Option<DateTime<Utc>>,
     /// Those of its tables that an alert has called too old.
     pub overdue: BTreeSet<Name>,
-    /// The `sync` commands that share it, by a hash of their destination's options.
+    /// The `sync` commands that share it, by a hash of their destination's user and options.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub syncs: BTreeMap<String, SyncMark>,
 }
@@ -34,8 +34,11 @@ pub struct Marks {
 /// How a `sync` command last ran.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SyncMark {
-    /// A hash of its source's options.
+    /// A hash of its source's user and options.
     pub source: String,
+    /// Equal for two syncs if a read by one leaves no table or row of the other's in the newest versions.
+    #[serde(default)]
+    pub scope: String,
     /// Whether its target gets the rows of every version, and not just of the newest.
     pub replays: bool,
 }

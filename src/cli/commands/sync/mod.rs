@@ -14,7 +14,7 @@ use tablecast_core::{
 };
 use tablecast_engine::{Collection, Engine, Publisher, Selection, Subscriber};
 
-use self::sharing::Share;
+use self::sharing::{Purpose, Share};
 use super::{
     check::{self, Verify},
     run::{self, parse_period},
@@ -27,6 +27,7 @@ use crate::{
 };
 
 pub(super) const PUBLISHER: &str = "read";
+const SUBSCRIBER: &str = "write";
 
 #[derive(Args)]
 pub(crate) struct Sync {
@@ -119,8 +120,8 @@ impl Sync {
         let only_looks = self.plan || self.verify || self.stop;
         let if_missing = if only_looks { IfMissing::Pretend } else { IfMissing::Create };
         let engine = workspace.only(collection, if_missing).await?;
-        if self.name.is_none() && (!only_looks || self.repair) {
-            share.claim(engine.store(), &name).await?;
+        if let Some((share, purpose)) = share.zip(self.purpose()) {
+            share.claim(&engine, &name, purpose).await?;
         }
         let restarts_some = !self.reread.is_empty() && !self.range.is_given();
         let selection = Selection::all().full(self.full || restarts_some).tables(self.reread);
@@ -139,26 +140,34 @@ impl Sync {
         }
     }
 
+    /// `None` if it delivers nothing, nor says what it would.
+    fn purpose(&self) -> Option<Purpose> {
+        match self {
+            Self { repair: true, .. } => Some(Purpose::Repair),
+            Self { plan: true, .. } => Some(Purpose::Plan),
+            Self { verify: false, stop: false, .. } => Some(Purpose::Run),
+            _ => None,
+        }
+    }
+
     /// The collection that the arguments declare, with its name.
-    fn collection(&self, workspace: &Workspace) -> Result<(String, Collection, Share)> {
+    fn collection(&self, workspace: &Workspace) -> Result<(String, Collection, Option<Share>)> {
         let (connectors, variables) = (workspace.connectors(), workspace.variables());
         let mut from = ConnectorArgs::new(&connectors.sources, "-s", &self.source, &variables)?;
         let mut to =
             ConnectorArgs::new(&connectors.destinations, "-d", &self.destination, &variables)?;
         from.set_all(&self.source_options)?;
         to.set_all(&self.destination_options)?;
-        let name = match &self.name {
-            Some(name) => name.clone(),
-            None => {
-                naming::collection(from.address(), to.address(), &self.tables, workspace.folder())?
-            }
-        };
-        let share = Share::new(from.digest(), to.digest(), self.mode);
+        let usual_name =
+            naming::collection(from.address(), to.address(), &self.tables, workspace.folder())?;
+        let name = self.name.clone().unwrap_or_else(|| usual_name.clone());
         self.set_options(&mut from, &mut to)?;
         let selects = selects_tables(&from);
         let keeps_schemas = from.is_on("keep_schemas")
             || !self.tables.iter().map(Table::bare).filter(|it| !it.contains('*')).all_unique();
         let (source, destination) = (from.open()?, to.open()?);
+        let share = (name == usual_name)
+            .then(|| Share::new(&from, &*source, to.digest(&[]), self.mode, self.name.is_some()));
 
         let names = if selects { Vec::new() } else { self.patterns() };
         let publisher = self.publisher(source)?.tables(names);
@@ -213,7 +222,7 @@ impl Sync {
 
     fn subscriber(&self, destination: Arc<dyn Destination>) -> Subscriber {
         let subscriber = Subscriber::shared(destination)
-            .name("write")
+            .name(SUBSCRIBER)
             .tables(["*"])
             .include_private()
             .mode(self.mode)

@@ -1,59 +1,118 @@
-//! Syncs that differ only in their options get one collection, and so each other's versions. That
-//! does a mirror no harm, but `history` and `append` would deliver rows that another sync read.
+//! Syncs that differ only in their users or options get one collection, and so each other's
+//! versions. That does no harm only if each reads the same tables anew, and delivers just that.
 
-use tablecast_core::{Error, Mode, Name, Result, internal::SyncMark, store::Store};
+use tablecast_core::{Error, Mode, Name, Result, Source, internal::SyncMark};
+use tablecast_engine::{Engine, Selection};
 
-use super::PUBLISHER;
+use super::{PUBLISHER, SUBSCRIBER};
+use crate::cli::connector_args::ConnectorArgs;
+
+/// They choose a table's rows and columns. A cursor's state refuses a change of them by itself.
+const SHAPING_OPTIONS: &[&str] = &["exclude_columns", "mask", "mask_secret", "query", "table"];
 
 /// What tells a sync from the others of its collection.
 pub(super) struct Share {
-    /// A hash of the destination's options.
+    /// A hash of the destination's user and options.
     target: String,
     mark: SyncMark,
+    /// Whether it says, by giving the collection's name, that it takes the others' place.
+    is_named: bool,
+}
+
+/// What a command does with the collection's versions.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Run,
+    Plan,
+    /// It delivers the newest, whoever read it.
+    Repair,
 }
 
 impl Share {
-    /// Takes a hash of each connector's options.
-    pub(super) fn new(source: String, target: String, mode: Mode) -> Self {
+    pub(super) fn new(
+        from: &ConnectorArgs<'_, dyn Source>,
+        source: &dyn Source,
+        target: String,
+        mode: Mode,
+        is_named: bool,
+    ) -> Self {
+        let scope = match source.table_names() {
+            Some(names) if !from.is_on("incremental") => names.join(", "),
+            _ => from.digest(SHAPING_OPTIONS),
+        };
         let replays = matches!(mode, Mode::Append | Mode::History);
-        Self { target, mark: SyncMark { source, replays } }
+        Self { target, mark: SyncMark { source: from.digest(&[]), scope, replays }, is_named }
     }
 
-    /// Notes this sync in the store, unless it can't share the collection with those noted before.
-    pub(super) async fn claim(self, store: &Store, collection: &str) -> Result<()> {
-        let publisher = Name::new(collection, PUBLISHER)?;
-        if store.marks(&publisher).await?.syncs.get(&self.target) == Some(&self.mark) {
+    /// Fails if this sync can't share the collection with those noted before. A run is noted too.
+    pub(super) async fn claim(
+        self,
+        engine: &Engine,
+        collection: &str,
+        purpose: Purpose,
+    ) -> Result<()> {
+        let (store, publisher) = (engine.store(), Name::new(collection, PUBLISHER)?);
+        let noted = store.marks(&publisher).await?.syncs;
+        let clashes = |(target, other): (&String, &SyncMark)| self.clashes(target, other, purpose);
+        let has_rival = noted.iter().any(clashes);
+        if !has_rival && noted.get(&self.target) == Some(&self.mark) {
             return Ok(());
         }
+        // A first try that failed has left no version.
         let has_read = store.all_progress().await?.contains_key(&publisher);
-        let claimed = store.mark(&publisher, |marks| {
-            // A first try that failed has left no version.
-            if !has_read {
-                marks.syncs.clear();
+        let is_successor = if self.is_named || !has_read {
+            true
+        } else if noted.is_empty() || noted.contains_key(&self.target) {
+            false
+        } else {
+            // A target that lacks nothing is one that was delivered to, though by another user.
+            match is_current(engine).await {
+                Err(_) if !has_rival => false,
+                answer => answer?,
             }
-            if marks.syncs.iter().any(|(target, mark)| self.clashes_with(target, mark)) {
+        };
+        if has_rival && !is_successor {
+            return Err(clash(collection));
+        }
+        if purpose != Purpose::Run {
+            return Ok(());
+        }
+        let claimed = store.mark(&publisher, |marks| {
+            // Another process may have noted a sync meanwhile.
+            marks.syncs.retain(|target, _| !(is_successor && noted.contains_key(target)));
+            if marks.syncs.iter().any(clashes) {
                 return Err(clash(collection));
             }
-            marks.syncs.insert(self.target, self.mark);
+            marks.syncs.insert(self.target.clone(), self.mark.clone());
             Ok(())
         });
         claimed.await?
     }
 
     /// With the same target, it is the same sync after an edit.
-    fn clashes_with(&self, target: &str, other: &SyncMark) -> bool {
+    fn clashes(&self, target: &str, other: &SyncMark, purpose: Purpose) -> bool {
+        let replays = self.mark.replays || other.replays || purpose == Purpose::Repair;
         target != self.target
-            && other.source != self.mark.source
-            && (other.replays || self.mark.replays)
+            && (other.scope != self.mark.scope || replays && other.source != self.mark.source)
     }
+}
+
+/// Whether the target has all that was read so far.
+async fn is_current(engine: &Engine) -> Result<bool> {
+    let planned = engine.plan(Selection::of([SUBSCRIBER])).await?;
+    planned.into_iter().try_fold(true, |is_current, it| match it.error {
+        Some(error) => Err(error),
+        None => Ok(is_current && it.steps.is_empty()),
+    })
 }
 
 fn clash(collection: &str) -> Error {
     Error::config(
-        "a sync of the same addresses and tables has run with other `-s` and `-d` options, so \
-         `history` or `append` would deliver rows that the other one read",
+        "a sync of the same addresses and tables has run with other users or options at both \
+         ends, so one's target could get rows that the other read",
     )
     .hint(format!(
-        "give this one a `--name` of its own or, if it is that sync edited, `--name {collection}`"
+        "give this one a `--name` of its own or, if it is that sync edited, run it once with \
+         `--name {collection}`"
     ))
 }
