@@ -53,6 +53,16 @@ impl<'a, T: ?Sized> ConnectorArgs<'a, T> {
         self.options.contains_key(key)
     }
 
+    /// Whether any of these options is set, for the whole connector or for a part such as one table.
+    pub(super) fn mentions(&self, keys: &[&str]) -> bool {
+        fn within(options: &Options, keys: &[&str]) -> bool {
+            options.iter().any(|(key, value)| {
+                keys.contains(&key.as_str()) || value.as_object().is_some_and(|it| within(it, keys))
+            })
+        }
+        within(&self.options, keys)
+    }
+
     /// Whether the option is `true`.
     pub(super) fn is_on(&self, key: &str) -> bool {
         self.options.get(key) == Some(&Value::Bool(true))

@@ -109,15 +109,25 @@ fn shop() -> (Sandbox, Session) {
 }
 
 #[test]
-fn a_mirror_gets_no_table_that_another_sync_read() {
-    let (mut sandbox, mut out) = shop();
+fn a_mirror_gets_nothing_that_another_sync_read() {
     let sync = "sync sqlite://shop.db sqlite://out.db";
-    sandbox.ok(&format!("{sync} -s select=people -d rename.people=private"));
-    let second = format!("{sync} -s select=towns");
-    assert!(sandbox.says(2, &second).contains(CLASH));
-    sandbox.ok(&format!("{second} --name second"));
-    let tables = "select name from sqlite_schema where type = 'table' and name not glob '_t*'";
-    assert_eq!(out.rows(&format!("{tables} order by 1")), ["private", "towns"]);
+    let columns =
+        "select it.name, of_it.name from sqlite_schema it, pragma_table_info(it.name) of_it
+        where it.name not glob '_t*' and it.name not glob 'private*' order by 1, 2";
+    for (both, own, expected) in [
+        ("", "-s select=towns", "towns|id"),
+        ("", "-s 'query=select 1 as n'", "query|n"),
+        ("--table people --cursor id", "-s exclude_columns=ssn", "people|id"),
+        ("--table people -s table.people.cursor=id", "-s exclude_columns=ssn", "people|id"),
+    ] {
+        let (mut sandbox, mut out) = shop();
+        let other = if both.is_empty() { "-d rename.towns=private_towns" } else { "" };
+        sandbox.ok(&format!("{sync} {both} -d rename.people=private {other}"));
+        let second = format!("{sync} {both} {own}");
+        assert!(sandbox.says(2, &second).contains(CLASH), "{second}");
+        sandbox.ok(&format!("{second} --name second"));
+        assert_eq!(out.rows(columns), [expected]);
+    }
 }
 
 #[test]
@@ -164,8 +174,14 @@ fn a_history_gets_no_rows_that_another_sync_read() {
             sandbox.ok(&format!("{second} --name second"));
         } else {
             sandbox.ok(&format!("{second} --plan"));
-            sandbox.ok(second);
-            assert!(sandbox.says(2, &format!("{first} --verify --repair")).contains(CLASH));
+            let said = sandbox.says(0, second);
+            let name = said.split('/').next().unwrap();
+            for flags in [String::new(), format!("--name {name}")] {
+                let said = sandbox.says(2, &format!("{first} --verify --repair {flags}"));
+                assert!(said.contains(CLASH), "{said}");
+            }
+            let said = sandbox.says(2, &format!("{first} --verify --name own"));
+            assert!(said.contains("never run"), "{said}");
         }
         sandbox.ok(first);
         assert_eq!(out.rows("select ssn from shown"), ["hidden"]);
@@ -212,13 +228,17 @@ fn a_target_gets_no_rows_that_another_user_read() {
 
 #[test]
 #[ignore = "needs Postgres"]
-fn a_history_goes_on_when_its_users_are_replaced() {
+fn a_sync_goes_on_when_its_users_are_replaced() {
     let setup = "alter role USER superuser; create table if not exists orders (id int primary key)";
-    let (shop, mut sandbox, [(_, old), (_, new)]) =
-        two_users(setup, "--table orders=copy --mode history");
-    for (id, sync) in [&old, &new, &old].into_iter().enumerate() {
-        shop.execute(&format!("insert into orders values ({id})"));
-        sandbox.ok(sync);
+    for mode in ["history", "mirror", "replace"] {
+        let flags = format!("--table orders=copy --mode {mode}");
+        let (shop, mut sandbox, [(_, old), (_, new)]) = two_users(setup, &flags);
+        for (id, sync) in [&old, &new, &old].into_iter().enumerate() {
+            shop.execute(&format!("insert into orders values ({id})"));
+            sandbox.ok(sync);
+        }
+        assert_eq!(shop.rows("select id from copy order by id"), ["0", "1", "2"]);
+        let said = sandbox.says(2, &format!("{new} -d password=wrong"));
+        assert!(said.contains("password") && !said.contains(CLASH), "{said}");
     }
-    assert_eq!(shop.rows("select id from copy order by valid_from"), ["0", "1", "2"]);
 }

@@ -129,6 +129,7 @@ impl Sync {
         if self.plan {
             check::show_plan(&engine, selection, format).await
         } else if self.verify {
+            require_run(&engine, &Name::new(&name, PUBLISHER)?).await?;
             let how = Verify { source: self.reads_source, repair: self.repair };
             check::show_verdicts(&engine, selection, how, format).await
         } else if self.stop {
@@ -249,12 +250,17 @@ fn selects_tables(from: &ConnectorArgs<'_, dyn Source>) -> bool {
     from.takes("select") && !from.has("query") && !from.has("queries")
 }
 
-async fn stop(engine: &Engine, publisher: &Name) -> Result<Exit> {
-    // The slot's name comes from the store and the arguments, so with others none would be found.
+/// With another store or other arguments, there would be no table to verify and no slot to remove.
+async fn require_run(engine: &Engine, publisher: &Name) -> Result<()> {
     if !engine.store().all_progress().await?.contains_key(publisher) {
         return Err(Error::config("this store has never run this sync")
             .hint("give the same store, source, destination and `--table` or `--name` as before"));
     }
+    Ok(())
+}
+
+async fn stop(engine: &Engine, publisher: &Name) -> Result<Exit> {
+    require_run(engine, publisher).await?;
     let Some(_hold) = engine.store().try_hold_log(publisher).await? else {
         return Err(Error::config("another process follows its log, and would only start over")
             .hint("stop that one first"));

@@ -1,13 +1,15 @@
 //! Syncs that differ only in their users or options get one collection, and so each other's
 //! versions. That does no harm only if each reads the same tables anew, and delivers just that.
 
-use tablecast_core::{Error, Mode, Name, Result, Source, internal::SyncMark};
+use tablecast_core::{Error, Mode, Name, Result, Source, internal::SyncMark, store::Store};
 use tablecast_engine::{Engine, Selection};
 
 use super::{PUBLISHER, SUBSCRIBER};
 use crate::cli::connector_args::ConnectorArgs;
 
-/// They choose a table's rows and columns. A cursor's state refuses a change of them by itself.
+/// With these, a read builds on the rows of earlier ones.
+const RESUMING_OPTIONS: &[&str] = &["cdc", "cursor", "incremental"];
+/// These choose a table's rows and columns, but not which tables there are.
 const SHAPING_OPTIONS: &[&str] = &["exclude_columns", "mask", "mask_secret", "query", "table"];
 
 /// What tells a sync from the others of its collection.
@@ -37,8 +39,10 @@ impl Share {
         is_named: bool,
     ) -> Self {
         let scope = match source.table_names() {
-            Some(names) if !from.is_on("incremental") => names.join(", "),
-            _ => from.digest(SHAPING_OPTIONS),
+            _ if from.mentions(RESUMING_OPTIONS) => from.digest(&[]),
+            Some(names) => names.join(", "),
+            None if from.has("query") => format!("{} and a query", from.digest(SHAPING_OPTIONS)),
+            None => from.digest(SHAPING_OPTIONS),
         };
         let replays = matches!(mode, Mode::Append | Mode::History);
         Self { target, mark: SyncMark { source: from.digest(&[]), scope, replays }, is_named }
@@ -55,12 +59,13 @@ impl Share {
         let noted = store.marks(&publisher).await?.syncs;
         let clashes = |(target, other): (&String, &SyncMark)| self.clashes(target, other, purpose);
         let has_rival = noted.iter().any(clashes);
-        if !has_rival && noted.get(&self.target) == Some(&self.mark) {
+        if purpose == Purpose::Repair {
+            return if has_rival { Err(shared_repair()) } else { Ok(()) };
+        }
+        if !has_rival && !self.is_named && noted.get(&self.target) == Some(&self.mark) {
             return Ok(());
         }
-        // A first try that failed has left no version.
-        let has_read = store.all_progress().await?.contains_key(&publisher);
-        let is_successor = if self.is_named || !has_read {
+        let is_successor = if self.is_named || has_only_failed(store, &publisher).await? {
             true
         } else if noted.is_empty() || noted.contains_key(&self.target) {
             false
@@ -74,7 +79,7 @@ impl Share {
         if has_rival && !is_successor {
             return Err(clash(collection));
         }
-        if purpose != Purpose::Run {
+        if purpose == Purpose::Plan {
             return Ok(());
         }
         let claimed = store.mark(&publisher, |marks| {
@@ -97,6 +102,13 @@ impl Share {
     }
 }
 
+/// Whether its tries so far have left no version, and none is under way.
+async fn has_only_failed(store: &Store, publisher: &Name) -> Result<bool> {
+    let Some(_hold) = store.try_hold(publisher).await? else { return Ok(false) };
+    Ok(store.last_run(publisher).await?.is_some()
+        && !store.all_progress().await?.contains_key(publisher))
+}
+
 /// Whether the target has all that was read so far.
 async fn is_current(engine: &Engine) -> Result<bool> {
     let planned = engine.plan(Selection::of([SUBSCRIBER])).await?;
@@ -112,7 +124,12 @@ fn clash(collection: &str) -> Error {
          ends, so one's target could get rows that the other read",
     )
     .hint(format!(
-        "give this one a `--name` of its own or, if it is that sync edited, run it once with \
-         `--name {collection}`"
+        "give this one a `--name` of its own. Only if it is that sync edited, and the earlier \
+         command won't run again, run it once with `--name {collection}`"
     ))
+}
+
+fn shared_repair() -> Error {
+    Error::config("the rows that it would write may have been read by a sync with other options")
+        .hint("run it without `--verify`, with a `--name` of its own and `--adopt`")
 }
