@@ -9,7 +9,7 @@ import subprocess
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -170,6 +170,39 @@ def history(bench: Bench) -> None:
         print_row(f"a commit of the {label} 1,000", figures)
 
 
+def commit_rate(bench: Bench, store: str, snapshots: Callable[[Path], str]) -> float:
+    """The commits a second of eight clocks under one `serve`, over ten seconds."""
+    clocks = "".join(f'[generator.t{it}]\ntime = "1ms"\n' for it in range(8))
+    project = bench.project(f"{store}\n{clocks}")
+    command = [str(bench.binary), "serve", "--listen=127.0.0.1:0"]
+    marks = []
+    with subprocess.Popen(command, cwd=project, stderr=subprocess.DEVNULL) as serve:
+        for pause in (3, 10):
+            time.sleep(pause)
+            if serve.poll() is not None:
+                raise SystemExit("serve stopped")
+            marks.append((int(snapshots(project)), time.perf_counter()))
+        serve.terminate()
+    (first, started), (last, ended) = marks
+    return (last - first) / (ended - started)
+
+
+def commits(bench: Bench) -> None:
+    """Count the commits that a store takes, with its catalog in SQLite and in Postgres."""
+    newest = "select max(snapshot_id) from ducklake_snapshot"
+
+    def in_sqlite(project: Path) -> str:
+        with closing(sqlite3.connect(project / ".tablecast/catalog.db")) as catalog:
+            return str(catalog.execute(newest).fetchone()[0])
+
+    print_row("commits a second, embedded", f"{commit_rate(bench, '', in_sqlite):.0f}")
+    with database() as url:
+        store = f'[store]\ncatalog = {json.dumps(url)}\ndata = "data"'
+        psql: list[str | Path] = ["psql", url, "-Atc", newest]
+        rate = commit_rate(bench, store, lambda it: with_output(psql, it)[1])
+    print_row("commits a second, in Postgres", f"{rate:.0f}")
+
+
 def memory(bench: Bench) -> None:
     """Load a very wide file, and build the indexes of ten times the large table."""
     project = bench.project('[publisher.t]\nsource = "wide.csv"')
@@ -188,7 +221,7 @@ def memory(bench: Bench) -> None:
     print_row(f"indexing {rows:,} keys", figures)
 
 
-JOBS: list[Callable[[Bench], None]] = [lookups, shared, history, memory]
+JOBS: list[Callable[[Bench], None]] = [lookups, shared, history, commits, memory]
 
 
 def main() -> None:
